@@ -1,0 +1,88 @@
+"""Tables to measure on, and the race that times fastsim beside its peers."""
+
+import statistics
+import time
+from pathlib import Path
+
+import pytest
+
+import fastsim
+from fastsim.tables import text_table
+
+_results = []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--vectors", action="append", default=[], help="a vectors file; repeatable")
+    parser.addoption("--rounds", type=int, default=3, help="alternating runs of each case")
+
+
+def pytest_generate_tests(metafunc):
+    if "source" in metafunc.fixturenames:
+        sources = metafunc.config.getoption("vectors")
+        names = [Path(source).stem for source in sources]
+        metafunc.parametrize("source", sources, ids=names, scope="session")
+
+
+@pytest.fixture(scope="session")
+def store(source, tmp_path_factory):
+    """The table under test, named after its source file."""
+    target = tmp_path_factory.mktemp("stores") / f"{Path(source).stem}.h5"
+    with fastsim.convert(source, target) as converted:
+        yield converted
+    target.unlink()
+
+
+@pytest.fixture
+def record(request):
+    """Add a line to the closing table."""
+
+    def add(case, figure, target="", detail=""):
+        parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+        _results.append((Path(parameters.get("source", "")).stem, case, figure, target, detail))
+
+    return add
+
+
+@pytest.fixture
+def race(benchmark, record, request):
+    """Time `ours` and each peer in turn, and record the ratio to the fastest peer.
+
+    A peer is a function, or (function, factor) if it does only 1/factor of the work.
+    Returns each one's last answer and median seconds, by name; ours is "fastsim".
+    """
+
+    def run(case, ours, peers, target=None, rounds=None, note=None):
+        entrants = {name: p if isinstance(p, tuple) else (p, 1) for name, p in peers.items()}
+        answers, times = {}, {name: [] for name in ["fastsim", *peers]}
+
+        def clock(name, function, factor=1):
+            start = time.perf_counter()
+            answers[name] = function()
+            times[name].append((time.perf_counter() - start) * factor)
+
+        def run_peers():
+            for name, (function, factor) in entrants.items():
+                clock(name, function, factor)
+                # BLAS and OpenMP threads spin for a while after a call, and would slow the next.
+                time.sleep(0.2)
+
+        rounds = rounds or request.config.getoption("rounds")
+        benchmark.pedantic(lambda: clock("fastsim", ours), setup=run_peers, rounds=rounds)
+        seconds = {name: statistics.median(runs) for name, runs in times.items()}
+        best = min(peers, key=seconds.get)
+        detail = ", ".join(f"{name} {value:.3g} s" for name, value in seconds.items())
+        detail += f"; {note(seconds['fastsim'])}" if note else ""
+        ratio = seconds[best] / seconds["fastsim"]
+        record(case, f"{ratio:.2f}x {best}", f"{target}x" if target else "", detail)
+        return answers, seconds
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _results:
+        terminalreporter.section("fastsim beside its peers")
+        terminalreporter.line(
+            text_table(["table", "case", "measured", "target", "detail"], _results)
+        )

@@ -1,0 +1,3 @@
+from fastsim.cli.main import main
+
+main(prog_name="fastsim")

@@ -1,0 +1,1 @@
+"""The fastsim command: parse, call the public function, print."""

@@ -1,0 +1,70 @@
+"""Options that several commands share. Each is named as the keyword that it is passed to."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fastsim_store.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def read_words(path: str) -> list[str]:
+    """The words of a UTF-8 file, one a line."""
+    text = Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8, one word a line")
+    return [word for line in text.split("\n") if (word := line.strip(" \t"))]
+
+
+def word_file(
+    context: click.Context, option: click.Parameter, path: str | None
+) -> list[str] | None:
+    return None if path is None else read_words(path)
+
+
+def _count_or_word_file(
+    context: click.Context, option: click.Parameter, value: str | None
+) -> int | list[str] | None:
+    return int(value) if value and value.isdecimal() else word_file(context, option, value)
+
+
+resources = combined(
+    click.option("--memory", metavar="SIZE", help="Memory budget, such as 64MB. [default: 256MiB]"),
+    click.option("--threads", type=int, metavar="N", help="Threads to use. [default: all cores]"),
+    click.option(
+        "--progress/--no-progress",
+        default=None,
+        help="Show a progress bar. [default: for long work on a terminal]",
+    ),
+)
+temp_dir = click.option("--temp-dir", metavar="DIR", help="Folder for temporary data.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the target if it exists.")
+metric = click.option(
+    "--metric",
+    type=click.Choice(["cosine", "correlation", "dot", "euclidean"]),
+    default="cosine",
+    show_default=True,
+    help="How nearness is measured.",
+)
+among = click.option(
+    "--among",
+    metavar="N|FILE",
+    callback=_count_or_word_file,
+    help="Search only the first N rows, or the words in FILE (one a line).",
+)
+output = combined(
+    click.option("--csv", "style", flag_value="csv", help="Print CSV."),
+    click.option("--json", "style", flag_value="json", help="Print JSON."),
+)

@@ -1,0 +1,1 @@
+"""Measures between stores, and of a store's neighbourhoods."""

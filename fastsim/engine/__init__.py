@@ -1,0 +1,1 @@
+"""The memory plan, the scan over a store, threads and sorting on disk."""

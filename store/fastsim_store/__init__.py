@@ -1,0 +1,1 @@
+"""The store file: converting to it, reading it and checking it. Import it through fastsim."""

@@ -1,0 +1,60 @@
+"""The memory and threads that a call may use."""
+
+import functools
+import math
+import numbers
+import os
+import re
+
+from fastsim_store.errors import BudgetError, InputError
+
+Memory = int | float | str | None
+
+DEFAULT_MEMORY = 256 * 2**20
+_SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
+
+
+def memory_bytes(memory: Memory) -> int:
+    """The budget in bytes, from a number, text such as "64MB" or "1GiB", or the default."""
+    name = "memory"
+    if memory is None:
+        name, memory = "FASTSIM_MEMORY", os.environ.get("FASTSIM_MEMORY") or DEFAULT_MEMORY
+    size = math.nan
+    if isinstance(memory, str):
+        if match := _SIZE.fullmatch(memory):
+            power = " kmgt".index((match[2] or " ").lower())
+            size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    elif isinstance(memory, numbers.Real) and not isinstance(memory, bool):
+        size = float(memory)
+    if not 1 <= size < math.inf:
+        raise BudgetError(
+            f'{name} must be bytes or a size such as "64MB" or "1GiB", not {memory!r}'
+        )
+    return int(size)
+
+
+def require_memory(budget: int, least: int, job: str) -> None:
+    """Refuse a budget that cannot work, naming the least that would."""
+    if budget < least:
+        raise BudgetError(
+            f"a memory budget of {budget / 1e6:g}MB is too small for {job}: "
+            f"it needs at least {math.ceil(least / 1e6)}MB"
+        )
+
+
+def positive_int(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+    return int(value)
+
+
+def thread_count(threads: int | None) -> int:
+    """As asked, or the cores that affinity and any container quota leave this process."""
+    return usable_cores() if threads is None else positive_int(threads, "threads")
+
+
+@functools.cache
+def usable_cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())

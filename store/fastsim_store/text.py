@@ -1,0 +1,24 @@
+"""Users' words, made safe to show."""
+
+import re
+
+# Controls, line separators, direction overrides and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal or page would obey rather than show."""
+    return _UNSAFE.sub(lambda match: _escape(match[0]), text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keep a spreadsheet from running a CSV cell as a formula, by its own mark for text."""
+    runs = text.startswith(("=", "+", "-", "@")) and len(text) > 1 and not _NUMBER.fullmatch(text)
+    return ("'" if runs else "") + printable(text)
+
+
+def _escape(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return ascii(character)[1:-1]

@@ -1,0 +1,38 @@
+import itertools
+import os
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+import fastsim
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def make_store(tmp_path_factory):
+    """Convert an array. Its words are w0, w1, ... unless given."""
+    folder, numbers = tmp_path_factory.mktemp("stores"), itertools.count()
+
+    def make(vectors, words=None):
+        words = [f"w{row}" for row in range(len(vectors))] if words is None else list(words)
+        return fastsim.convert(np.asarray(vectors), folder / f"s{next(numbers)}.h5", words=words)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def minilm(tmp_path_factory):
+    """A real table: MiniLM's 30,522 input tokens."""
+    target = tmp_path_factory.mktemp("real") / "minilm.h5"
+    return fastsim.convert("hf://sentence-transformers/all-MiniLM-L6-v2", target)
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("FASTSIM_DATA"):
+        pytest.skip("needs the public data sets: set FASTSIM_DATA to a folder that holds them")
+    return Path(os.environ["FASTSIM_DATA"])
