@@ -9,18 +9,47 @@ CODES_VERSION = 1
 # What encoding needs, counting the block itself.
 WORKING_BYTES_PER_VALUE = 24
 
+# Codes lie in [-63, 63] and are stored plus 64, so a pair of products cannot saturate 16 bits.
+CODE_LIMIT = 63
+CODE_OFFSET = 64
+_LONGEST_SEGMENT = 256
+# A lane is the half of a segment that one 16-bit sum covers. Rounding its 128 values lengthens it
+# by at most sqrt(128) / 2, which leaves it under 181, and 181**2 fits 16 bits.
+_LANE_LENGTH = 175
+_LEAST_STEP = 2.0**-40
+# Twice the most that float32 rounding can move a centred unit row while it is encoded.
+ROUNDING_DRIFT = 2.0**-20
+
+
+def code_width(dim: int) -> int:
+    return -(-dim // 4) * 4
+
+
+def segment_width(dim: int) -> int:
+    """Wide rows are summed in near-equal segments, so that their codes can stay fine."""
+    segments = -(-dim // _LONGEST_SEGMENT)
+    return code_width(-(-dim // segments))
+
+
+def sum_error(dim: int) -> float:
+    """The relative error of a float32 sum of `dim` products, taken in any order."""
+    return 1.01 * (dim + 8) * 2.0**-24
+
 
 def row_layouts(dim: int) -> dict[str, tuple[np.dtype[Any], int]]:
-    """The type and width of each array that holds one row per word."""
-    return {"codes": (np.dtype("u1"), -(-dim // 4) * 4), "facts": (np.dtype("<f4"), 3)}
+    """The type and width of each array that holds one row per word.
+
+    A row's facts are its step, its residual and its distance from the centre.
+    """
+    return {"codes": (np.dtype("u1"), code_width(dim)), "facts": (np.dtype("<f4"), 3)}
 
 
-def measure_norms(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+def measure_norms(vectors: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
     """Each row's length, and its length about its own mean."""
     wide = vectors.astype(np.float64)
-    squares = np.einsum("ij,ij->i", wide, wide)
+    squares = np.vecdot(wide, wide)
     wide -= wide.mean(axis=1, keepdims=True)
-    return np.sqrt(np.column_stack([squares, np.einsum("ij,ij->i", wide, wide)]))
+    return np.sqrt(np.column_stack([squares, np.vecdot(wide, wide)]))
 
 
 def fit_centre(sample: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -30,10 +59,35 @@ def fit_centre(sample: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def encode_rows(
-    vectors: NDArray[np.float32], norms: NDArray[np.float64], centre: NDArray[np.float32]
+    vectors: NDArray[np.floating[Any]], norms: NDArray[np.float64], centre: NDArray[np.float32]
 ) -> dict[str, NDArray[Any]]:
     """The arrays of `row_layouts` for a block, given its `measure_norms`."""
-    return {
-        name: np.zeros((len(vectors), width), dtype)
-        for name, (dtype, width) in row_layouts(vectors.shape[1]).items()
-    }
+    count, dim = vectors.shape
+    values = np.empty((count, code_width(dim)), np.float32)
+    values[:, dim:] = 0
+    inverse = 1 / np.where(norms[:, :1] > 0, norms[:, :1], 1)
+    np.multiply(vectors, inverse, out=values[:, :dim], casting="same_kind")
+    values[:, :dim] -= centre
+
+    work = np.square(values)
+    facts = np.empty((count, 3), np.float32)
+    facts[:, 0] = step = _finest_step(work, segment_width(dim))
+    facts[:, 2] = np.sqrt(np.vecdot(values, values))
+
+    values *= (1 / step)[:, None]
+    np.rint(values, out=work)
+    values -= work
+    facts[:, 1] = np.sqrt(np.vecdot(values, values)) * step * (1 + sum_error(dim)) + ROUNDING_DRIFT
+    work += CODE_OFFSET
+    return {"codes": work.astype(np.uint8), "facts": facts}
+
+
+def _finest_step(squares: NDArray[np.float32], segment: int) -> NDArray[np.float32]:
+    """Per row, the smallest step at which no code and no lane is too long."""
+    step = np.maximum(np.sqrt(squares.max(axis=1)) / CODE_LIMIT, _LEAST_STEP)
+    lanes = (np.arange(segment) // 2 % 2 == np.arange(2)[:, None]).astype(np.float32)
+    for start in range(0, squares.shape[1], segment):
+        part = squares[:, start : start + segment]
+        for lane in lanes[:, : part.shape[1]]:
+            np.maximum(step, np.sqrt(np.vecdot(part, lane)) / _LANE_LENGTH, out=step)
+    return np.asarray(step, np.float32)
