@@ -1,0 +1,100 @@
+"""Finding a data set's files: in the user's folder, or in the cache, downloading if need be."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from fastsim.datasets.registry import Dataset, dataset_named
+from fastsim_store.errors import FileError, MissingFileError
+
+DataDir = str | os.PathLike[str] | None
+
+_TIMEOUT_SECONDS = 30
+
+
+def cache_folder() -> Path:
+    """Where downloads and the association space are kept."""
+    if named := os.environ.get("FASTSIM_CACHE"):
+        return Path(named).expanduser()
+    import pooch
+
+    return Path(pooch.os_cache("fastsim"))
+
+
+def named_folder(data_dir: DataDir) -> Path | None:
+    named = data_dir or os.environ.get("FASTSIM_DATA")
+    return Path(named).expanduser() if named else None
+
+
+def data_folder(data_dir: DataDir) -> Path:
+    return named_folder(data_dir) or cache_folder() / "datasets"
+
+
+def locate(file: str, data_dir: DataDir = None) -> Path:
+    """The checked copy of a file such as "scws/ratings.txt".
+
+    A folder that the user names is only read; without one, the file is downloaded to the cache.
+    """
+    name, _, member = file.partition("/")
+    dataset, folder = dataset_named(name), named_folder(data_dir)
+    if folder is None:
+        return _download(dataset, member, data_folder(None))
+    path = folder / file
+    remedy = f'Get it with: fastsim datasets {name} --fetch --data-dir "{folder}"'
+    if not path.is_file():
+        raise MissingFileError(f"{path} does not exist. {remedy}")
+    if not _is_intact(path, dataset.files[member]):
+        raise FileError(f"{path} is not the published file: its SHA-256 differs. {remedy}")
+    return path
+
+
+def fetch(name: str, data_dir: DataDir = None) -> Path:
+    """Download the files of a data set that are missing or damaged, and return its folder."""
+    dataset, folder = dataset_named(name), data_folder(data_dir)
+    for member in dataset.files:
+        _download(dataset, member, folder)
+    return folder / name
+
+
+def is_present(dataset: Dataset, data_dir: DataDir = None) -> bool:
+    folder = data_folder(data_dir) / dataset.name
+    return all(_is_intact(folder / member, digest) for member, digest in dataset.files.items())
+
+
+def _is_intact(path: Path, digest: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == digest
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _download(dataset: Dataset, member: str, folder: Path) -> Path:
+    path, digest, url = folder / dataset.name / member, dataset.files[member], dataset.url(member)
+    if _is_intact(path, digest):
+        return path
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+    failed = f"cannot download {dataset.name} from {url}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pooch.retrieve(url, f"sha256:{digest}", path.name, path.parent, downloader=downloader)
+    except requests.HTTPError as error:
+        raise FileError(f"{failed}: the server answered {error.response.status_code}") from error
+    except requests.RequestException as error:
+        raise FileError(
+            f"{failed}: no connection. To work offline, run `fastsim datasets --fetch --data-dir "
+            "DIR` on a connected machine, copy DIR here, and name it with FASTSIM_DATA or "
+            "data_dir (--data-dir)"
+        ) from error
+    except ValueError as error:
+        raise FileError(f"{failed}: its SHA-256 differs from the published file's") from error
+    except OSError as error:
+        raise FileError(f"cannot keep {dataset.name} in {folder}: {error.strerror}") from error
+    return path

@@ -1,0 +1,198 @@
+"""Readers of the public data sets. Their bytes are pinned, so each is read as exactly what it is."""
+
+import csv
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastsim.datasets.download import DataDir, data_folder, locate
+from fastsim.datasets.own import read_task
+from fastsim.datasets.registry import DATASETS, Dataset, hint
+from fastsim.datasets.task import COLUMNS, Task, parts_by
+from fastsim_store.errors import InputError, MissingFileError
+
+_WITH_HEADER = ("ws353", "ws353-de", "ws353-ru", "simlex999-de", "simlex999-it", "simlex999-ru")
+_SIMLEX_PARTS = {"A": "adjectives", "N": "nouns", "V": "verbs"}
+
+
+def load(source: "str | os.PathLike[str] | pd.DataFrame | Task", data_dir: DataDir = None) -> Task:
+    """A public task or one of its parts by name, or the user's own from a path or DataFrame."""
+    if isinstance(source, Task):
+        return source
+    if not isinstance(source, str):
+        return read_task(source)
+    if source == "toefl":
+        return _toefl(data_dir)
+    if not is_public(source):
+        if not os.path.exists(source):
+            advice = hint(source, list(DATASETS))
+            raise MissingFileError(f"{source!r} is neither a task nor a file. {advice}")
+        return read_task(source)
+    name, _, part = source.partition("/")
+    dataset = DATASETS[name]
+    if dataset.kind not in COLUMNS:
+        raise InputError(f"{name} is no task: it is used by the diagnostics and the ridge map")
+    items, more = _READERS.get(name, _plain_pairs)(dataset, data_dir)
+    frame = pd.DataFrame(items, columns=COLUMNS[dataset.kind])
+    task = Task(name, dataset.kind, dataset.measures, frame, dataset=name, **more)
+    if part and part not in task.parts:
+        raise InputError(f"{name} has no part {part!r}; it has {', '.join(task.parts) or 'none'}")
+    return task.part(part) if part else task
+
+
+def is_public(name: str) -> bool:
+    return name in DATASETS or (name.partition("/")[0] in DATASETS and not os.path.isfile(name))
+
+
+def toefl_file(data_dir: DataDir = None) -> Path | None:
+    """The user's own copy of the TOEFL questions, if the data folder holds one."""
+    folder = data_folder(data_dir) / "toefl"
+    files = (folder / f"toefl.{suffix}" for suffix in ("qst", "csv", "tsv", "txt", "xlsx"))
+    return next((file for file in files if file.is_file()), None)
+
+
+def concreteness(data_dir: DataDir = None) -> pd.DataFrame:
+    """The single words of Brysbaert et al., sorted, with their ratings and SUBTLEX counts."""
+    rows = _rows(DATASETS["concreteness"], data_dir)[1:]
+    records = sorted((row[0], float(row[2]), int(row[7])) for row in rows if row[1] == "0")
+    return pd.DataFrame(records, columns=["word", "concreteness", "frequency"])
+
+
+def concrete_words(data_dir: DataDir = None) -> list[str]:
+    return list(concreteness(data_dir)["word"])
+
+
+def _toefl(data_dir: DataDir) -> Task:
+    if (file := toefl_file(data_dir)) is None:
+        raise MissingFileError(
+            "TOEFL cannot be downloaded: its authors give it on request. Put toefl.qst and "
+            f"toefl.ans in {data_folder(data_dir) / 'toefl'}, or give the path of your copy"
+        )
+    return read_task(file, kind="choices")
+
+
+def _rows(
+    dataset: Dataset, data_dir: DataDir, file: str = "", delimiter: str | None = "\t"
+) -> list[list[str]]:
+    path = locate(f"{dataset.name}/{file or next(iter(dataset.files))}", data_dir)
+    with path.open(encoding="utf-8") as lines:
+        return [[cell.strip() for cell in line.split(delimiter)] for line in lines if line.strip()]
+
+
+# Each reader returns the items, and the task's other fields.
+_Read = tuple[list[Any], dict[str, Any]]
+
+
+def _pairs(rows: list[list[str]], first: int = 0, second: int = 1, rating: int = 2) -> list[Any]:
+    return [(row[first], row[second], float(row[rating])) for row in rows]
+
+
+def _plain_pairs(dataset: Dataset, data_dir: DataDir) -> _Read:
+    return _pairs(_rows(dataset, data_dir)[dataset.name in _WITH_HEADER :]), {}
+
+
+def _published_dev(rows: list[list[str]], dev_rows: list[list[str]]) -> dict[str, Any]:
+    dev = {tuple(row) for row in dev_rows}
+    return {"published_dev": np.array([tuple(row) in dev for row in rows])}
+
+
+def _men(dataset: Dataset, data_dir: DataDir) -> _Read:
+    # The split is published for the lemmas, which are listed in the order of the plain words.
+    natural, lemmas, dev = (
+        _rows(dataset, data_dir, f"MEN_dataset_{form}", None)
+        for form in ("natural_form_full", "lemma_form_full", "lemma_form.dev")
+    )
+    return _pairs(natural), _published_dev(lemmas, dev)
+
+
+def _simverb(dataset: Dataset, data_dir: DataDir) -> _Read:
+    rows = _rows(dataset, data_dir, "SimVerb-3500.txt")
+    dev = _rows(dataset, data_dir, "SimVerb-500-dev.txt")
+    return _pairs(rows, rating=3), _published_dev(rows, dev)
+
+
+def _simlex(dataset: Dataset, data_dir: DataDir) -> _Read:
+    rows = _rows(dataset, data_dir)[1:]
+    return _pairs(rows, rating=3), {"parts": parts_by([_SIMLEX_PARTS[row[2]] for row in rows])}
+
+
+def _scws(dataset: Dataset, data_dir: DataDir) -> _Read:
+    return _pairs(_rows(dataset, data_dir), 1, 3, 7), {}
+
+
+def _rd300(dataset: Dataset, data_dir: DataDir) -> _Read:
+    rows = _rows(dataset, data_dir, delimiter=":")
+    return [(row[0], tuple(row[1:-1]), int(row[-1]) - 1) for row in rows], {}
+
+
+def _usf(dataset: Dataset, data_dir: DataDir) -> _Read:
+    items = []
+    for file in dataset.files:
+        # Only the mark for a missing value is outside ASCII, and only in columns not used here.
+        with locate(f"usf/{file}", data_dir).open(encoding="latin-1") as lines:
+            rows = [line.split(",", 6) for line in lines if not line.startswith(("<", "CUE, TARG"))]
+        items += [
+            (row[0].strip().lower(), row[1].strip().lower(), float(row[5]))
+            for row in rows
+            if len(row) > 5
+        ]
+    return items, {}
+
+
+def _sectioned(items: list[Any], group_of: Callable[[str], str]) -> dict[str, Any]:
+    sections = parts_by([item[0] for item in items])
+    groups: dict[str, Any] = {}
+    for section, mask in sections.items():
+        groups[group_of(section)] = groups.get(group_of(section), False) | mask
+    return {"parts": groups | sections, "main_parts": tuple(groups)}
+
+
+def _google(dataset: Dataset, data_dir: DataDir) -> _Read:
+    items, section = [], ""
+    for row in _rows(dataset, data_dir, delimiter=None):
+        if row[0] == ":":
+            section = row[1]
+        else:
+            items.append((section, *row[:3], (row[3],)))
+    return items, _sectioned(items, lambda s: "syntactic" if s.startswith("gram") else "semantic")
+
+
+def _msr(dataset: Dataset, data_dir: DataDir) -> _Read:
+    with locate("msr-analogy/msr.csv", data_dir).open(encoding="utf-8", newline="") as file:
+        items = [(*row[1:5], (row[5],)) for row in list(csv.reader(file))[1:]]
+    groups = {"J": "adjectives", "N": "nouns", "V": "verbs"}
+    return items, _sectioned(items, lambda section: groups[section[0]])
+
+
+def _bats(dataset: Dataset, data_dir: DataDir) -> _Read:
+    items = []
+    for file in dataset.files:
+        section = Path(file).stem
+        entries = [
+            (word, tuple(answer for answer in answers.split("/") if answer))
+            for word, answers in _rows(dataset, data_dir, file)
+        ]
+        items += [
+            (section, a, a_stars[0], b, answers)
+            for (a, a_stars), (b, answers) in itertools.permutations(entries, 2)
+        ]
+    groups = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
+    return items, _sectioned(items, lambda s: groups[s[0]]) | {"averages_sections": True}
+
+
+_READERS: dict[str, Callable[[Dataset, DataDir], _Read]] = {
+    "men": _men,
+    "simverb3500": _simverb,
+    "simlex999": _simlex,
+    "scws": _scws,
+    "rd300": _rd300,
+    "usf": _usf,
+    "google-analogy": _google,
+    "msr-analogy": _msr,
+    "bats": _bats,
+}

@@ -1,0 +1,90 @@
+"""A set of items to score stores on."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+# The columns of `Task.items` for each kind.
+COLUMNS = {
+    "pairs": ["word1", "word2", "rating"],
+    "choices": ["probe", "choices", "answer"],
+    "analogies": ["section", "a", "a_star", "b", "answers"],
+    "association": ["cue", "response", "strength"],
+}
+# What a task can measure, in the order of the report.
+MEASURES = ["similarity", "relatedness", "mixed", "ratings", "association", "synonyms", "analogy"]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Items of one kind, from `load` or `read_task`."""
+
+    name: str
+    kind: str
+    measures: str
+    items: pd.DataFrame = field(repr=False)
+    # Subsets that are scored too. Those in `main_parts` are shown and tested beside the whole.
+    parts: dict[str, Mask] = field(default_factory=dict, repr=False)
+    main_parts: tuple[str, ...] = field(default=(), repr=False)
+    # Whether every section weighs the same in the score, rather than every item.
+    averages_sections: bool = field(default=False, repr=False)
+    published_dev: Mask | None = field(default=None, repr=False)
+    dataset: str | None = field(default=None, repr=False)  # its name in the registry
+
+    @functools.cached_property
+    def dev(self) -> Mask:
+        """The items to tune on: the published split, or else half, picked by their words."""
+        if self.published_dev is not None:
+            return self.published_dev
+        keys = {
+            "pairs": ["word1", "word2"],
+            "choices": ["probe"],
+            "analogies": ["a", "a_star", "b"],
+            "association": ["cue"],
+        }[self.kind]
+        return np.array([_is_dev(words) for words in self.items[keys].to_numpy()], bool)
+
+    def words(self) -> list[str]:
+        """Each word that a store is asked for, once."""
+        items = self.items
+        if self.kind == "association":
+            return list(dict.fromkeys(items["cue"]))
+        lists = {"choices": "choices", "analogies": "answers"}.get(self.kind)
+        singles = [
+            name for name in ("word1", "word2", "probe", "a", "a_star", "b") if name in items
+        ]
+        listed = itertools.chain.from_iterable(items[lists].tolist() if lists else [])
+        return list(dict.fromkeys([*items[singles].to_numpy().ravel(), *listed]))
+
+    def part(self, name: str) -> "Task":
+        mask = self.parts[name]
+        return dataclasses.replace(
+            self,
+            name=f"{self.name}/{name}",
+            items=self.items[mask].reset_index(drop=True),
+            parts={},
+            main_parts=(),
+            published_dev=None if self.published_dev is None else self.published_dev[mask],
+        )
+
+    def _repr_html_(self) -> str:
+        return str(self.items.to_html(max_rows=10))
+
+
+def parts_by(labels: "pd.Series | list[str]") -> dict[str, Mask]:
+    codes, names = pd.factorize(np.asarray(labels, object))
+    return {name: codes == code for code, name in enumerate(names) if name}
+
+
+def _is_dev(words: list[str]) -> bool:
+    # Order and case do not count, so a pair falls on the same side in every set that holds it.
+    key = "\t".join(sorted(word.casefold() for word in words))
+    return hashlib.sha256(key.encode(errors="surrogateescape")).digest()[0] < 128

@@ -1,0 +1,130 @@
+"""The choices that a score depends on, other than the vectors and the data."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.resources import positive_int
+from fastsim_store.store import Store
+
+# Each setting's values, and how a report words them.
+_SETTINGS = {
+    "lookup": {
+        "casefold": "the exact form, else the lowest row with the same casefold()",
+        "upper": "the lowest row with the same upper()",
+        "lower": "the word in lower case, exactly",
+        "exact": "the exact form",
+    },
+    "unknown": {"drop": "dropped", "wrong": "counted as wrong, or ranked last"},
+    "leave_out": {
+        "variants": "every case variant of the inputs",
+        "top5": "the three input rows; then the first of the top 5 that is no variant of an input",
+        "inputs": "the three input rows",
+        "nothing": "nothing",
+    },
+    "match": {"casefold": "same casefold()", "upper": "same upper()", "row": "same row"},
+}
+_DEFAULT = {
+    "vocabulary": None,
+    "lookup": "casefold",
+    "unknown": "drop",
+    "leave_out": "variants",
+    "match": "casefold",
+    "epsilon": 0.001,
+}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": _DEFAULT,
+    "gensim": _DEFAULT
+    | {"vocabulary": 300_000, "lookup": "upper", "leave_out": "top5", "match": "upper"},
+    "glove": _DEFAULT | {"lookup": "lower", "leave_out": "inputs", "match": "row"},
+}
+
+
+@dataclass(frozen=True, init=False)
+class Protocol:
+    """A named protocol with any setting overridden: `Protocol("gensim", vocabulary=50_000)`."""
+
+    name: str
+    vocabulary: int | None  # only this many first rows count
+    lookup: str
+    unknown: str
+    leave_out: str
+    match: str
+    epsilon: float  # of 3CosMul
+
+    def __init__(self, name: str = "default", **settings: Any) -> None:
+        if not isinstance(name, str) or name not in _PRESETS:
+            raise InputError(f"protocol must be one of {', '.join(_PRESETS)}, not {name!r}")
+        if unknown := settings.keys() - _DEFAULT.keys():
+            known = ", ".join(_DEFAULT)
+            raise InputTypeError(f"a protocol has no setting {min(unknown)!r}; it has {known}")
+        for setting, value in (_PRESETS[name] | settings | {"name": name}).items():
+            if setting in _SETTINGS and value not in list(_SETTINGS[setting]):
+                choices = ", ".join(_SETTINGS[setting])
+                raise InputError(f"{setting} must be one of {choices}, not {value!r}")
+            if setting == "vocabulary" and value is not None:
+                value = positive_int(value, setting)
+            object.__setattr__(self, setting, value)
+        if not (isinstance(self.epsilon, numbers.Real) and 0 < self.epsilon < math.inf):
+            raise InputError(f"epsilon must be a positive number, not {self.epsilon!r}")
+
+    def __str__(self) -> str:
+        changes = [
+            f"{field.name}={getattr(self, field.name)}"
+            for field in fields(self)[1:]
+            if getattr(self, field.name) != _PRESETS[self.name][field.name]
+        ]
+        return f"{self.name} ({', '.join(changes)})" if changes else self.name
+
+    def describe(self) -> dict[str, str]:
+        rows = "all rows" if self.vocabulary is None else f"the first {self.vocabulary:,} rows"
+        return {
+            "Vocabulary": rows,
+            "Look-up": _SETTINGS["lookup"][self.lookup],
+            "An item with an unknown word is": _SETTINGS["unknown"][self.unknown],
+            "An analogy leaves out": _SETTINGS["leave_out"][self.leave_out],
+            "An analogy is right with the": _SETTINGS["match"][self.match],
+            "Epsilon of 3CosMul": f"{self.epsilon:g}",
+        }
+
+    def among(self, store: Store) -> int | None:
+        """The candidates, as a search takes them."""
+        return self.vocabulary if self.vocabulary and self.vocabulary < len(store) else None
+
+    def look_up(self, store: Store, words: Sequence[str]) -> NDArray[np.int64]:
+        """Each word's row, or -1."""
+        distinct = list(dict.fromkeys(words))
+        limit = self.among(store) or len(store)
+        if self.lookup == "upper":
+            rows = _lowest_with_same_upper(store, distinct, limit)
+        else:
+            spellings = [word.lower() for word in distinct] if self.lookup == "lower" else distinct
+            rows = [row if row < limit else -1 for row in store.raw.find(spellings).tolist()]
+        if self.lookup == "casefold":
+            missing = [place for place, row in enumerate(rows) if row < 0]
+            found = store.raw.variants([distinct[place] for place in missing])
+            for place, variants in zip(missing, found, strict=True):
+                rows[place] = variants[0] if variants and variants[0] < limit else -1
+        row_of = dict(zip(distinct, rows, strict=True))
+        return np.array([row_of[word] for word in words], np.int64)
+
+
+def get_protocol(protocol: str | Protocol) -> Protocol:
+    return protocol if isinstance(protocol, Protocol) else Protocol(protocol)
+
+
+def _lowest_with_same_upper(store: Store, words: list[str], limit: int) -> list[int]:
+    # A scan, as the store's index is by casefold(), which keeps apart letters that upper() joins.
+    rows, start = dict.fromkeys((word.upper() for word in words), -1), 0
+    for block in store.raw.iter_words(0, limit):
+        for row, word in enumerate(map(str.upper, block), start):
+            if rows.get(word) == -1:
+                rows[word] = row
+        start += len(block)
+    return [rows[word.upper()] for word in words]

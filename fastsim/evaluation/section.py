@@ -1,0 +1,27 @@
+"""A piece of a report, which every format can show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # a file stem
+    caption: str
+    draw: Callable[["Figure"], object]  # called with an empty figure, only when it is shown
+    size: tuple[float, float] = (7.0, 3.5)  # inches
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""  # plain paragraphs, with a blank line between them
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by caption; no index is shown
+    plots: list[Plot] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # what failed; they set the exit status
