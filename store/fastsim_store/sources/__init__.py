@@ -1,0 +1,1 @@
+"""Readers of input formats. Each yields blocks of words and vectors; `opening` picks one."""

@@ -1,0 +1,141 @@
+"""What every reader is given and returns, and the checks that they share."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.limits import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.scratch import TempDir
+from fastsim_store.text import printable
+
+Block = tuple[list[bytes], NDArray[np.float32]]
+Words = Iterable[str] | str | os.PathLike[str] | None
+
+# Larger blocks only fall out of the processor's cache.
+_BLOCK_BYTES = 2**22
+# A short word as a Python object, with its place in a list.
+WORD_OVERHEAD = 96
+
+
+@dataclass
+class Source:
+    """A table being read. Words are UTF-8; vectors are finite, C-contiguous and never reused."""
+
+    blocks: Iterator[Block]
+    format: str
+    origin: str
+    rows: int | None = None
+    notes: list[str] = field(default_factory=list)  # may grow until the last block is read
+
+
+@dataclass(frozen=True)
+class Request:
+    """The caller's options. Readers hand what they open to `resources`, which closes it."""
+
+    resources: ExitStack
+    memory: int
+    threads: int
+    words: Words = None
+    member: str | None = None
+    format: str | None = None
+    encoding: str | None = None
+    limit: int | None = None
+    temp_dir: TempDir = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def block_bytes(self) -> int:
+        return min(self.memory // 8, _BLOCK_BYTES)
+
+    def block_rows(self, dim: int, itemsize: int = 4) -> int:
+        return max(1, self.block_bytes // (dim * max(itemsize, 4) + WORD_OVERHEAD))
+
+    def wanted(self, rows: int) -> int:
+        """How many of a table's rows are to be read: a fault past the limit does not matter."""
+        return rows if self.limit is None else min(rows, self.limit)
+
+    def spans(self, rows: int, dim: int, itemsize: int = 4) -> Iterator[tuple[int, int]]:
+        rows, step = self.wanted(rows), self.block_rows(dim, itemsize)
+        return ((start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+@dataclass
+class Tally:
+    """Counts the words that share an oddity, for one note at the end."""
+
+    what: str
+    count: int = 0
+    first: bytes = b""
+
+    def add(self, words: Sequence[bytes]) -> None:
+        if words and not self.count:
+            self.first = words[0]
+        self.count += len(words)
+
+    def report(self, notes: list[str]) -> None:
+        if self.count:
+            notes.append(f"{self.what}: {self.count:,}, the first being {quoted(self.first)}")
+
+
+def quoted(word: bytes | str) -> str:
+    """A word or field as a message shows it."""
+    text = word[:200].decode(errors="surrogateescape") if isinstance(word, bytes) else word
+    return f"'{printable(text[:40])}{'...' if len(text) > 40 else ''}'"
+
+
+def check_shape(shape: Sequence[int], origin: str) -> tuple[int, int]:
+    """Refuse a declared shape before anything is allocated for it."""
+    if len(shape) != 2:
+        raise InputError(f"{origin} has shape {tuple(shape)}, but a table is words x dimensions")
+    rows, dim = shape
+    if not 0 <= rows <= MAX_ROWS:
+        raise InputError(f"{origin} declares {rows:,} rows; the limit is {MAX_ROWS:,}")
+    if not 1 <= dim <= MAX_DIM:
+        raise InputError(f"{origin} has {dim:,} dimensions; there must be 1 to {MAX_DIM:,}")
+    return rows, dim
+
+
+def check_dtype(dtype: np.dtype[Any], origin: str) -> None:
+    if dtype.kind not in "fiub":
+        raise InputTypeError(f"{origin} holds {dtype} values, not real numbers")
+
+
+def checked_block(
+    words: list[bytes],
+    values: NDArray[Any],
+    origin: str,
+    places: Sequence[int],
+    unit: str = "row",
+) -> Block:
+    """Round to float32 and refuse what cannot be stored. `places` numbers the rows for messages."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        vectors = np.require(values, np.float32, ["C", "A", "E"])
+    if not np.isfinite(vectors).all():
+        row, column = np.argwhere(~np.isfinite(vectors))[0]
+        raise InputError(
+            f"{origin}, {unit} {places[row]}: value {column + 1} of {quoted(words[row])} is "
+            f"{values[row, column]}, but values must be finite and fit in float32"
+        )
+    if max(map(len, words), default=0) > MAX_WORD_BYTES:
+        row = next(row for row, word in enumerate(words) if len(word) > MAX_WORD_BYTES)
+        raise InputError(
+            f"{origin}, {unit} {places[row]}: the word {quoted(words[row])} is longer than the "
+            f"limit of {MAX_WORD_BYTES:,} bytes"
+        )
+    return words, vectors
+
+
+def recoded(words: list[bytes], encoding: str | None, origin: str) -> list[bytes]:
+    """The words of a binary format in UTF-8. With no encoding named, their bytes are kept."""
+    if encoding is None:
+        return words
+    try:
+        return [word.decode(encoding).encode() for word in words]
+    except UnicodeError as error:
+        raise InputError(f"{origin}: a word is not valid {encoding}: {error}") from error

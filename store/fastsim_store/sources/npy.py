@@ -1,0 +1,80 @@
+"""NumPy's .npy: a header that gives the type, shape and order, then the bare values."""
+
+import tokenize
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.errors import FastsimError, InputError
+from fastsim_store.positional import read_at
+from fastsim_store.sources.base import Request, Source, check_dtype, check_shape
+from fastsim_store.sources.streams import Stream, truncated
+from fastsim_store.sources.vocabulary import given_words, labelled
+
+MAGIC = b"\x93NUMPY"
+_LONGEST_HEADER = 2**16
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    by_column: bool
+    dtype: np.dtype[Any]
+
+
+def read_header(stream: Stream) -> Header:
+    try:
+        major, _ = np.lib.format.read_magic(stream)
+        if major > 1 and int.from_bytes(stream.head(4), "little") > _LONGEST_HEADER:
+            raise ValueError("the header is too long")
+        formats = np.lib.format
+        read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
+            header = Header(*read(stream))
+    except FastsimError:
+        raise
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        raise InputError(f"{stream.name} has no valid .npy header") from error
+    if header.dtype.hasobject:
+        raise InputError(
+            f"{stream.name} holds pickled Python objects, which fastsim never loads, since that "
+            "can run code. Save numbers as floats and words with dtype=str"
+        )
+    return header
+
+
+def table_shape(stream: Stream, header: Header) -> tuple[int, int]:
+    check_dtype(header.dtype, stream.name)
+    rows, dim = check_shape(header.shape, stream.name)
+    stream.require(rows * dim * header.dtype.itemsize, f"{rows:,} x {dim:,} values")
+    return rows, dim
+
+
+def read_npy(stream: Stream, request: Request, words: Iterator[bytes] | None = None) -> Source:
+    header = read_header(stream)
+    rows, _ = table_shape(stream, header)
+    if words is None:
+        words = given_words(request, rows, stream.name, stream.path)
+    tables = (_by_column if header.by_column else _by_row)(stream, header, request)
+    return Source(labelled(tables, words, stream.name, request, rows), "npy", stream.name, rows)
+
+
+def _by_row(stream: Stream, header: Header, request: Request) -> Iterator[NDArray[Any]]:
+    rows, dim = header.shape
+    for start, stop in request.spans(rows, dim, header.dtype.itemsize):
+        yield stream.array((stop - start, dim), header.dtype)
+    if request.wanted(rows) == rows and stream.read(1):
+        raise InputError(f"{stream.name} has more data after its {rows:,} rows")
+
+
+def _by_column(stream: Stream, header: Header, request: Request) -> Iterator[NDArray[Any]]:
+    (rows, dim), itemsize = header.shape, header.dtype.itemsize
+    file, offset = stream.on_disk(request)
+    for start, stop in request.spans(rows, dim, itemsize):
+        columns = np.empty((dim, stop - start), header.dtype)
+        for number, column in enumerate(columns):
+            if not read_at(file.fileno(), column, offset + (number * rows + start) * itemsize):
+                raise truncated(stream.name)
+        yield columns.T

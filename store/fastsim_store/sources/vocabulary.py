@@ -1,0 +1,105 @@
+"""The words that label a table which has none of its own."""
+
+import itertools
+import numbers
+import os
+from collections.abc import Iterable, Iterator, Set, Sized
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.sources.base import Block, Request, checked_block, quoted
+from fastsim_store.sources.lines import numbered_lines, utf8_stream
+from fastsim_store.sources.streams import open_path, unwrapped
+
+
+def word_bytes(word: object, row: int) -> bytes:
+    """A caller's word in UTF-8. Whole numbers, which gensim and pandas use as keys, are spelt."""
+    if isinstance(word, bytes):
+        return bytes(word)
+    if isinstance(word, numbers.Integral) and not isinstance(word, bool):
+        return b"%d" % int(word)
+    if not isinstance(word, str):
+        hint = ""
+        if word != word:  # noqa: PLR0124
+            hint = ". pandas reads the words 'null' and 'nan' so unless keep_default_na=False"
+        raise InputTypeError(f"the word of row {row} is {word!r}, not text{hint}")
+    try:
+        return word.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise InputError(f"the word of row {row}, {quoted(word)}, is not valid Unicode") from error
+
+
+def listed_words(words: Iterable[object], first_row: int = 0) -> Iterator[bytes]:
+    if isinstance(words, str | bytes | Set) or not isinstance(words, Iterable):
+        raise InputTypeError(f"words must be a list in row order, not {type(words).__name__}")
+    return map(word_bytes, words, itertools.count(first_row))
+
+
+def given_words(
+    request: Request, rows: int | None, origin: str, beside: Path | None
+) -> Iterator[bytes]:
+    """The words from `words=`, or else from NAME.vocab beside the table."""
+    words = request.words
+    if words is None and beside is not None:
+        words = sibling_vocabulary(beside)
+    if words is None:
+        raise InputError(
+            f"{origin} holds no words. Give them with words= (--words), as a list or a file of "
+            "one word a line" + (", or put that file beside it as NAME.vocab" if beside else "")
+        )
+    if isinstance(words, str | os.PathLike):
+        return _file_words(Path(words), request)
+    if rows is not None and isinstance(words, Sized) and len(words) != rows:
+        raise _mismatch(origin, rows, len(words))
+    return listed_words(words)
+
+
+def sibling_vocabulary(table: Path) -> Path | None:
+    """NAME.vocab for NAME.npy or NAME.npy.gz."""
+    candidates = (table.with_suffix(".vocab"), table.with_suffix("").with_suffix(".vocab"))
+    packed = table.suffix in (".gz", ".bz2", ".xz")
+    return next((p for p in candidates[: 1 + packed] if p != table and p.is_file()), None)
+
+
+def labelled(
+    tables: Iterator[NDArray[Any]],
+    words: Iterator[bytes],
+    origin: str,
+    request: Request,
+    rows: int | None = None,
+) -> Iterator[Block]:
+    """Pair runs of rows with their words, and insist on as many of one as of the other."""
+    done = 0
+    for table in tables:
+        some = list(itertools.islice(words, len(table)))
+        if len(some) < len(table):
+            total = rows or done + len(table) + sum(map(len, tables))
+            raise _mismatch(origin, total, done + len(some))
+        yield checked_block(some, table, origin, range(done, done + len(table)))
+        done += len(table)
+    if rows is None and done == request.limit:
+        return
+    count = done + sum(1 for _ in words)
+    if count != (rows or done):
+        raise _mismatch(origin, rows or done, count)
+
+
+def _mismatch(origin: str, rows: int, words: int) -> InputError:
+    return InputError(f"{origin} has {rows:,} rows, but its vocabulary has {words:,} words")
+
+
+def _file_words(path: Path, request: Request) -> Iterator[bytes]:
+    stream = utf8_stream(unwrapped(open_path(path, request), request), request)
+    return _without_final_blanks(line for _, line in numbered_lines(stream))
+
+
+def _without_final_blanks(lines: Iterator[bytes]) -> Iterator[bytes]:
+    blanks = 0
+    for line in lines:
+        if line:
+            yield from itertools.repeat(b"", blanks)
+            yield line
+        blanks = 0 if line else blanks + 1
