@@ -1,4 +1,4 @@
-"""Readers of the public data sets. Their bytes are pinned, so each is read as exactly what it is."""
+"""Readers of the public data sets. Their bytes are pinned, so nothing is guessed."""
 
 import csv
 import itertools
@@ -97,8 +97,8 @@ def _plain_pairs(dataset: Dataset, data_dir: DataDir) -> _Read:
 
 
 def _published_dev(rows: list[list[str]], dev_rows: list[list[str]]) -> dict[str, Any]:
-    dev = {tuple(row) for row in dev_rows}
-    return {"published_dev": np.array([tuple(row) in dev for row in rows])}
+    dev = {tuple(row[:2]) for row in dev_rows}
+    return {"published_dev": np.array([tuple(row[:2]) in dev for row in rows])}
 
 
 def _men(dataset: Dataset, data_dir: DataDir) -> _Read:

@@ -202,8 +202,8 @@ def _split_header(
 def _is_named_header(row: Row, names: set[str], numeric: list[int]) -> bool:
     keys = [header_key(cell) for cell in row.cells if cell]
     matches = sum(key in names or key.rstrip("0123456789") in names for key in keys)
-    if numeric:
-        # Words such as "score" are data where numbers stand beside them. Raters may be numbered.
-        named = sum(not is_number(row.cells[c]) and not is_missing(row.cells[c]) for c in numeric)
-        return matches >= 2 and named > 0
+    # Words such as "score" are data where numbers stand beside them. Raters may be numbered.
+    above_numbers = [cell for column in numeric if not is_missing(cell := row.cells[column])]
+    if above_numbers:
+        return matches >= 2 and not all(map(is_number, above_numbers))
     return matches >= 4 or (matches >= 2 and 2 * matches > len(keys))

@@ -65,13 +65,14 @@ class Task:
         return list(dict.fromkeys([*items[singles].to_numpy().ravel(), *listed]))
 
     def part(self, name: str) -> "Task":
-        mask = self.parts[name]
+        subset = self.subset(self.parts[name])
+        return dataclasses.replace(subset, name=f"{self.name}/{name}", parts={}, main_parts=())
+
+    def subset(self, mask: Mask) -> "Task":
         return dataclasses.replace(
             self,
-            name=f"{self.name}/{name}",
             items=self.items[mask].reset_index(drop=True),
-            parts={},
-            main_parts=(),
+            parts={name: part[mask] for name, part in self.parts.items()},
             published_dev=None if self.published_dev is None else self.published_dev[mask],
         )
 

@@ -1,0 +1,115 @@
+"""A batch of analogy questions, prepared so that each distinct word meets a row once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsim.engine.blocks import NO_CODES, NO_PANELS, NO_PRODUCTS, Block
+from fastsim.engine.gather import gather
+from fastsim.engine.metrics import moments_of
+from fastsim.engine.probes import Directions, padded
+from fastsim.kernels import analogies, tiles
+from fastsim.kernels.bars import Bars, Hits
+from fastsim.kernels.bounds import Extent, Singles
+from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
+
+# On each thread: a word's products and both ends of its keys, for a strip of rows.
+THREAD_WORD_BYTES = 3 * 4 * analogies.STRIP
+_VALUES_AT_ONCE = 2**16
+
+
+class Rule(NamedTuple):
+    form: int
+    metric: int
+    signs: tuple[int, int, int]  # of a, a* and b in the target
+
+
+class AnalogyProbe:
+    """`trios` holds the rows of (a, a*, b) for each question."""
+
+    def __init__(self, raw: StoreFile, trios: Integers, rule: Rule, epsilon: float) -> None:
+        rows, places = np.unique(trios, return_inverse=True)
+        places, vectors = places.reshape(-1, 3).astype(np.int64), gather(raw.vectors, rows)
+        self.metric, self.slots, self.width = rule.metric, range(len(trios)), len(rows)
+        self._directions = Directions(raw, vectors, rule.metric)
+        self._dim, self._segment = raw.dim, codes.segment_width(raw.dim)
+
+        squares = moments_of(vectors, COSINE)[:, 1].copy()
+        scales = np.ones(len(rows))
+        if rule.metric == COSINE:
+            np.divide(1, np.sqrt(squares), out=scales, where=squares > 0)
+        signs, count = np.array(rule.signs, float), len(trios)
+        words = vectors, scales, squares, places
+        self._asked = analogies.Questions(
+            rule.form, rule.metric, epsilon, signs, *words, np.zeros(count), np.ones(count)
+        )
+        self.answerable = np.ones(count, bool)
+        if rule.metric == COSINE:
+            used = (signs != 0) | (rule.form == analogies.DIRECTION)
+            self.answerable &= (squares[places[:, used]] > 0).all(axis=1)
+        if rule.form != analogies.MULTIPLY:
+            self._measure_targets()
+
+        words_before = np.select([signs > 0, signs < 0], [0, len(rows)])
+        lines = np.where(signs == 0, 2 * len(rows), places + words_before)
+        if rule.form == analogies.DIRECTION:
+            lines[:, 2] = places[:, 2]
+        self._lines = lines.astype(np.int32)
+
+    def targets(self, start: int, stop: int) -> Doubles:
+        targets = np.empty((min(stop, len(self.slots)) - start, self._dim))
+        analogies.fill_targets(self._asked, start, targets)
+        return targets
+
+    def keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
+        keys, work = np.empty(len(places)), np.empty((2, self._dim))
+        analogies.fill_analogy_keys(vectors, places, self._asked, queries, work, keys)
+        return keys
+
+    def float_centre(self) -> Doubles:
+        return self._directions.centred()[2]
+
+    def screen(
+        self, block: Block, bars: Bars, hits: Hits, products: Singles | None, mirror: int
+    ) -> Iterator[None]:
+        count = len(block.side.rows)
+        if products is None:
+            side, stored = self._directions.coded()
+            stored, given = stored[: self.width], NO_PRODUCTS
+            panels = tiles.empty_panels(count, stored.shape[1], self._segment)
+            tiles.pack_panels(block.codes, count, self._segment, panels)
+        else:
+            side, words, _ = self._directions.centred()
+            stored, panels = NO_CODES, NO_PANELS
+            given = products[: self.width * count].reshape(self.width, count)
+            np.matmul(words[: self.width], block.centred.T, out=given)
+        work = analogies.Ranges(
+            np.empty((padded(self.width, tiles.TILE_ROWS), analogies.STRIP), np.float32),
+            np.empty((len(Extent._fields), analogies.STRIP)),
+            np.zeros((2 * self.width + 1, analogies.STRIP), np.float32),
+            self._lines,
+            np.empty(len(self.slots), np.float32),
+        )
+        tested = stored, self._segment, panels, given, block.side, side, self._asked
+        position = 0
+        while (position := analogies.screen_questions(*tested, bars, hits, work, position)) >= 0:
+            yield
+
+    def _measure_targets(self) -> None:
+        asked, step = self._asked, max(1, _VALUES_AT_ONCE // self._dim)
+        for start in range(0, len(self.slots), step):
+            part, targets = slice(start, start + step), self.targets(start, start + step)
+            squares, trios = np.vecdot(targets, targets), asked.trios[part]
+            if asked.metric == EUCLIDEAN:
+                # The squared distance to the target, less those to its three words with their signs.
+                of_words = asked.squares[trios]
+                asked.offsets[part] = (of_words * asked.signs).sum(axis=1) - squares
+                continue
+            self.answerable[part] &= squares > analogies.SAME_DIRECTION
+            asked.sizes[part] = np.sqrt(squares)
+            if asked.rule == analogies.DIRECTION:
+                b = trios[:, 2]
+                asked.offsets[part] = -np.vecdot(targets, asked.vectors[b]) * asked.scales[b]

@@ -1,0 +1,109 @@
+"""One thread's buffers, and the blocks of a store that it reads into them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim.engine.gather import gather_ascending
+from fastsim.engine.plan import Plan
+from fastsim.engine.rowset import Candidates, Rows
+from fastsim.kernels.bounds import Side, Singles, centre_rows
+from fastsim.kernels.exact import Doubles, Floats
+from fastsim.kernels.tiles import OVERREAD
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
+
+NO_CODES = np.empty((0, 0), np.uint8)
+NO_PANELS = np.empty((0, 0), np.int16)
+NO_PRODUCTS = np.empty((0, 0), np.float32)
+NO_PENALTIES = np.empty(0)
+
+
+class Block(NamedTuple):
+    side: Side
+    codes: NDArray[np.uint8]  # padded to whole tiles; empty on the float path
+    centred: Singles  # empty on the integer path
+
+
+def margin(dim: int) -> float:
+    """Exceeds the relative error of every float64 sum and formula, sixteen times over."""
+    return (dim + 64) * 2.0**-48
+
+
+def coded_side(
+    facts: Singles,
+    norms: Doubles,
+    penalties: Doubles,
+    barred: NDArray[np.uint8],
+    rows: Rows,
+    metric: int,
+    dim: int,
+) -> Side:
+    return Side(facts, norms, penalties, barred, rows, metric, codes.sum_error(dim), margin(dim))
+
+
+def centre_side(vectors: Floats, centre: Doubles, side: Side, out: Singles, *, blas: bool) -> Side:
+    """Fill `out` and the side's facts and norms for the float path.
+
+    One side of a product, the one marked `blas`, answers for the rounding of BLAS's sums.
+    """
+    error = codes.ROUNDING_DRIFT, codes.sum_error(vectors.shape[1]) if blas else 0.0
+    centre_rows(vectors, centre, side.metric, error, out, side.facts, side.norms)
+    return side._replace(fuzz=2.0**-22)
+
+
+class BlockReader:
+    """Each block overwrites the last. A buffer is allocated when first needed."""
+
+    def __init__(self, raw: StoreFile, candidates: Candidates, plan: Plan) -> None:
+        self._raw, self._candidates, self._plan = raw, candidates, plan
+        size = max(plan.coded_rows, plan.vector_rows)
+        self._facts, self._norms = np.empty((size, 3), np.float32), np.empty((size, 2))
+        self._barred = np.zeros((size, 1), np.uint8)
+
+    def coded(self, rows: Rows, metric: int) -> Block:
+        assert self._raw.screen is not None
+        arrays = self._raw.screen.arrays
+        gather_ascending(arrays["codes"], rows, self._codes)
+        gather_ascending(arrays["facts"], rows, self._facts)
+        gather_ascending(self._raw.norms, rows, self._norms)
+        return Block(self._side(rows, metric), self._codes, NO_PRODUCTS)
+
+    def centred(self, rows: Rows, metric: int, centre: Doubles) -> Block:
+        out = self._centred[: len(rows)]
+        side = centre_side(self.vectors(rows), centre, self._side(rows, metric), out, blas=False)
+        return Block(side, NO_CODES, out)
+
+    def vectors(self, rows: Rows) -> Singles:
+        """Leaves the current block as it is."""
+        return gather_ascending(self._raw.vectors, rows, self._vectors)
+
+    @cached_property
+    def products(self) -> Singles:
+        return np.zeros(self._plan.products, np.float32)
+
+    def _side(self, rows: Rows, metric: int) -> Side:
+        count, excluded = len(rows), self._candidates.excluded
+        if self._raw.repeat_count:
+            gather_ascending(self._raw.repeats, rows, self._barred)
+        barred = self._barred[:count, 0]
+        if len(excluded):
+            barred = barred | np.isin(rows, excluded, kind="sort")
+        penalties = self._candidates.penalties_of(rows)
+        facts, norms = self._facts[:count], self._norms[:count]
+        return coded_side(facts, norms, penalties, barred, rows, metric, self._raw.dim)
+
+    @cached_property
+    def _codes(self) -> NDArray[np.uint8]:
+        shape = self._plan.coded_rows, codes.code_width(self._raw.dim)
+        return np.empty(shape[0] * shape[1] + OVERREAD, np.uint8)[:-OVERREAD].reshape(shape)
+
+    @cached_property
+    def _vectors(self) -> Singles:
+        return np.empty((self._plan.vector_rows, self._raw.dim), np.float32)
+
+    @cached_property
+    def _centred(self) -> Singles:
+        return np.empty_like(self._vectors)

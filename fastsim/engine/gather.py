@@ -1,0 +1,69 @@
+"""Reading scattered rows of a store without the GIL."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+from fastsim.engine.rowset import Rows
+from fastsim.kernels.jit import bare_kernel
+from fastsim.kernels.llvm import I32, I64, Emitter, Value, emitted
+from fastsim_store.rows import RowArray
+
+SCRATCH_BYTES = 2**17
+_GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call
+_FEW = 64  # rows that Python reads faster than a kernel loads
+
+
+@emitted(types.int64)
+def _pread(emit: Emitter, descriptor: Value, out: Value, size: Value, offset: Value) -> Value:
+    return emit.call("pread", I64, emit.ir.trunc(descriptor, I32), out, size, offset)
+
+
+@emitted(types.void)
+def _copy(emit: Emitter, target: Value, source: Value, size: Value) -> None:
+    cgutils.raw_memcpy(emit.ir, target, source, size, 1)
+
+
+@bare_kernel
+def _read_rows(
+    descriptor: int, offsets: Rows, out: NDArray[np.uint8], scratch: NDArray[np.uint8]
+) -> bool:
+    size, start = out.shape[1], 0
+    while start < len(offsets):
+        stop, span = start + 1, size
+        while stop < len(offsets):
+            place = offsets[stop] - offsets[start]
+            if not span <= place <= min(span + _GAP_WORTH_READING, len(scratch) - size):
+                break
+            stop, span = stop + 1, place + size
+        direct = span == (stop - start) * size
+        if _pread(descriptor, out[start] if direct else scratch, span, offsets[start]) != span:
+            return False
+        if not direct:
+            for row in range(start, stop):
+                _copy(out[row], scratch[offsets[row] - offsets[start] :], size)
+        start = stop
+    return True
+
+
+def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """The rows of `array`, in the front of `out`. Ascending rows are read fastest."""
+    out = np.empty((len(rows), array.shape[1]), array.dtype) if out is None else out[: len(rows)]
+    if len(rows) > _FEW and hasattr(os, "pread"):
+        scratch = np.empty(SCRATCH_BYTES, np.uint8)
+        if _read_rows(array.fileno, array.offsets(rows), out.view(np.uint8), scratch):
+            return out
+    array.take(rows, out)  # also says what is wrong with a file that ended early
+    return out
+
+
+def gather_ascending(array: RowArray, rows: Rows, out: NDArray[Any]) -> NDArray[Any]:
+    first, last = int(rows[0]), int(rows[-1])
+    if last - first + 1 != len(rows):
+        return gather(array, rows, out)
+    array.read(first, last + 1, out[: len(rows)])
+    return out[: len(rows)]

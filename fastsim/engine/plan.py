@@ -1,0 +1,89 @@
+"""Dividing a memory budget between queries and threads, before any of it is used."""
+
+import math
+from dataclasses import dataclass
+
+from fastsim.kernels.screen import ROOM_NEEDED
+from fastsim.kernels.tiles import ROW_MULTIPLE
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+
+HIT_BYTES = 16
+PAIRS_AT_ONCE = 2**14  # rescored in one call
+_MIB = 2**20
+_PLANNED_SHARE = 0.8  # the rest is for the allocator's slack
+_FIXED = 2 * _MIB  # encoding a few queries, and looking words up
+# A stack, BLAS's packing buffers, and the temporaries of rescoring.
+_THREAD_FIXED = 3 * _MIB // 2
+_LARGEST_BUFFER = 4 * _MIB
+_LARGEST_BATCH = 4096
+_LEAST_HITS = 2 * ROOM_NEEDED
+
+
+@dataclass(frozen=True)
+class Plan:
+    threads: int
+    batch: int  # queries screened together
+    window: int  # queries whose results are gathered together; at least a batch
+    coded_rows: int  # in a block of codes
+    vector_rows: int  # in a block of vectors
+    products: int  # in a tile from BLAS
+    hits: int  # that a thread can hold
+
+
+def vector_bytes(dim: int) -> int:
+    """A query as given, as codes, packed, and centred for the float path; and its small facts."""
+    return 11 * dim + 400
+
+
+def make_plan(
+    memory: Memory,
+    threads: int | None,
+    dim: int,
+    queries: int,
+    query_bytes: int,
+    *,
+    thread_query_bytes: int = 0,
+    waiting_bytes: int = 0,
+    waiting_hits: int = 0,
+) -> Plan:
+    """Plan a scan, or refuse the budget.
+
+    A query in the batch takes `query_bytes`, and `thread_query_bytes` more on each thread. One
+    that waits in the window takes `waiting_bytes` and room for `waiting_hits`; if these are not
+    given, the window is the batch.
+    """
+    budget = memory_bytes(memory)
+    coded_row, vector_row = 2 * dim + 80, 8 * dim + 80
+    # A tile from BLAS holds at least four rows for each query.
+    thread_query_bytes += 32
+    least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
+    least = _FIXED + 2 * max(least_thread, 4 * (query_bytes + thread_query_bytes + waiting_bytes))
+    require_memory(budget, math.ceil(least / _PLANNED_SHARE) + 1, "this search")
+
+    free = int(budget * _PLANNED_SHARE) - _FIXED
+    count = max(1, min(thread_count(threads), free // 2 // least_thread))
+    query_bytes += count * thread_query_bytes + waiting_bytes
+    batch = max(4, min(_LARGEST_BATCH, free // 2 // query_bytes))
+    batch = -(-queries // -(-queries // batch)) if queries else 1  # near-equal batches
+    free -= batch * query_bytes + count * least_thread
+
+    buffer = max(0, min(_LARGEST_BUFFER, free // count // 8))
+    free -= count * 4 * buffer
+    window = batch
+    if waiting_bytes:
+        room = max(0, free) // (waiting_bytes + waiting_hits * HIT_BYTES)
+        window = min(max(queries, 1), batch + room)
+        free -= (window - batch) * waiting_bytes
+
+    def rows(row_bytes: int, size: int) -> int:
+        return (1 + size // row_bytes // ROW_MULTIPLE) * ROW_MULTIPLE
+
+    return Plan(
+        threads=count,
+        batch=batch,
+        window=window,
+        coded_rows=rows(coded_row, 2 * buffer),
+        vector_rows=rows(vector_row, buffer),
+        products=buffer // 4 + 4 * (batch + ROW_MULTIPLE),
+        hits=_LEAST_HITS + max(0, free) // count // HIT_BYTES,
+    )

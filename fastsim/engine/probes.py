@@ -1,0 +1,190 @@
+"""A batch of vectors, prepared for both screens and for exact scoring."""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim.engine.blocks import (
+    NO_CODES,
+    NO_PANELS,
+    NO_PENALTIES,
+    NO_PRODUCTS,
+    Block,
+    centre_side,
+    coded_side,
+)
+from fastsim.engine.metrics import moments_of
+from fastsim.engine.rowset import Rows
+from fastsim.kernels import screen, tiles
+from fastsim.kernels.bars import Bars, Hits
+from fastsim.kernels.bounds import Side, Singles
+from fastsim.kernels.exact import CORRELATION, COSINE, Doubles, Floats, Integers, fill_keys
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
+
+_FEW = 3  # queries that are quicker one by one than in a panel
+_VALUES_AT_ONCE = 2**15
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Directions:
+    """Queries as either screen sees them. Each form is made once, when first needed."""
+
+    def __init__(
+        self, raw: StoreFile, vectors: Floats, metric: int, rows: Rows | None = None
+    ) -> None:
+        self._raw, self._vectors, self._metric = raw, vectors, metric
+        self._rows = np.full(len(vectors), -1, np.int64) if rows is None else rows
+        self._lock = threading.Lock()
+        self._coded: tuple[Side, NDArray[np.uint8]] | None = None
+        self._centred: tuple[Side, Singles, Doubles] | None = None
+
+    def coded(self) -> tuple[Side, NDArray[np.uint8]]:
+        with self._lock:
+            self._coded = self._coded or self._encode()
+        return self._coded
+
+    def centred(self) -> tuple[Side, Singles, Doubles]:
+        """With the centre: the queries' own mean direction, which keeps the products small."""
+        with self._lock:
+            self._centred = self._centred or self._centre()
+        return self._centred
+
+    def _encode(self) -> tuple[Side, NDArray[np.uint8]]:
+        assert self._raw.screen is not None
+        side = self._empty_side()
+        shape = padded(len(self._vectors), tiles.ROW_MULTIPLE), codes.code_width(self._raw.dim)
+        stored = np.full(shape, codes.CODE_OFFSET, np.uint8)
+        for part, vectors in self._parts():
+            side.norms[part] = norms = codes.measure_norms(vectors)
+            arrays = codes.encode_rows(vectors, norms, self._raw.screen.centre)
+            stored[part], side.facts[part] = arrays["codes"], arrays["facts"]
+        return side, stored
+
+    def _centre(self) -> tuple[Side, Singles, Doubles]:
+        side, count = self._empty_side(), len(self._vectors)
+        centre = np.zeros(self._raw.dim)
+        for _, vectors in self._parts():
+            norms = codes.measure_norms(vectors)[:, :1]
+            centre += (vectors / np.where(norms > 0, norms, 1)).sum(axis=0) / count
+        centred = np.zeros((padded(count, tiles.PANEL), self._raw.dim), np.float32)
+        for part, vectors in self._parts():
+            piece = side._replace(facts=side.facts[part], norms=side.norms[part])
+            fuzz = centre_side(vectors, centre, piece, centred[part], blas=True).fuzz
+        return side._replace(fuzz=fuzz), centred, centre
+
+    def _parts(self) -> Iterator[tuple[slice, Floats]]:
+        step = max(1, _VALUES_AT_ONCE // self._raw.dim)
+        for start in range(0, len(self._vectors), step):
+            vectors = self._vectors[start : start + step]
+            if self._metric == CORRELATION:
+                # Twice, since the first mean is rounded and may dwarf what is left.
+                vectors = vectors - vectors.mean(axis=1, keepdims=True, dtype=np.float64)
+                vectors -= vectors.mean(axis=1, keepdims=True)
+            yield slice(start, start + len(vectors)), vectors
+
+    def _empty_side(self) -> Side:
+        count, raw = len(self._vectors), self._raw
+        barred = np.zeros(count, np.uint8)
+        if raw.repeat_count and self._rows[0] >= 0:
+            barred[:] = raw.repeats.take(self._rows)[:, 0]
+        facts, norms = np.empty((count, 3), np.float32), np.empty((count, 2))
+        return coded_side(facts, norms, NO_PENALTIES, barred, self._rows, self._metric, raw.dim)
+
+
+class VectorScorer:
+    def __init__(self, vectors: Floats, metric: int, first_slot: int = 0) -> None:
+        self.vectors, self.metric = vectors, metric
+        self.moments = moments_of(vectors, metric)
+        self.slots = range(first_slot, first_slot + len(vectors))
+
+    def keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
+        keys = np.empty(len(places))
+        fill_keys(vectors, places, self.vectors, self.moments, queries, self.metric, keys)
+        return keys
+
+
+class _Lanes(NamedTuple):
+    side: Side
+    panels: NDArray[np.int16]
+    factors: Singles
+
+
+class VectorProbe(VectorScorer):
+    """Queries that are scored against each row under a metric. `rows` are theirs in the store."""
+
+    def __init__(
+        self,
+        raw: StoreFile,
+        vectors: Floats,
+        metric: int,
+        first_slot: int = 0,
+        rows: Rows | None = None,
+    ) -> None:
+        super().__init__(vectors, metric, first_slot)
+        self.width = len(vectors)
+        self._directions = Directions(raw, vectors, metric, rows)
+        self._segment = codes.segment_width(raw.dim)
+        self._lock = threading.Lock()
+        self._lanes: dict[bool, _Lanes] = {}
+        self._signed: NDArray[np.int8] | None = None
+
+    def float_centre(self) -> Doubles:
+        return self._directions.centred()[2]
+
+    def screen(
+        self, block: Block, bars: Bars, hits: Hits, products: Singles | None, mirror: int
+    ) -> Iterator[None]:
+        work = screen.Factors(
+            np.empty((2, screen.STRIP, screen.TERMS), np.float32),
+            np.empty(screen.STRIP // 4, np.int64),
+            np.empty((screen.STRIP, tiles.PANEL), np.float32),
+        )
+        first, position = self.slots.start, 0
+        if products is None and self.width <= _FEW and mirror < 0:
+            side, signed = self._one_by_one()
+            few = block.codes, signed, block.side, side, first, bars, hits, work
+            while (position := screen.screen_few(*few, position)) >= 0:
+                yield
+            return
+        side, panels, factors = self._in_lanes(block)
+        given = NO_PRODUCTS
+        if products is not None:
+            queries, count = self._directions.centred()[1], len(block.centred)
+            given = products[: padded(count, 4) * len(queries)].reshape(-1, len(queries))
+            np.matmul(block.centred, queries.T, out=given[:count])
+        tested = block.codes, self._segment, panels, given, block.side, side, factors
+        kept = first, mirror, bars, hits, work
+        while (position := screen.screen_panels(*tested, *kept, position)) >= 0:
+            yield
+
+    def _one_by_one(self) -> tuple[Side, NDArray[np.int8]]:
+        side, stored = self._directions.coded()
+        if self._signed is None:
+            signed = np.zeros((self.width, stored.shape[1] + tiles.OVERREAD), np.int8)
+            signed[:, : stored.shape[1]] = stored[: self.width].view(np.int8) - codes.CODE_OFFSET
+            self._signed = signed
+        return side, self._signed
+
+    def _in_lanes(self, block: Block) -> _Lanes:
+        coded = block.codes is not NO_CODES
+        with self._lock:
+            if coded not in self._lanes:
+                if coded:
+                    side, stored = self._directions.coded()
+                    panels = tiles.empty_panels(self.width, stored.shape[1], self._segment)
+                    tiles.pack_panels(stored, self.width, self._segment, panels)
+                else:
+                    side, panels = self._directions.centred()[0], NO_PANELS
+                shape = 3, -(-self.width // tiles.PANEL), screen.TERMS, tiles.PANEL
+                factors = np.zeros(shape, np.float32)
+                plain = self.metric == COSINE and not len(block.side.penalties)
+                screen.fill_query_factors(side, plain, factors)
+                self._lanes[coded] = _Lanes(side, panels, factors)
+            return self._lanes[coded]

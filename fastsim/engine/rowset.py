@@ -1,0 +1,69 @@
+"""Sets of rows, which need not fit in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastsim_store.scratch import ScratchArray
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class RowSet:
+    """Distinct rows, ascending."""
+
+    size: int
+    read: Callable[[int, int], Rows]  # the rows at positions [start, stop)
+
+    @classmethod
+    def first(cls, count: int) -> "RowSet":
+        return cls(count, lambda start, stop: np.arange(start, min(stop, count), dtype=np.int64))
+
+    @classmethod
+    def of(cls, rows: ArrayLike) -> "RowSet":
+        ordered = np.unique(np.asarray(rows, np.int64))
+        return cls(len(ordered), lambda start, stop: ordered[start:stop])
+
+    @classmethod
+    def on_disk(cls, rows: ScratchArray) -> "RowSet":
+        return cls(len(rows), lambda start, stop: rows.read(start, min(stop, len(rows))))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def between(self, start: int, stop: int) -> "RowSet":
+        """The rows at positions [start, stop)."""
+        stop = min(stop, self.size)
+        return RowSet(stop - start, lambda a, b: self.read(start + a, min(start + b, stop)))
+
+    def contains(self, rows: Rows) -> NDArray[np.bool_]:
+        found, step = np.zeros(len(rows), bool), 2**16
+        for start in range(0, self.size, step):
+            part = self.read(start, start + step)
+            found |= part[np.minimum(np.searchsorted(part, rows), len(part) - 1)] == rows
+        return found
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The rows that a scan offers its queries. Repeats of a word are never offered."""
+
+    rows: RowSet
+    excluded: Rows = field(default_factory=lambda: np.empty(0, np.int64))
+    # By row number: amounts, not negative, that are taken off the rows' keys.
+    penalties: ScratchArray | None = None
+
+    def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
+        """For ascending rows. Empty if there are no penalties."""
+        if self.penalties is None:
+            return np.empty(0)
+        found, start = np.empty(len(rows)), 0
+        while start < len(rows):
+            first = int(rows[start])
+            stop = int(np.searchsorted(rows, first + 2**14))
+            span = self.penalties.read(first, int(rows[stop - 1]) + 1)
+            found[start:stop], start = span[rows[start:stop] - first], stop
+        return found

@@ -1,0 +1,211 @@
+"""The one scan loop: screen blocks of rows, and rescore exactly what the screen lets through.
+
+A probe says what is asked, and a reduction what is kept of the answers.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Protocol
+
+import numpy as np
+
+from fastsim.engine.blocks import Block, BlockReader
+from fastsim.engine.machine import has_integer_kernel
+from fastsim.engine.plan import PAIRS_AT_ONCE, Plan
+from fastsim.engine.rowset import Candidates
+from fastsim.engine.threads import run_each, serial_blas
+from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
+from fastsim.kernels.bounds import Singles
+from fastsim.kernels.exact import Doubles, Integers
+from fastsim.kernels.screen import ROOM_NEEDED, STRIP
+from fastsim.kernels.tiles import ROW_MULTIPLE
+from fastsim_store.progress import Advance
+from fastsim_store.reader import StoreFile
+
+NO_MIRROR = -1
+_WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C, and for threads to end together
+_FIRST_BLOCK_PAIRS = 2**18
+
+
+class Scorer(Protocol):
+    slots: range
+
+    def keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
+        """The exact key of vectors[places[i]] for queries[i], counted from the first slot."""
+
+
+class Probe(Scorer, Protocol):
+    metric: int
+    width: int  # the vectors that meet each row
+
+    def float_centre(self) -> Doubles: ...
+
+    def screen(
+        self, block: Block, bars: Bars, hits: Hits, products: Singles | None, mirror: int
+    ) -> Iterator[None]:
+        """Add the block's hits, pausing whenever they need room."""
+
+
+class Reduction(Protocol):
+    bars: Bars
+
+    def accept(self, pairs: Integers, keys: Doubles) -> None:
+        """Take pairs with their exact keys, from one thread at a time."""
+
+
+class _Worker:
+    def __init__(self, reader: BlockReader, plan: Plan, most_hits: int) -> None:
+        self.reader = reader
+        size = min(plan.hits, most_hits + 2 * ROOM_NEEDED)
+        count, above = np.zeros(1, np.int64), np.zeros(plan.batch, np.int64)
+        self.hits = Hits(np.empty(size, np.int64), np.empty(size), count, above)
+
+
+class Scan:
+    """Threads' buffers, reused by every batch of queries that is put to the same candidates."""
+
+    def __init__(
+        self, raw: StoreFile, candidates: Candidates, plan: Plan, advance: Advance
+    ) -> None:
+        self.raw, self.candidates, self.plan = raw, candidates, plan
+        size = len(candidates.rows)
+        threads = min(plan.threads, 1 + size // STRIP)
+        # A few thousand hits a query is ample, and small buffers are quick to allocate.
+        most_hits = min(size, 2**15) * plan.window * 32 // min(32, plan.window + 4)
+        self._workers = [
+            _Worker(BlockReader(raw, candidates, plan), plan, most_hits) for _ in range(threads)
+        ]
+        self._coded = raw.screen is not None and has_integer_kernel()
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._advance, self._pairs_done, self._queries_shown = advance, 0, 0
+
+    def run(self, probe: Probe, reduction: Reduction, *, counted: bool = True) -> Integers:
+        """Put a batch to every candidate. Returns how many lay above each query's ceiling."""
+        self.sweep(probe, reduction, range(len(self.candidates.rows)), counted=counted)
+        self.settle(probe, reduction)
+        above = np.sum([worker.hits.above for worker in self._workers], axis=0)
+        for worker in self._workers:
+            worker.hits.above[:] = 0
+        return np.asarray(above[: len(probe.slots)])
+
+    def sweep(
+        self,
+        probe: Probe,
+        reduction: Reduction,
+        span: range,
+        *,
+        mirror: int = NO_MIRROR,
+        waiting: Callable[[], Iterable[Scorer]] = tuple,
+        counted: bool = True,
+    ) -> None:
+        """Screen the candidates at the positions in `span`.
+
+        With `mirror`, they are queries too, in the slots from there on. `waiting` then gives
+        scorers for all slots but the probe's, in case their hits outgrow the buffers.
+        """
+        position, ways = span.start, 1 if mirror == NO_MIRROR else 2
+        count = len(probe.slots)
+        coded_rows = min(self.plan.coded_rows, _WORK_PER_BLOCK // (probe.width * self.raw.dim))
+        float_rows = min(self.plan.vector_rows, self.plan.products // (probe.width + ROW_MULTIPLE))
+        float_rows = max(4, float_rows // 4 * 4)
+
+        def claim(size: int) -> range:
+            nonlocal position
+            with self._lock:
+                block = range(position, min(position + size, span.stop))
+                position = block.stop
+                self._pairs_done += len(block) * count * ways * counted
+            return block
+
+        def work(worker: _Worker) -> None:
+            coded, size, seen = self._coded, _FIRST_BLOCK_PAIRS // probe.width, 0
+            reader, hits = worker.reader, worker.hits
+            with ExitStack() as on_float_path:
+                if not coded:
+                    on_float_path.enter_context(serial_blas())
+                while not self._stop.is_set():
+                    size = max(ROW_MULTIPLE, min(size, coded_rows) // ROW_MULTIPLE * ROW_MULTIPLE)
+                    if not (claimed := claim(size if coded else float_rows)):
+                        break
+                    rows = self.candidates.rows.read(claimed.start, claimed.stop)
+                    if coded:
+                        block, products = reader.coded(rows, probe.metric), None
+                    else:
+                        block = reader.centred(rows, probe.metric, probe.float_centre())
+                        products = reader.products
+                    slot = mirror if ways == 1 else mirror + claimed.start - span.start
+                    found = -int(hits.count[0])
+                    for _ in probe.screen(block, reduction.bars, hits, products, slot):
+                        found += int(hits.count[0])
+                        self._make_room(worker, reduction, itertools.chain([probe], waiting()))
+                        found -= int(hits.count[0])
+                        if self._stop.is_set():
+                            return
+                    found += int(hits.count[0])
+                    size, seen = 4 * size, seen + len(rows)
+                    share = found / (len(rows) * probe.width * ways)
+                    if coded and share > _tolerable_share(probe, reduction.bars, seen, ways):
+                        coded = False
+                        on_float_path.enter_context(serial_blas())
+                    if worker is self._workers[0]:
+                        self._show_progress()
+
+        if span:
+            run_each(work, self._workers, self._stop)
+            self._show_progress()
+
+    def settle(self, scorer: Scorer, reduction: Reduction) -> None:
+        """Rescore the hits that are left for the scorer's slots."""
+        if sum(int(worker.hits.count[0]) for worker in self._workers) > 512:
+            run_each(lambda worker: self._settle(worker, scorer, reduction), self._workers, self._stop)
+        else:
+            for worker in self._workers:
+                self._settle(worker, scorer, reduction)
+
+    def share_out(self, job: Callable[[slice], None], count: int) -> None:
+        """Run `job` on one part of `count` items a thread."""
+        step = max(16, -(-count // len(self._workers)))
+        run_each(job, [slice(start, start + step) for start in range(0, count, step)], self._stop)
+
+    def _make_room(self, worker: _Worker, reduction: Reduction, scorers: Iterable[Scorer]) -> None:
+        hits = worker.hits
+        enough = (len(hits.pairs) - ROOM_NEEDED) * 3 // 4
+        sift_hits(reduction.bars, hits, 0, 0)
+        for scorer in scorers:
+            if hits.count[0] <= enough or self._stop.is_set():
+                return
+            self._settle(worker, scorer, reduction)
+
+    def _settle(self, worker: _Worker, scorer: Scorer, reduction: Reduction) -> None:
+        hits, slots = worker.hits, scorer.slots
+        others = sift_hits(reduction.bars, hits, slots.start, slots.stop)
+        pairs = hits.pairs[others : hits.count[0]]
+        hits.count[0] = others
+        pairs.sort()  # by row, so that each vector is read once
+        rows, places = np.empty(self.plan.vector_rows, np.int64), np.empty(PAIRS_AT_ONCE, np.int64)
+        while len(pairs) and not self._stop.is_set():
+            count, distinct = split_pairs(pairs, rows, places)
+            part, pairs = pairs[:count], pairs[count:]
+            vectors = worker.reader.vectors(rows[:distinct])
+            keys = scorer.keys(vectors, places[:count], (part & SLOT_MASK) - slots.start)
+            if self.candidates.penalties is not None:
+                keys -= self.candidates.penalties_of(rows[:distinct])[places[:count]]
+            with self._lock:
+                reduction.accept(part, keys)
+
+    def _show_progress(self) -> None:
+        queries = self._pairs_done // len(self.candidates.rows)
+        if queries > self._queries_shown:
+            self._advance(queries - self._queries_shown)
+            self._queries_shown = queries
+
+
+def _tolerable_share(probe: Probe, bars: Bars, rows_seen: int, ways: int) -> float:
+    """The share of pairs that can be hits before the float path is the cheaper."""
+    # A hit costs about sixteen pairs of BLAS, and preparing a row for BLAS about five hits.
+    break_even = 1 / 16 + 5 / probe.width
+    # While the bars are still rising there are many hits on either path.
+    k = bars.guesses.shape[1] * len(probe.slots) / probe.width
+    return break_even + 8 * k / (rows_seen if ways == 1 else min(rows_seen, probe.width))

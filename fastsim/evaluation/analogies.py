@@ -1,0 +1,110 @@
+"""Analogies: whether the best word of the whole vocabulary is a listed answer."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastsim.datasets.task import Task
+from fastsim.evaluation.outcome import ACCURACY, Outcome
+from fastsim.evaluation.protocol import Protocol
+from fastsim.evaluation.words import Rows, usable_rows
+from fastsim.search.analogies import solve
+from fastsim_store.store import Store
+
+_GENSIM_DEPTH = 5
+
+
+def metric_of(rule: str) -> str:
+    return "euclidean" if rule == "euclidean" else "cosine"
+
+
+def score_analogies(
+    name: str, store: Store, task: Task, protocol: Protocol, rule: str, **resources: Any
+) -> Outcome:
+    answers = answer(store, task, protocol, rule, **resources)
+    chance = 1 / max(1, (protocol.among(store) or len(store)) - 3)
+    values, details = answers["value"].to_numpy(), {"predicted": answers["predicted"].to_numpy()}
+    return Outcome(name, task, metric_of(rule), rule, ACCURACY, values, chance, details)
+
+
+def answer(
+    store: Store,
+    task: Task,
+    protocol: Protocol,
+    rule: str,
+    *,
+    exclude_inputs: bool = True,
+    **resources: Any,
+) -> pd.DataFrame:
+    """For each question: `value` (1 right, 0 wrong, NaN dropped), `predicted`, `predicted_row`."""
+    words = task.items[["a", "a_star", "b"]].to_numpy().ravel().tolist()
+    inputs = usable_rows(store, words, protocol, metric_of(rule)).reshape(-1, 3)
+    answers = task.items["answers"].tolist()
+    listed = list(set(itertools.chain.from_iterable(answers)))
+    row_of = dict(zip(listed, protocol.look_up(store, listed).tolist(), strict=True))
+    answerable = np.array([any(row_of[word] >= 0 for word in words) for words in answers], bool)
+    asked = np.flatnonzero((inputs >= 0).all(axis=1) & answerable)
+
+    rows = np.full(len(answers), -1)
+    if len(asked):
+        leave_out = protocol.leave_out if exclude_inputs else "nothing"
+        rows[asked] = _best_rows(store, inputs[asked], protocol, rule, leave_out, resources)
+    spelling = _spellings(store, rows)
+    predicted = [spelling[row] for row in rows.tolist()]
+
+    values = np.full(len(answers), 0.0 if protocol.unknown == "wrong" and len(asked) else np.nan)
+    fold: Callable[[str], str] = str.upper if protocol.match == "upper" else str.casefold
+    for item, row in zip(asked.tolist(), rows[asked].tolist(), strict=True):
+        if protocol.match == "row":
+            values[item] = row >= 0 and row in map(row_of.get, answers[item])
+        else:
+            values[item] = fold(predicted[item]) in map(fold, answers[item])
+    return pd.DataFrame(
+        {"value": values, "predicted": pd.Series(predicted, dtype=object), "predicted_row": rows}
+    )
+
+
+def _best_rows(
+    store: Store,
+    inputs: Rows,
+    protocol: Protocol,
+    rule: str,
+    leave_out: str,
+    resources: dict[str, Any],
+) -> Rows:
+    def search(questions: Rows, k: int, left_out: list[list[int]] | None) -> Rows:
+        options = {"rule": rule, "epsilon": protocol.epsilon, "among": protocol.among(store)}
+        found, _ = solve(store, questions, k, leave_out=left_out, **(options | resources))
+        return found if found.shape[1] else np.full((len(questions), 1), -1)
+
+    left_out = None if leave_out == "nothing" else inputs.tolist()
+    if leave_out == "variants":
+        spelling = _spellings(store, inputs)
+        variants = dict(zip(spelling, store.raw.variants(list(spelling.values())), strict=True))
+        left_out = [variants[a] + variants[a_star] + variants[b] for a, a_star, b in inputs.tolist()]
+    best = search(inputs, 1, left_out)[:, 0]
+    if leave_out == "top5":
+        # Only a question whose best word is a variant of an input needs the next four.
+        again = np.flatnonzero(_is_variant(store, inputs, best[:, None]))
+        if len(again):
+            tops = search(inputs[again], _GENSIM_DEPTH, inputs[again].tolist())
+            passed = _is_variant(store, inputs[again], tops)
+            for item, top, skip in zip(again, tops, passed, strict=True):
+                others = top[~skip & (top >= 0)]
+                best[item] = others[0] if len(others) else top[top >= 0][-1]
+    return best
+
+
+def _is_variant(store: Store, inputs: Rows, found: Rows) -> Any:
+    spelling = _spellings(store, np.hstack([inputs, found]))
+    upper = np.vectorize(lambda row: spelling[row].upper(), otypes=[object])
+    return (upper(found)[:, :, None] == upper(inputs)[:, None, :]).any(axis=2) & (found >= 0)
+
+
+def _spellings(store: Store, rows: Rows) -> dict[int, str]:
+    distinct = np.unique(rows[rows >= 0])
+    spelling = dict(zip(distinct.tolist(), store.raw.words_at(distinct), strict=True))
+    return spelling | {-1: ""} if (rows < 0).any() else spelling

@@ -1,0 +1,89 @@
+"""A report as LaTeX to `\\input`, or to take tables from. It needs booktabs and longtable."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from fastsim.evaluation.formats.cells import paragraphs, shown_rows
+from fastsim.evaluation.grid import Grid
+from fastsim.evaluation.section import Section
+from fastsim_store.text import printable
+
+_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # after \\ they would be its options
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "²": r"\textsuperscript{2}",
+        "ρ": r"$\rho$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "−": "$-$",
+    }
+)
+_LONG_CELL = 45  # characters, beyond which a column wraps
+_PREAMBLE = "% Written by fastsim. Needs \\usepackage{booktabs,longtable}."
+
+
+def latex(grids: Iterable[Grid], legend: str, sections: Iterable[Section]) -> str:
+    blocks = [_PREAMBLE, *(_score_table(grid, legend) for grid in grids)]
+    for section in sections:
+        blocks.append(f"\\subsection*{{{_escaped(section.title)}}}")
+        blocks += map(_escaped, paragraphs(section.text))
+        blocks += [_table(caption, frame) for caption, frame in section.tables.items()]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _score_table(grid: Grid, legend: str) -> str:
+    lines = [_line(["Task", "Chance", *map(_escaped, grid.stores)])]
+    for group, rows in grid.groups.items():
+        span = len(grid.stores) + 2
+        lines += ["\\midrule", f"\\multicolumn{{{span}}}{{l}}{{\\emph{{{_escaped(group)}}}}} \\\\"]
+        for row in rows:
+            scores = [f"\\textbf{{{c.score}}}" if c.best else c.score for c in row.cells]
+            label = ("\\quad " if row.is_part else "") + _escaped(row.label)
+            lines.append(_line([label, row.chance, *scores]))
+            notes = [
+                [cell.interval for cell in row.cells],
+                [cell.coverage for cell in row.cells],
+                [cell.shared and f"shared {cell.shared}" for cell in row.cells],
+            ]
+            lines += [
+                _line(["", "", *(f"{{\\scriptsize {note}}}" for note in line)])
+                for line in notes
+                if any(line)
+            ]
+    caption = _escaped(f"Scores by {grid.metric}. {legend}")
+    return _longtable("lc" + "c" * len(grid.stores), caption, lines)
+
+
+def _table(caption: str, frame: pd.DataFrame) -> str:
+    header, rows, numeric = shown_rows(frame)
+    wraps = [max(map(len, column)) > _LONG_CELL for column in zip(header, *rows, strict=True)]
+    paragraph = f"p{{{0.5 / max(1, sum(wraps)):.2f}\\linewidth}}"
+    columns = "".join(
+        paragraph if wrap else "r" if right else "l"
+        for wrap, right in zip(wraps, numeric, strict=True)
+    )
+    lines = [_line(map(_escaped, row)) for row in [header, *rows]]
+    table = _longtable(columns, _escaped(caption), [lines[0], "\\midrule", *lines[1:]])
+    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n{table}}}"
+
+
+def _longtable(columns: str, caption: str, lines: list[str]) -> str:
+    opening = [f"\\begin{{longtable}}{{{columns}}}", f"\\caption{{{caption}}} \\\\", "\\toprule"]
+    return "\n".join([*opening, *lines, "\\bottomrule", "\\end{longtable}"])
+
+
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + " \\\\"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).translate(_ESCAPES).replace("--", "-{}-")

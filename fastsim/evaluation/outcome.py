@@ -1,0 +1,86 @@
+"""What one store did on each item of one task, and the score that this comes to."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastsim.datasets.task import Mask, Task
+
+Values = NDArray[np.float64]
+
+SPEARMAN, ACCURACY, OVERLAP, MEDIAN_RANK = "spearman", "accuracy", "overlap", "median rank"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    store: str
+    task: Task
+    metric: str
+    rule: str
+    statistic: str
+    values: Values  # for each item; NaN where it was dropped
+    chance: float
+    details: dict[str, Any] = field(default_factory=dict)  # more columns for the per-item table
+    # Where the candidates depend on the store: the values among those that all the stores know.
+    common_values: Values | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.task.name, self.metric, self.rule
+
+    @property
+    def known(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    @property
+    def comparable(self) -> Values:
+        return self.values if self.common_values is None else self.common_values
+
+    @property
+    def ratings(self) -> Values:
+        return np.asarray(self.task.items["rating"], np.float64)
+
+    def weights(self, mask: Mask) -> Values:
+        """The share of the score that each chosen item carries."""
+        if not self.task.averages_sections:
+            return np.full(mask.sum(), 1 / mask.sum())
+        codes, sections = pd.factorize(self.task.items["section"][mask])
+        return np.asarray(1 / (np.bincount(codes)[codes] * len(sections)), np.float64)
+
+    def score(self, mask: Mask, values: Values | None = None) -> float:
+        """The score on some items that the store knows; NaN where `flaw` names a reason."""
+        chosen = (self.values if values is None else values)[mask]
+        if self.flaw(mask):
+            return math.nan
+        if self.statistic == SPEARMAN:
+            return correlation(ranks(self.ratings[mask]), ranks(chosen))
+        if self.statistic == MEDIAN_RANK:
+            return float(np.median(chosen))
+        if self.task.averages_sections:
+            return min(1.0, float(self.weights(mask) @ chosen))
+        return float(chosen.mean())
+
+    def flaw(self, mask: Mask) -> str:
+        if not mask.any():
+            return "the store knows none of the items"
+        if self.statistic == SPEARMAN:
+            if mask.sum() < 2:
+                return "one pair has no correlation"
+            if np.ptp(self.ratings[mask]) == 0:
+                return "the ratings are all equal"
+            if np.ptp(self.values[mask]) == 0:
+                return "the store's similarities are all equal"
+        return ""
+
+
+def ranks(values: Values) -> Values:
+    return np.asarray(pd.Series(values).rank(), np.float64)
+
+
+def correlation(x: Values, y: Values) -> float:
+    x, y = x - x.mean(), y - y.mean()
+    return float(np.clip(x @ y / math.sqrt((x @ x) * (y @ y)), -1, 1))

@@ -1,0 +1,77 @@
+"""Each processor's integer multiply-add: the only part of the tile that differs between them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from llvmlite import ir
+from numba.core.registry import cpu_target
+
+from fastsim.kernels.llvm import I8, I16, I32, Emitter, Value
+
+
+class Instructions(NamedTuple):
+    name: str
+    needs: set[str]
+    lanes: int  # four-byte groups in a register
+    rows: int  # rows of a tile whose sums fit the registers together
+    # (emitter, sums, bytes in [1, 127], bytes in [-63, 63]) -> sums; all typed as 32-bit lanes
+    multiply_add: Callable[[Emitter, Value, Value, Value], Value]
+    narrow: bool = False  # whether a lane holds two 16-bit sums
+
+    def widen(self, emit: Emitter, sums: Value) -> Value:
+        if not self.narrow:
+            return sums
+        halves = ir.VectorType(I16, 16)
+        ones = halves([1] * 16)
+        return emit.call("llvm.x86.avx2.pmadd.wd", sums.type, emit.ir.bitcast(sums, halves), ones)
+
+
+def _as_bytes(emit: Emitter, *vectors: Value) -> list[Value]:
+    return [emit.ir.bitcast(v, ir.VectorType(I8, 4 * v.type.count)) for v in vectors]
+
+
+def _avx2(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
+    halves = ir.VectorType(I16, 16)
+    pairs = emit.call("llvm.x86.avx2.pmadd.ub.sw", halves, *_as_bytes(emit, unsigned, signed))
+    return emit.ir.bitcast(emit.ir.add(emit.ir.bitcast(sums, halves), pairs), sums.type)
+
+
+def _vnni(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
+    # Later LLVM versions take bytes here, and upgrade this form when they read it.
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}"
+    return emit.call(name, sums.type, sums, unsigned, signed)
+
+
+def _arm(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    return emit.call(name, sums.type, sums, *_as_bytes(emit, signed, unsigned))
+
+
+def _portable(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
+    count = 4 * sums.type.count
+    wide = [emit.ir.sext(v, ir.VectorType(I32, count)) for v in _as_bytes(emit, unsigned, signed)]
+    products = emit.ir.mul(*wide)
+    for place in range(4):
+        sums = emit.ir.add(sums, emit.pick(products, list(range(place, count, 4))))
+    return sums
+
+
+# Lets the kernels compile on any processor. It is slower than BLAS, so searches never use it.
+PORTABLE = Instructions("portable", set(), 4, 2, _portable)
+_BEST_FIRST = [
+    Instructions("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 12, _vnni),
+    Instructions("avx-vnni", {"avxvnni"}, 8, 6, _vnni),
+    Instructions("avx2", {"avx2"}, 8, 6, _avx2, narrow=True),
+    Instructions("arm-dot", {"dotprod"}, 4, 6, _arm),
+    PORTABLE,
+]
+
+
+def _choose() -> Instructions:
+    """From the features that Numba compiles for, which its cache is also keyed on."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    present = {name[1:] for name in features if name.startswith("+")}
+    return next(option for option in _BEST_FIRST if option.needs <= present)
+
+
+CHOSEN = _choose()

@@ -1,0 +1,126 @@
+"""A small vocabulary for writing vector code as Numba intrinsics."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+F32, F64 = ir.FloatType(), ir.DoubleType()
+Value = Any  # an LLVM value, which llvmlite does not type
+
+
+class Emitter:
+    """An LLVM builder, with the few idioms that the tiles share."""
+
+    def __init__(self, builder: Any) -> None:
+        self.ir = builder
+
+    def at(self, pointer: Value, *offsets: Value) -> Value:
+        for offset in offsets:
+            pointer = self.ir.gep(pointer, [I64(offset) if isinstance(offset, int) else offset])
+        return pointer
+
+    def opaque(self, pointer: Value) -> Value:
+        """Hide where a pointer came from, so that it keeps a register of its own in a loop."""
+        return self.ir.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False)
+
+    def load(self, pointer: Value, kind: Any) -> Value:
+        return self.ir.load(self.ir.bitcast(pointer, kind.as_pointer()), align=1)
+
+    def store(self, value: Value, pointer: Value) -> None:
+        self.ir.store(value, self.ir.bitcast(pointer, value.type.as_pointer()), align=1)
+
+    def pick(self, vector: Value, lanes: list[int]) -> Value:
+        return self.ir.shuffle_vector(vector, vector, ir.VectorType(I32, len(lanes))(lanes))
+
+    def join(self, low: Value, high: Value) -> Value:
+        lanes = list(range(2 * low.type.count))
+        return self.ir.shuffle_vector(low, high, ir.VectorType(I32, len(lanes))(lanes))
+
+    def splat(self, value: Value, lanes: int) -> Value:
+        single = self.ir.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
+        return self.pick(single, [0] * lanes)
+
+    def total(self, vector: Value, add: Callable[[Value, Value], Value]) -> Value:
+        """Add the upper half of the lanes to the lower, until one is left."""
+        while (half := vector.type.count // 2) > 0:
+            lanes = list(range(2 * half))
+            vector = add(self.pick(vector, lanes[:half]), self.pick(vector, lanes[half:]))
+        return self.ir.extract_element(vector, I32(0))
+
+    def call(self, name: str, result: Any, *arguments: Value) -> Value:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), arguments)
+
+    def loop(
+        self, count: Value, values: list[Value], body: Callable[[Value, list[Value]], list[Value]]
+    ) -> list[Value]:
+        """Carry `values` in registers through `body`, `count` times but at least once."""
+        before, inside = self.ir.block, self.ir.append_basic_block()
+        self.ir.branch(inside)
+        self.ir.position_at_end(inside)
+        firsts = [I64(0), *values]
+        carried = [self.ir.phi(first.type) for first in firsts]
+        nexts = [self.ir.add(carried[0], I64(1)), *body(carried[0], carried[1:])]
+        for variable, first, following in zip(carried, firsts, nexts, strict=True):
+            variable.add_incoming(first, before)
+            variable.add_incoming(following, self.ir.block)
+        after = self.ir.append_basic_block()
+        self.ir.cbranch(self.ir.icmp_signed("<", nexts[0], count), inside, after)
+        self.ir.position_at_end(after)
+        return nexts[1:]
+
+
+def emitted(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]:
+    """Turn `emit(emitter, *arguments)` into a function that kernels can call.
+
+    An array arrives as a pointer to its first item, and a whole number as 64 bits.
+    """
+
+    def decorate(emit: Callable[..., Value]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
+            arguments = []
+            for kind, value in zip(signature.args, values, strict=True):
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value).data
+                elif isinstance(kind, types.Integer):
+                    value = context.cast(builder, value, kind, types.int64)
+                arguments.append(value)
+            value = emit(Emitter(builder), *arguments)
+            return context.get_dummy_value() if value is None else value
+
+        def resolve(typing_context: Any, *kinds: Any) -> Any:
+            return result(*kinds), generate
+
+        resolve.__name__ = emit.__name__
+        resolve.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        callable_from_kernels: Callable[..., Any] = intrinsic(resolve)
+        return callable_from_kernels
+
+    return decorate
+
+
+@emitted(types.int64)
+def lowest_bit(emit: Emitter, bits: Value) -> Value:
+    return emit.ir.cttz(bits, ir.IntType(1)(0))
+
+
+@emitted(types.int64)
+def count_bits(emit: Emitter, bits: Value) -> Value:
+    return emit.ir.ctpop(bits)
+
+
+@emitted(types.boolean)
+def try_lock(emit: Emitter, locks: Value, place: Value) -> Value:
+    held = emit.ir.atomic_rmw("xchg", emit.at(locks, place), I32(1), "acquire")
+    return emit.ir.icmp_signed("==", held, I32(0))
+
+
+@emitted(types.void)
+def unlock(emit: Emitter, locks: Value, place: Value) -> None:
+    emit.ir.store_atomic(I32(0), emit.at(locks, place), "release", 4)

@@ -1,0 +1,167 @@
+"""Integer products of codes, a register tile at a time.
+
+One side stays as stored: a row's four bytes are broadcast. The other is packed into panels of 16,
+one in each lane. Each segment of a panel opens with the value that its sums start from, which
+cancels the stored side's offset.
+"""
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+
+from fastsim.kernels.instructions import CHOSEN
+from fastsim.kernels.jit import bare_kernel
+from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted
+
+TILE_ROWS = 12
+PANEL = 16
+# Buffers of codes hold a multiple of this many rows, so that either side can read whole tiles.
+ROW_MULTIPLE = 48
+# `row_product` reads whole registers: up to this many bytes past a row's end.
+OVERREAD = 64
+
+_OFFSET = 64
+_GROUP = 4 * PANEL
+_LANES = ir.VectorType(I32, CHOSEN.lanes)
+_FLOATS = ir.VectorType(F32, CHOSEN.lanes)
+
+
+def empty_panels(count: int, width: int, segment: int) -> NDArray[np.int16]:
+    """Room for `count` packed rows, aligned to cache lines."""
+    shape = -(-count // PANEL), (width // 4 + -(-width // segment)) * _GROUP // 2
+    room = np.empty(shape[0] * shape[1] + 32, np.int16)
+    return room[-room.ctypes.data % 64 // 2 :][: shape[0] * shape[1]].reshape(shape)
+
+
+@emitted(types.void)
+def _pack_segment(
+    emit: Emitter, codes: Value, width: Value, groups: Value, panel: Value, place: Value
+) -> None:
+    build, whole = emit.ir, ir.VectorType(I32, PANEL)
+    panel = emit.at(build.bitcast(panel, codes.type), place)
+    parts = range(0, _GROUP, 4 * CHOSEN.lanes)
+    offsets = _LANES([0x01010101 * _OFFSET] * CHOSEN.lanes)
+
+    def pack_group(group: Value, sums: list[Value]) -> list[Value]:
+        gathered = whole(None)
+        for lane in range(PANEL):
+            four = emit.at(codes, build.mul(width, I64(lane)), build.mul(group, I64(4)))
+            gathered = build.insert_element(gathered, emit.load(four, I32), I32(lane))
+        octets = ir.VectorType(ir.IntType(8), _GROUP)
+        signed = build.sub(octets([_OFFSET] * _GROUP), build.bitcast(gathered, octets))
+        target = emit.at(panel, _GROUP, build.mul(group, I64(_GROUP)))
+        emit.store(build.neg(signed), target)
+        negated = [emit.pick(signed, list(range(p, p + 4 * CHOSEN.lanes))) for p in parts]
+        return [
+            CHOSEN.multiply_add(emit, total, offsets, build.bitcast(part, _LANES))
+            for total, part in zip(sums, negated, strict=True)
+        ]
+
+    starts = emit.loop(groups, [_LANES(None) for _ in parts], pack_group)
+    for part, start in zip(parts, starts, strict=True):
+        emit.store(start, emit.at(panel, part))
+
+
+@bare_kernel
+def pack_panels(
+    codes: NDArray[np.uint8], count: int, segment: int, panels: NDArray[np.int16]
+) -> None:
+    """Pack the first `count` rows. `codes` must hold whole panels."""
+    width = codes.shape[1]
+    for panel in range((count + PANEL - 1) // PANEL):
+        place = 0
+        for start in range(0, width, segment):
+            groups = min(segment, width - start) // 4
+            _pack_segment(codes[panel * PANEL, start:], width, groups, panels[panel], place)
+            place += (groups + 1) * _GROUP
+
+
+@emitted(types.void)
+def _tile(
+    emit: Emitter, codes: Value, width: Value, segment: Value, panel: Value, out: Value, pitch: Value
+) -> None:
+    build = emit.ir
+    panel = build.bitcast(panel, codes.type)
+    parts = range(0, PANEL, CHOSEN.lanes)
+    segments = build.udiv(build.add(width, build.sub(segment, I64(1))), segment)
+
+    def multiply_rows(part_of_tile: Value, nothing: list[Value]) -> list[Value]:
+        first = build.mul(part_of_tile, I64(CHOSEN.rows))
+        rows = [build.add(first, I64(row)) for row in range(CHOSEN.rows)]
+        targets = [emit.at(out, build.mul(row, pitch), part) for row in rows for part in parts]
+        for target in targets:
+            emit.store(_FLOATS(None), target)
+
+        def add_segment(number: Value, carried: list[Value]) -> list[Value]:
+            start = build.mul(number, segment)
+            left = build.sub(width, start)
+            length = build.select(build.icmp_signed("<", left, segment), left, segment)
+            sources = [emit.opaque(emit.at(codes, build.mul(row, width), start)) for row in rows]
+
+            def load_group(pointer: Value) -> list[Value]:
+                return [emit.load(emit.at(pointer, 4 * part), _LANES) for part in parts]
+
+            def add_group(group: Value, sums: list[Value]) -> list[Value]:
+                packed = load_group(emit.at(carried[0], _GROUP, build.mul(group, I64(_GROUP))))
+                results: list[Value] = []
+                for source in sources:
+                    four = emit.load(emit.at(source, build.mul(group, I64(4))), I32)
+                    spread = emit.splat(four, CHOSEN.lanes)
+                    for part in packed:
+                        results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, part))
+                return results
+
+            groups = build.lshr(length, I64(2))
+            sums = emit.loop(groups, load_group(carried[0]) * CHOSEN.rows, add_group)
+            for target, total in zip(targets, sums, strict=True):
+                floats = build.sitofp(CHOSEN.widen(emit, total), _FLOATS)
+                emit.store(build.fadd(emit.load(target, _FLOATS), floats), target)
+            return [emit.at(carried[0], _GROUP, build.mul(groups, I64(_GROUP)))]
+
+        emit.loop(segments, [panel], add_segment)
+        return []
+
+    emit.loop(I64(TILE_ROWS // CHOSEN.rows), [], multiply_rows)
+
+
+@bare_kernel
+def multiply_panel(
+    codes: NDArray[np.uint8],
+    segment: int,
+    panel: NDArray[np.int16],
+    out: NDArray[np.float32],
+    column: int,
+) -> None:
+    """out[row, column + lane] = codes[row] . panel's lane. Reads and writes whole tiles."""
+    for row in range(0, len(codes), TILE_ROWS):
+        _tile(codes[row], codes.shape[1], segment, panel, out[row, column:], out.shape[1])
+
+
+@emitted(types.int32)
+def _row_product(emit: Emitter, row: Value, signed: Value, width: Value) -> Value:
+    build, size = emit.ir, 4 * CHOSEN.lanes
+
+    def add_register(number: Value, sums: list[Value]) -> list[Value]:
+        place = build.mul(number, I64(size))
+        sides = [emit.load(emit.at(side, place), _LANES) for side in (row, signed)]
+        products = CHOSEN.multiply_add(emit, _LANES(None), *sides)
+        return [build.add(sums[0], CHOSEN.widen(emit, products))]
+
+    registers = build.udiv(build.add(width, I64(size - 1)), I64(size))
+    return emit.total(emit.loop(registers, [_LANES(None)], add_register)[0], build.add)
+
+
+@bare_kernel
+def multiply_one(
+    codes: NDArray[np.uint8], signed: NDArray[np.int8], out: NDArray[np.float32], column: int
+) -> None:
+    """out[row, column] = codes[row] . signed, for when a panel would be mostly empty.
+
+    `signed` has no offset, and ends in OVERREAD zeros.
+    """
+    start = 0
+    for code in signed:
+        start -= _OFFSET * code
+    for row in range(len(codes)):
+        out[row, column] = start + _row_product(codes[row], signed, codes.shape[1])
