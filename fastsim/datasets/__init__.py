@@ -1,8 +1,15 @@
 """The public data sets, and users' own ratings, choices and analogies."""
 
+from fastsim.datasets.auxiliary import (
+    concrete_words,
+    concreteness,
+    scws_contexts,
+    supersenses,
+    trec,
+)
 from fastsim.datasets.download import DataDir, fetch, locate
 from fastsim.datasets.own import read_task
-from fastsim.datasets.public import concrete_words, concreteness, load
+from fastsim.datasets.public import load
 from fastsim.datasets.registry import DATASETS
 from fastsim.datasets.task import Task
 
@@ -16,4 +23,7 @@ __all__ = [
     "load",
     "locate",
     "read_task",
+    "scws_contexts",
+    "supersenses",
+    "trec",
 ]

@@ -221,7 +221,11 @@ def _analogies(table: Table, places: list[int]) -> list[Any]:
     sections = table.sections if column is None else table.cells(column)
     items = []
     for row in _complete(table, places):
-        if table.delimiter == " " and not table.header and any(table.rows[row].cells[places[-1] + 1 :]):
+        if (
+            table.delimiter == " "
+            and not table.header
+            and any(table.rows[row].cells[places[-1] + 1 :])
+        ):
             raise InputError(f"{table.where(row)} has more than four words; put phrases in quotes")
         *question, answer = (table.rows[row].cells[place] for place in places)
         # Keys such as /c/en/cat hold slashes themselves.

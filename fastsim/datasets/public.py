@@ -56,17 +56,6 @@ def toefl_file(data_dir: DataDir = None) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def concreteness(data_dir: DataDir = None) -> pd.DataFrame:
-    """The single words of Brysbaert et al., sorted, with their ratings and SUBTLEX counts."""
-    rows = _rows(DATASETS["concreteness"], data_dir)[1:]
-    records = sorted((row[0], float(row[2]), int(row[7])) for row in rows if row[1] == "0")
-    return pd.DataFrame(records, columns=["word", "concreteness", "frequency"])
-
-
-def concrete_words(data_dir: DataDir = None) -> list[str]:
-    return list(concreteness(data_dir)["word"])
-
-
 def _toefl(data_dir: DataDir) -> Task:
     if (file := toefl_file(data_dir)) is None:
         raise MissingFileError(
@@ -76,7 +65,7 @@ def _toefl(data_dir: DataDir) -> Task:
     return read_task(file, kind="choices")
 
 
-def _rows(
+def pinned_rows(
     dataset: Dataset, data_dir: DataDir, file: str = "", delimiter: str | None = "\t"
 ) -> list[list[str]]:
     path = locate(f"{dataset.name}/{file or next(iter(dataset.files))}", data_dir)
@@ -93,7 +82,7 @@ def _pairs(rows: list[list[str]], first: int = 0, second: int = 1, rating: int =
 
 
 def _plain_pairs(dataset: Dataset, data_dir: DataDir) -> _Read:
-    return _pairs(_rows(dataset, data_dir)[dataset.name in _WITH_HEADER :]), {}
+    return _pairs(pinned_rows(dataset, data_dir)[dataset.name in _WITH_HEADER :]), {}
 
 
 def _published_dev(rows: list[list[str]], dev_rows: list[list[str]]) -> dict[str, Any]:
@@ -104,29 +93,29 @@ def _published_dev(rows: list[list[str]], dev_rows: list[list[str]]) -> dict[str
 def _men(dataset: Dataset, data_dir: DataDir) -> _Read:
     # The split is published for the lemmas, which are listed in the order of the plain words.
     natural, lemmas, dev = (
-        _rows(dataset, data_dir, f"MEN_dataset_{form}", None)
+        pinned_rows(dataset, data_dir, f"MEN_dataset_{form}", None)
         for form in ("natural_form_full", "lemma_form_full", "lemma_form.dev")
     )
     return _pairs(natural), _published_dev(lemmas, dev)
 
 
 def _simverb(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = _rows(dataset, data_dir, "SimVerb-3500.txt")
-    dev = _rows(dataset, data_dir, "SimVerb-500-dev.txt")
+    rows = pinned_rows(dataset, data_dir, "SimVerb-3500.txt")
+    dev = pinned_rows(dataset, data_dir, "SimVerb-500-dev.txt")
     return _pairs(rows, rating=3), _published_dev(rows, dev)
 
 
 def _simlex(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = _rows(dataset, data_dir)[1:]
+    rows = pinned_rows(dataset, data_dir)[1:]
     return _pairs(rows, rating=3), {"parts": parts_by([_SIMLEX_PARTS[row[2]] for row in rows])}
 
 
 def _scws(dataset: Dataset, data_dir: DataDir) -> _Read:
-    return _pairs(_rows(dataset, data_dir), 1, 3, 7), {}
+    return _pairs(pinned_rows(dataset, data_dir), 1, 3, 7), {}
 
 
 def _rd300(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = _rows(dataset, data_dir, delimiter=":")
+    rows = pinned_rows(dataset, data_dir, delimiter=":")
     return [(row[0], tuple(row[1:-1]), int(row[-1]) - 1) for row in rows], {}
 
 
@@ -154,7 +143,7 @@ def _sectioned(items: list[Any], group_of: Callable[[str], str]) -> dict[str, An
 
 def _google(dataset: Dataset, data_dir: DataDir) -> _Read:
     items, section = [], ""
-    for row in _rows(dataset, data_dir, delimiter=None):
+    for row in pinned_rows(dataset, data_dir, delimiter=None):
         if row[0] == ":":
             section = row[1]
         else:
@@ -175,7 +164,7 @@ def _bats(dataset: Dataset, data_dir: DataDir) -> _Read:
         section = Path(file).stem
         entries = [
             (word, tuple(answer for answer in answers.split("/") if answer))
-            for word, answers in _rows(dataset, data_dir, file)
+            for word, answers in pinned_rows(dataset, data_dir, file)
         ]
         items += [
             (section, a, a_stars[0], b, answers)
