@@ -21,6 +21,7 @@ Words = Iterable[str] | str | os.PathLike[str] | None
 _BLOCK_BYTES = 2**22
 # A short word as a Python object, with its place in a list.
 WORD_OVERHEAD = 96
+_LISTED = 20
 
 
 @dataclass
@@ -87,6 +88,13 @@ def quoted(word: bytes | str) -> str:
     """A word or field as a message shows it."""
     text = word[:200].decode(errors="surrogateescape") if isinstance(word, bytes) else word
     return f"'{printable(text[:40])}{'...' if len(text) > 40 else ''}'"
+
+
+def listing(names: Iterable[str]) -> str:
+    """The choices that a message offers."""
+    shown = [printable(name) for name in names]
+    more = f" and {len(shown) - _LISTED:,} more" if len(shown) > _LISTED else ""
+    return ", ".join(shown[:_LISTED]) + more
 
 
 def check_shape(shape: Sequence[int], origin: str) -> tuple[int, int]:

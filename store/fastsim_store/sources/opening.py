@@ -10,10 +10,13 @@ from fastsim_store.limits import MAX_ROWS
 from fastsim_store.resources import positive_int
 from fastsim_store.scratch import TempDir
 from fastsim_store.sources.base import Block, Request, Source, Words
+from fastsim_store.sources.hub import PREFIX, HubAddress
 from fastsim_store.sources.lines import check_encoding
 from fastsim_store.sources.npy import read_npy
 from fastsim_store.sources.objects import read_object
+from fastsim_store.sources.safetensors import read_model
 from fastsim_store.sources.streams import open_path, unwrapped
+from fastsim_store.sources.word2vec import read_binary
 
 
 @contextmanager
@@ -45,7 +48,13 @@ def open_source(
 def _read(source: object, request: Request) -> Source:
     if not isinstance(source, str | os.PathLike):
         return read_object(source, request)
-    return read_npy(unwrapped(open_path(Path(source), request), request), request)
+    if isinstance(source, str) and source.startswith(PREFIX):
+        address = HubAddress(source)
+        if table := read_model(address.find, address.name, request):
+            return table
+        raise address.missing()
+    stream = unwrapped(open_path(Path(source), request), request)
+    return (read_npy if stream.head(1) == b"\x93" else read_binary)(stream, request)
 
 
 def _counted(table: Source) -> Iterator[Block]:

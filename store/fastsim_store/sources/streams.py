@@ -105,6 +105,9 @@ class Stream(io.BufferedIOBase):
                 f"{self.name} is truncated: {what} need {count:,} bytes, but it has {self.size:,}"
             )
 
+    def sibling(self, name: str) -> Path | None:
+        return None if self.path is None else file_in(self.path.parent, name)
+
     def on_disk(self, request: Request) -> tuple[BinaryIO, int]:
         """For random access: a file, and the offset in it of the next unread byte."""
         if self.seekable_file is not None:
@@ -123,6 +126,10 @@ class Stream(io.BufferedIOBase):
                 "Name another folder with temp_dir (--temp-dir)"
             ) from error
         return copy, 0
+
+
+def file_in(folder: Path, name: str) -> Path | None:
+    return folder / name if os.path.isfile(folder / name) else None
 
 
 def truncated(name: str) -> InputError:

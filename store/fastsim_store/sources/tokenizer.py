@@ -1,0 +1,72 @@
+"""The tokens of a Hugging Face tokenizer, by id, spelt as the tokenizer spells them."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastsim_store.errors import InputError
+from fastsim_store.limits import MAX_JSON_BYTES
+from fastsim_store.sources.base import Request, quoted
+from fastsim_store.sources.lines import numbered_lines, utf8_stream
+from fastsim_store.sources.streams import Stream, open_path
+from fastsim_store.sources.vocabulary import word_bytes
+
+# Gives a model's file by name, or None if it has no such file.
+Finder = Callable[[str], Path | None]
+
+
+class Tokens(NamedTuple):
+    trained: dict[int, bytes]
+    added: dict[int, bytes]
+
+
+def parse_json(text: bytes, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON: {error}") from error
+
+
+def read_whole(stream: Stream) -> bytes:
+    if (stream.size or 0) > MAX_JSON_BYTES:
+        raise InputError(f"{stream.name} is larger than the limit of {MAX_JSON_BYTES:,} bytes")
+    return stream.read(MAX_JSON_BYTES)
+
+
+def read_json(path: Path, request: Request) -> Any:
+    stream = open_path(path, request)
+    return parse_json(read_whole(stream), stream.name)
+
+
+def read_tokens(find: Finder, request: Request, origin: str) -> Tokens:
+    try:
+        if path := find("tokenizer.json"):
+            tokenizer = read_json(path, request)
+            added = {token["content"]: token["id"] for token in tokenizer.get("added_tokens") or []}
+            return Tokens(_by_id(tokenizer["model"]["vocab"]), _by_id(added))
+        if path := find("vocab.json"):
+            trained = _by_id(read_json(path, request))
+        elif path := find("vocab.txt"):
+            lines = numbered_lines(utf8_stream(open_path(path, request), request))
+            trained = {number - 1: line for number, line in lines}
+        else:
+            raise InputError(
+                f"{origin} has no tokenizer.json, vocab.json or vocab.txt beside it. "
+                "Give its words with words= (--words)"
+            )
+        path = find("added_tokens.json")
+        return Tokens(trained, _by_id(read_json(path, request)) if path else {})
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise InputError(f"the tokenizer of {origin} holds no vocabulary of tokens") from error
+
+
+def _by_id(vocabulary: Any) -> dict[int, bytes]:
+    if isinstance(vocabulary, list):  # Unigram's (token, score) pairs
+        return {number: word_bytes(pair[0], number) for number, pair in enumerate(vocabulary)}
+    tokens: dict[int, bytes] = {}
+    for token, number in vocabulary.items():
+        if type(number) is not int or number < 0 or number in tokens:
+            raise InputError(f"the token {quoted(token)} has an invalid or repeated id")
+        tokens[number] = word_bytes(token, number)
+    return tokens
