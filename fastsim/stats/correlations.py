@@ -1,0 +1,98 @@
+"""Correlations with one gold standard: an interval for one, and tests between two.
+
+Throughout, `a` and `b` are the two models' correlations with the gold standard, `between` is the
+correlation of the models with each other, and `n` is the number of items.
+"""
+
+import math
+
+from scipy.special import ndtr, stdtr
+
+from fastsim.stats.base import Interval, Significance, enough, normal_quantile, number, two_sided
+from fastsim_store.errors import InputError
+
+FEWEST_ITEMS = 4
+_ROUNDING = 1e-12
+
+
+def williams(a: float, b: float, between: float, n: int) -> Significance:
+    """Williams' (1959) t for a − b, with n − 3 degrees of freedom. Identical models give p = 1."""
+    if _identical(a, b, between, n, "Williams' test") or a == b:
+        return Significance(0.0, 1.0)
+    spread = 2 * max(0, _determinant(a, b, between)) * (n - 1) / (n - 3)
+    spread += ((a + b) / 2) ** 2 * (1 - between) ** 3
+    if spread == 0:
+        raise InputError("Williams' test is undefined where two models fix the gold scores exactly")
+    t = (a - b) * math.sqrt((n - 1) * (1 + between) / spread)
+    return two_sided(t, stdtr(n - 3, -abs(t)))
+
+
+def steiger(a: float, b: float, between: float, n: int) -> Significance:
+    """Steiger's (1980) z for a − b. Identical models give p = 1."""
+    if _identical(a, b, between, n, "Steiger's test"):
+        return Significance(0.0, 1.0)
+    mean = (a + b) / 2
+    dependence = _dependence(mean, mean, between)
+    z = (math.atanh(a) - math.atanh(b)) * math.sqrt((n - 3) / (2 - 2 * dependence))
+    return two_sided(z, ndtr(-abs(z)))
+
+
+def zou_interval(a: float, b: float, between: float, n: int, confidence: float = 0.95) -> Interval:
+    """Zou's (2007) interval for a − b. Identical models give (0, 0)."""
+    quantile = normal_quantile(confidence)
+    if _identical(a, b, between, n, "Zou's interval"):
+        return Interval(0.0, 0.0)
+    of_a, of_b = (_fisher(r, quantile / math.sqrt(n - 3)) for r in (a, b))
+    dependence = _dependence(a, b, between)
+
+    def combined(x: float, y: float) -> float:
+        return math.sqrt(max(0, x * x + y * y - 2 * dependence * x * y))
+
+    return Interval(
+        a - b - combined(a - of_a.low, of_b.high - b), a - b + combined(of_a.high - a, b - of_b.low)
+    )
+
+
+def spearman_interval(
+    rho: float, n: int, confidence: float = 0.95, *, method: str = "bonett-wright"
+) -> Interval:
+    """An interval for Spearman's rho, by Bonett & Wright (2000) or with `method="fieller"`."""
+    rho = number(rho, "rho", -1, 1)
+    variances = {"bonett-wright": 1 + rho * rho / 2, "fieller": 1.06}
+    if method not in list(variances):
+        raise InputError(f"method must be one of {', '.join(variances)}, not {method!r}")
+    enough(n, FEWEST_ITEMS, "an interval for a correlation")
+    if abs(rho) > 1 - _ROUNDING:
+        raise InputError("a perfect correlation has no interval")
+    return _fisher(rho, normal_quantile(confidence) * math.sqrt(variances[method] / (n - 3)))
+
+
+def _fisher(r: float, margin: float) -> Interval:
+    return Interval(math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin))
+
+
+def _determinant(a: float, b: float, between: float) -> float:
+    return (1 - a * a) * (1 - b * b) - (between - a * b) ** 2
+
+
+def _dependence(a: float, b: float, between: float) -> float:
+    """The correlation of the two estimates."""
+    covariance = (between - a * b / 2) * (1 - a * a - b * b - between**2) + between**3
+    return min(covariance / ((1 - a * a) * (1 - b * b)), 1 - 2**-53)
+
+
+def _identical(a: float, b: float, between: float, n: int, method: str) -> bool:
+    """Check the arguments, and say whether the two models are one."""
+    for name, value in (("a", a), ("b", b), ("between", between)):
+        number(value, f"the correlation {name}", -1, 1)
+    enough(n, FEWEST_ITEMS, method)
+    if _determinant(a, b, between) < -_ROUNDING:
+        raise InputError(
+            f"no data has the correlations a={a:g}, b={b:g} and between={between:g}: "
+            "compute all three on the same items"
+        )
+    if between > 1 - 1e-15 and abs(a - b) < _ROUNDING:
+        return True
+    if max(abs(a), abs(b), abs(between)) > 1 - 1e-15:
+        raise InputError(f"{method} is undefined for a perfect correlation")
+    return False

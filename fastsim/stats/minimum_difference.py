@@ -1,0 +1,63 @@
+"""Rastogi, Van Durme & Arora's (2015) minimum required difference for significance (MRDS).
+
+It is a guide to the size of a data set. Smaller differences can be significant.
+"""
+
+import bisect
+import math
+
+import numpy as np
+from scipy.special import gammaln, softmax, stdtrit
+
+from fastsim.stats.base import count, enough, number, probability
+from fastsim.stats.correlations import FEWEST_ITEMS
+
+_STEPS = 10_000  # the published search moves by a hundredth of a point
+_PUBLISHED_BASELINES = range(7500, 9001, 100)
+
+
+def mrds(n: int, between: float = 0.7, p: float = 0.05) -> float:
+    """The gap between two correlations on `n` items that is significant at any baseline from 0 up.
+
+    `between` is the models' correlation with each other. As in the published table, the test is
+    Williams', one-sided at level `p`, with n − 2 degrees of freedom.
+    """
+    enough(n, FEWEST_ITEMS, "the minimum required difference")
+    if (r := number(between, "between", -1, 1)) == -1:
+        return 0.0
+    # The baseline 0 needs the widest gap, and there Williams' t can be solved for it.
+    q, k = abs(float(stdtrit(n - 2, probability(p, "p")))), 2 * (n - 1) / (n - 3)
+    return q * math.sqrt(k * (1 - r * r) / ((n - 1) * (1 + r) + q * q * (k - (1 - r) ** 3 / 4)))
+
+
+def mrds_accuracy(n: int, p: float = 0.05, *, baseline: float | None = None) -> float:
+    """The gain in accuracy on `n` items after which the chance of being no better is below `p`.
+
+    Each model has its own Beta posterior. Without a `baseline` this is the published figure: the
+    least over baselines of 75%, 76%, ..., 90%. It is infinite if a perfect score would not do.
+    """
+    n, p = count(n, "n", 1), probability(p, "p")
+    if baseline is None:
+        return min(_least_gain(n, p, start) for start in _PUBLISHED_BASELINES)
+    return _least_gain(n, p, number(baseline, "baseline", 0, 1) * _STEPS)
+
+
+def _least_gain(n: int, p: float, start: float) -> float:
+    def correct(steps: float) -> int:
+        return min(n, int((steps * n + _STEPS // 2) // _STEPS))
+
+    def suffices(gain: int) -> bool:
+        return _chance_no_better(correct(start), correct(start + gain), n) < p
+
+    gains = range(math.ceil(_STEPS - start) + 1)
+    least = bisect.bisect_left(gains, True, key=suffices)
+    return least / _STEPS if least in gains else math.inf
+
+
+def _chance_no_better(a: int, b: int, n: int) -> float:
+    # Each posterior is an order statistic of n + 1 uniform draws. So B's is the lower when more
+    # than b of the lowest a + b + 1 draws are B's, which is a hypergeometric tail.
+    of_b = np.arange(max(0, a + b - n), min(n + 1, a + b + 1) + 1)
+    of_a = a + b + 1 - of_b
+    weights = softmax(-sum(gammaln(k + 1) + gammaln(n + 2 - k) for k in (of_a, of_b)))
+    return float(weights[of_b > b].sum())

@@ -1,0 +1,53 @@
+"""Accuracies: an interval for one, and McNemar's test and an interval between two."""
+
+import math
+
+from scipy.special import betainc
+
+from fastsim.stats.base import (
+    Interval,
+    Significance,
+    count,
+    normal_quantile,
+    number,
+    two_sided,
+)
+from fastsim_store.errors import InputError
+
+
+def accuracy_interval(accuracy: float, n: float, confidence: float = 0.95) -> Interval:
+    """Wilson's interval for a share of `n` items. `n` may be an effective, fractional count."""
+    accuracy, n = number(accuracy, "accuracy", 0, 1), number(n, "n", 1, 2**63)
+    pull = normal_quantile(confidence) ** 2 / n
+    centre = (accuracy + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * (accuracy * (1 - accuracy) + pull / 4)) / (1 + pull)
+    # Rounding must not put a score of 0 or 1 outside its own interval.
+    return Interval(
+        max(0.0, min(centre - margin, accuracy)), min(1.0, max(centre + margin, accuracy))
+    )
+
+
+def mcnemar(only_a: int, only_b: int) -> Significance:
+    """McNemar's exact test, from the numbers of items that only one model got right.
+
+    The statistic is `only_a - only_b`. With no such items p is 1.
+    """
+    only_a, only_b = count(only_a, "only_a"), count(only_b, "only_b")
+    if only_a == only_b:
+        return Significance(0.0, 1.0)
+    fewer, more = sorted((only_a, only_b))
+    return two_sided(only_a - only_b, betainc(more, fewer + 1, 0.5))
+
+
+def mcnemar_interval(only_a: int, only_b: int, n: int, confidence: float = 0.95) -> Interval:
+    """Agresti & Min's interval for the difference of two accuracies on the same `n` items."""
+    only_a, only_b = count(only_a, "only_a"), count(only_b, "only_b")
+    if only_a + only_b > count(n, "n", 1):
+        raise InputError(f"the models cannot differ on {only_a + only_b} of {n} items")
+    # Half an item is added to each cell of the 2 × 2 table.
+    lead, total = only_a - only_b, n + 2
+    margin = normal_quantile(confidence) * math.sqrt(only_a + only_b + 1 - lead**2 / total)
+    return Interval(
+        max(-1.0, min((lead - margin) / total, lead / n)),
+        min(1.0, max((lead + margin) / total, lead / n)),
+    )

@@ -1,0 +1,157 @@
+"""The paired bootstrap and the paired permutation test of a difference between two models."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastsim.stats.base import Significance, Values, count, enough, paired, probability
+from fastsim.stats.ranking import Ranking, average_ranks, resampled_spearman
+from fastsim_store.errors import InputError
+
+_BATCH_VALUES = 2**14  # a batch's arrays stay in the processor's cache
+_TOLERANCE = 1e-12  # differences that are equal but for rounding count as equal
+
+# From a batch of draws, one in each row, to the difference in each.
+_Difference = Callable[[NDArray[Any]], Values]
+
+
+class Bootstrap(NamedTuple):
+    """A difference a − b, its percentile interval and two-sided p, and the constant draws."""
+
+    difference: float
+    low: float
+    high: float
+    p: float
+    discarded: int
+
+
+def paired_bootstrap(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    gold: ArrayLike | None = None,
+    statistic: str | None = None,
+    draws: int = 10_000,
+    seed: int = 0,
+    confidence: float = 0.95,
+) -> Bootstrap:
+    """Resample the items, the same for both models, and compare their scores in each draw.
+
+    `a` and `b` hold a value for each item. With `gold` the score is Spearman's rho, ranked afresh
+    in each draw; without, it is the "mean" or, if `statistic` says so, the "median". Draws in
+    which a correlation is undefined are counted and discarded.
+    """
+    first, second, truth, statistic = _checked(a, b, gold, statistic, "the bootstrap")
+    tail = (1 - probability(confidence, "confidence")) / 2
+    n, random = len(first), np.random.default_rng(count(seed, "seed"))
+    draws = count(draws, "draws", 1)
+    if statistic == "mean":
+        # Accuracies differ in three ways only, so it is enough to draw how often each way occurs.
+        ways, sizes = np.unique(first - second, return_counts=True)
+        observed = float(sizes @ ways / n)
+        batches = [
+            random.multinomial(n, sizes / n, k) @ ways / n for k in _batches(draws, len(ways))
+        ]
+    else:
+        difference = _of_picks(first, second, truth)
+        observed = float(difference(np.arange(n)[None])[0])
+        batches = [difference(random.integers(0, n, (k, n))) for k in _batches(draws, n)]
+    kept = np.concatenate(batches)
+    kept = kept[~np.isnan(kept)]
+    if not len(kept):
+        raise InputError(f"all {draws} bootstrap draws had constant scores: ask for more draws")
+    low, high = np.quantile(kept, [tail, 1 - tail]).tolist()
+    beyond = int(min((kept <= _TOLERANCE).sum(), (kept >= -_TOLERANCE).sum()))
+    p = min(1.0, 2 * (1 + beyond) / (1 + len(kept)))
+    return Bootstrap(observed, low, high, p, draws - len(kept))
+
+
+def paired_permutation(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    gold: ArrayLike | None = None,
+    statistic: str | None = None,
+    draws: int = 10_000,
+    seed: int = 0,
+) -> Significance:
+    """Swap the models' values item by item, and see how often the difference is as large.
+
+    The arguments are those of `paired_bootstrap`; for Spearman's rho it is ranks that are swapped.
+    If there are no more possible swaps than `draws`, all are tried and p is exact. The statistic
+    is the difference a − b.
+    """
+    first, second, truth, statistic = _checked(a, b, gold, statistic, "the permutation test")
+    n, random = len(first), np.random.default_rng(count(seed, "seed"))
+    exact = n < count(draws, "draws", 1).bit_length()
+    difference = _of_swaps(first, second, truth, statistic)
+    observed = float(difference(np.zeros((1, n), bool))[0])
+    if exact:
+        ends = np.cumsum([0, *_batches(2**n, n)])
+        numbers = map(np.arange, ends, ends[1:])
+        batches = [difference((some[:, None] >> np.arange(n)) % 2 == 1) for some in numbers]
+    elif statistic == "mean":
+        gaps, sizes = np.unique(np.abs(first - second), return_counts=True)
+        kept = (random.binomial(sizes, 0.5, (k, len(gaps))) for k in _batches(draws, len(gaps)))
+        batches = [(2 * some - sizes) @ gaps / n for some in kept]
+    else:
+        batches = [difference(random.integers(0, 2, (k, n), bool)) for k in _batches(draws, 2 * n)]
+    found = np.abs(np.concatenate(batches))
+    found = found[~np.isnan(found)]
+    as_large = int((found >= abs(observed) * (1 - _TOLERANCE) - _TOLERANCE).sum())
+    itself = 0 if exact else 1
+    return Significance(observed, (as_large + itself) / (len(found) + itself))
+
+
+def _of_picks(a: Values, b: Values, gold: Values | None) -> _Difference:
+    if gold is None:
+        return lambda picks: np.asarray(np.median(a[picks], 1) - np.median(b[picks], 1))
+    rankings = Ranking(gold), Ranking(a), Ranking(b)
+
+    def difference(picks: NDArray[np.int64]) -> Values:
+        picks += np.arange(0, picks.size, len(a))[:, None]
+        counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        of_a, of_b = resampled_spearman(counts, *rankings)
+        return of_a - of_b
+
+    return difference
+
+
+def _of_swaps(a: Values, b: Values, gold: Values | None, statistic: str) -> _Difference:
+    if gold is None:
+        score: Any = np.mean if statistic == "mean" else np.median
+        return lambda swaps: score(np.where(swaps, b, a), 1) - score(np.where(swaps, a, b), 1)
+    # Both models' ranks form one pool, from which a swap picks one of each item's two.
+    pool = Ranking(np.concatenate([average_ranks(a), average_ranks(b)]))
+    doubled_gold = Ranking(np.tile(gold, 2))
+
+    def difference(swaps: NDArray[np.bool_]) -> Values:
+        counts = np.hstack([~swaps, swaps]).astype(np.int64)
+        of_a, of_b = (resampled_spearman(c, doubled_gold, pool)[0] for c in (counts, 1 - counts))
+        return of_a - of_b
+
+    return difference
+
+
+def _batches(draws: int, width: int) -> Iterator[int]:
+    size = max(1, _BATCH_VALUES // width)
+    return (min(size, draws - done) for done in range(0, draws, size))
+
+
+def _checked(
+    a: ArrayLike, b: ArrayLike, gold: ArrayLike | None, statistic: str | None, method: str
+) -> tuple[Values, Values, Values | None, str]:
+    allowed = ["mean", "median"] if gold is None else ["spearman"]
+    if statistic not in [None, *allowed]:
+        given = "without" if gold is None else "with"
+        raise InputError(f"{given} gold, statistic is {' or '.join(allowed)}, not {statistic!r}")
+    arrays = paired(a=a, b=b) if gold is None else paired(a=a, b=b, gold=gold)
+    enough(len(arrays[0]), 2, method)
+    if gold is None:
+        return arrays[0], arrays[1], None, statistic or "mean"
+    for name, values in zip(("a", "b", "gold"), arrays, strict=True):
+        if np.ptp(values) == 0:
+            raise InputError(f"the values of {name} are all equal, so it has no correlation")
+    return arrays[0], arrays[1], arrays[2], "spearman"
