@@ -13,6 +13,10 @@ DataDir = str | os.PathLike[str] | None
 _TIMEOUT_SECONDS = 30
 
 
+class OfflineError(FileError):
+    """A data set is not here, and its server cannot be reached."""
+
+
 def cache_folder() -> Path:
     """Where downloads and the association space are kept."""
     if named := os.environ.get("FASTSIM_CACHE"):
@@ -88,7 +92,7 @@ def _download(dataset: Dataset, member: str, folder: Path) -> Path:
     except requests.HTTPError as error:
         raise FileError(f"{failed}: the server answered {error.response.status_code}") from error
     except requests.RequestException as error:
-        raise FileError(
+        raise OfflineError(
             f"{failed}: no connection. To work offline, run `fastsim datasets --fetch --data-dir "
             "DIR` on a connected machine, copy DIR here, and name it with FASTSIM_DATA or "
             "data_dir (--data-dir)"

@@ -1,12 +1,16 @@
 """Named groups of tasks."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from fastsim.datasets.registry import DATASETS, Dataset, dataset_named
 
 
 class Suite(NamedTuple):
     tasks: tuple[str, ...]
     metrics: tuple[str, ...] = ("cosine",)
     citation: str = ""
+    ridge: bool = False  # whether it also compares the stores with each other
 
 
 SUITES = {
@@ -16,6 +20,7 @@ SUITES = {
         ("usf", "men", "ws353", "simlex999", "toefl", "google-analogy"),
         ("cosine", "correlation", "euclidean"),
         "Pereira, Gershman, Ritter & Botvinick, 2016",
+        ridge=True,
     ),
     "faruqui": Suite(
         (
@@ -25,3 +30,15 @@ SUITES = {
         citation="Faruqui, Tsvetkov, Rastogi & Dyer, 2016",
     ),
 }
+
+
+def datasets_of(names: Iterable[str]) -> list[Dataset]:
+    """The public data sets that these data sets and suites need; all, if none is named."""
+    needed = []
+    for name in names:
+        if suite := SUITES.get(name):
+            needed += [task for task in suite.tasks if task in DATASETS]
+            needed += ["concreteness"] * suite.ridge
+        else:
+            needed.append(name)
+    return [dataset_named(name) for name in dict.fromkeys(needed or DATASETS)]

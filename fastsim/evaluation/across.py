@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from fastsim_store.store import Store
 
 from fastsim.compare.spaces import predictability
 from fastsim.evaluation.grid import task_label
 from fastsim.evaluation.outcome import MEDIAN_RANK
-from fastsim_store.errors import InputError
-from fastsim_store.store import Store
+from fastsim.evaluation.plots import ridge_plot
+from fastsim.evaluation.scores import SECTION
+from fastsim.evaluation.section import Section
+from fastsim_store.errors import BudgetError, InputError
 
 FEWEST_STORES = 3  # two points always lie on a line
 CORPUS_SIZE = "log10 corpus size"
@@ -20,7 +23,7 @@ CORPUS_SIZE = "log10 corpus size"
 
 def score_matrix(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Stores down, tasks across."""
-    rows = scores[(scores["metric"] == metric) & (scores["level"] < 2)]
+    rows = scores[(scores["metric"] == metric) & (scores["level"] < SECTION)]
     if rows.empty:
         raise InputError(f"the report has no scores by {metric!r}")
     rows = rows[rows["statistic"] != MEDIAN_RANK].dropna(subset="score")
@@ -46,6 +49,49 @@ def property_correlations(matrix: pd.DataFrame, stores: pd.DataFrame) -> pd.Data
     return both.corr(min_periods=FEWEST_STORES).iloc[:2, 2:].rename_axis("property")
 
 
+def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
+    from scipy.special import stdtrit
+
+    title, metric = "Across stores", scores["metric"].iloc[0]
+    try:
+        matrix = score_matrix(scores, metric)
+    except InputError as error:
+        return Section(title, f"Tasks are not correlated with each other or with size: {error}.")
+    t = stdtrit(len(matrix) - 2, 0.975)
+    text = (
+        f"Pearson's r over the {len(matrix)} stores' scores by {metric}. With so many, only an r "
+        f"beyond ±{t / math.sqrt(t * t + len(matrix) - 2):.3f} is significant at 5%."
+    )
+    between, properties = task_correlations(matrix), property_correlations(matrix, stores)
+    tables = {}
+    if len(between) > 1:
+        numbers = [f"({place})" for place in range(1, len(between) + 1)]
+        labels = [f"{number} {task}" for number, task in zip(numbers, between, strict=True)]
+        square = pd.DataFrame(between.to_numpy(), pd.Index(labels, name="task"), numbers)
+        tables["Correlation between tasks"] = square.reset_index()
+    if stores["corpus_size"].count() < FEWEST_STORES:
+        text += f" Corpus size needs the sizes of at least {FEWEST_STORES} stores (--corpus-size)."
+    if stores["dimensions"].nunique() == 1:
+        text += " All the stores have the same dimensions."
+    if len(properties := properties.dropna(how="all")):
+        tables["Correlation of scores with size"] = properties.T.rename_axis("task").reset_index()
+    if any(table.isna().any(axis=None) for table in tables.values()):
+        text += " A dash marks scores that are all equal, or too few."
+    return Section(title, text, tables)
+
+
+def ridge_section(ridge: pd.DataFrame) -> Section:
+    names = ridge["source"].unique()
+    square = ridge.pivot(index="source", columns="target", values="r2").loc[names, names]
+    text = (
+        "How well one store's vectors predict another's, on the listed words that both hold: the "
+        "median R² over the target's dimensions, of ridge regressions fitted on one half of the "
+        "words and tested on the other."
+    )
+    tables = {"Ridge predictability": ridge.rename(columns={"r2": "R²"})}
+    return Section("What the stores share", text, tables, [ridge_plot(square)])
+
+
 def ridge_map(
     stores: Mapping[str, Store], words: list[str], **resources: Any
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -56,6 +102,8 @@ def ridge_map(
         shared = list(itertools.compress(words, held[source] & held[target]))
         try:
             r2 = predictability(stores[source], stores[target], shared, **resources)
+        except BudgetError:
+            raise
         except InputError as error:
             r2 = math.nan
             gaps.append(f"There is no R² from {source} to {target}: {error}")

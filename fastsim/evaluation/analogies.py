@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.outcome import ACCURACY, Outcome
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import Rows, usable_rows
 from fastsim.search.analogies import solve
-from fastsim_store.store import Store
 
 _GENSIM_DEPTH = 5
 
@@ -84,7 +84,9 @@ def _best_rows(
     if leave_out == "variants":
         spelling = _spellings(store, inputs)
         variants = dict(zip(spelling, store.raw.variants(list(spelling.values())), strict=True))
-        left_out = [variants[a] + variants[a_star] + variants[b] for a, a_star, b in inputs.tolist()]
+        left_out = [
+            variants[a] + variants[a_star] + variants[b] for a, a_star, b in inputs.tolist()
+        ]
     best = search(inputs, 1, left_out)[:, 0]
     if leave_out == "top5":
         # Only a question whose best word is a variant of an input needs the next four.

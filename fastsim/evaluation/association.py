@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from fastsim_store.store import Store
 
 from fastsim.datasets.task import Mask, Task
 from fastsim.evaluation.outcome import MEDIAN_RANK, OVERLAP, Outcome, Values
@@ -13,7 +14,6 @@ from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import Rows, usable_rows
 from fastsim.search.nearest import neighbours
 from fastsim.search.ranks import rank
-from fastsim_store.store import Store
 
 TOP = 50
 
@@ -50,7 +50,9 @@ class Association:
                 overlaps[np.isnan(overlaps)], ranks[np.isnan(ranks)] = 0, len(rows)
         chances = (min(1, TOP / others), (others + 1) / 2) if others > 0 else (math.nan, math.nan)
         return [
-            Outcome(name, task, metric, "", statistic, own[place], chances[place], {}, shared[place])
+            Outcome(
+                name, task, metric, "", statistic, own[place], chances[place], {}, shared[place]
+            )
             for place, (task, statistic) in enumerate(
                 [(self._task, OVERLAP), (self._rank_task, MEDIAN_RANK)]
             )

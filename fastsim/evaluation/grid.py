@@ -8,6 +8,7 @@ import pandas as pd
 
 from fastsim.evaluation.formats.cells import MISSING, shown
 from fastsim.evaluation.outcome import MEDIAN_RANK, SPEARMAN
+from fastsim.evaluation.scores import SECTION
 
 SPARSE = 0.5  # a score that rests on less than this share of the items is pointed out
 _STATISTICS = {SPEARMAN: "Spearman", "overlap": "top-50 overlap"}
@@ -18,7 +19,8 @@ class Cell:
     score: str
     interval: str
     coverage: str
-    shared: str  # empty where it would repeat the score
+    shared: str
+    differs: bool  # whether the shared score says more than the score
     best: bool
     sparse: bool
 
@@ -41,12 +43,29 @@ class Grid:
 
 def grids(scores: pd.DataFrame) -> list[Grid]:
     stores, result = list(scores["store"].unique()), []
-    for metric, of_metric in scores[scores["level"] < 2].groupby("metric", sort=False):
+    for metric, of_metric in scores[scores["level"] < SECTION].groupby("metric", sort=False):
         groups: dict[str, list[GridRow]] = {}
         for _, rows in of_metric.groupby(["task", "rule"], sort=False):
             groups.setdefault(rows["measures"].iloc[0], []).append(_row(rows, stores))
         result.append(Grid(metric, stores, groups))
     return result
+
+
+def long_table(grid: Grid) -> pd.DataFrame:
+    """A line for each task and store, which fits a terminal however many stores there are."""
+    records = []
+    for measures, rows in grid.groups.items():
+        for place, row in enumerate(rows):
+            label = f"/{row.label}" if row.is_part else row.label
+            heads = ["" if place else measures, label, row.statistic, row.chance]
+            for store, cell in zip(grid.stores, row.cells, strict=True):
+                records.append(
+                    [*heads, store, cell.score, cell.interval, cell.coverage, cell.shared]
+                )
+                heads = [""] * len(heads)
+    columns = ["measures", "task", "statistic", "chance", "store", "score", "95% interval"]
+    table = pd.DataFrame(records, columns=[*columns, "used/total", "shared"])
+    return table if len(grid.stores) > 1 else table.drop(columns="shared")
 
 
 def task_label(task: str, rule: str) -> str:
@@ -65,10 +84,6 @@ def interval_text(low: float, high: float, statistic: str) -> str:
     return f"[{figure_text(low, statistic)}, {figure_text(high, statistic)}]"
 
 
-def chance_text(chance: float, statistic: str) -> str:
-    return figure_text(chance, statistic) if statistic == MEDIAN_RANK or chance == 0 else shown(chance)
-
-
 def _row(rows: pd.DataFrame, stores: list[str]) -> GridRow:
     first = next(rows.itertuples())
     sign = -1 if first.statistic == MEDIAN_RANK else 1
@@ -78,9 +93,11 @@ def _row(rows: pd.DataFrame, stores: list[str]) -> GridRow:
         row.store: _cell(row, contested and sign * row.score_shared == merits.max())
         for row in rows.itertuples()
     }
-    absent = Cell(MISSING, "", "", "", False, False)
+    absent = Cell(MISSING, "", "", "", False, False, False)
     return GridRow(
-        task_label(first.task.rpartition("/")[2], "") if first.level else task_label(first.task, first.rule),
+        task_label(first.task.rpartition("/")[2], "")
+        if first.level
+        else task_label(first.task, first.rule),
         first.level > 0,
         _STATISTICS.get(first.statistic, first.statistic),
         _chance(rows["chance"], first.statistic),
@@ -96,12 +113,12 @@ def _chance(chances: pd.Series, statistic: str) -> str:
 
 
 def _cell(row: Any, best: bool) -> Cell:
-    repeats = row.used_shared == row.used and row.score_shared == row.score
     return Cell(
         figure_text(row.score, row.statistic),
         interval_text(row.low, row.high, row.statistic),
         f"{row.used:,}/{row.total:,}",
-        "" if repeats or math.isnan(row.score) else figure_text(row.score_shared, row.statistic),
+        figure_text(row.score_shared, row.statistic),
+        row.used_shared != row.used or (row.used > 0 and row.score_shared != row.score),
         best,
         row.used < SPARSE * row.total,
     )

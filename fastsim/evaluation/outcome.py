@@ -1,5 +1,6 @@
 """What one store did on each item of one task, and the score that this comes to."""
 
+import dataclasses
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,6 +44,15 @@ class Outcome:
     @property
     def ratings(self) -> Values:
         return np.asarray(self.task.items["rating"], np.float64)
+
+    def subset(self, mask: Mask) -> "Outcome":
+        return dataclasses.replace(
+            self,
+            task=self.task.subset(mask),
+            values=self.values[mask],
+            details={name: np.asarray(cells, object)[mask] for name, cells in self.details.items()},
+            common_values=None if self.common_values is None else self.common_values[mask],
+        )
 
     def weights(self, mask: Mask) -> Values:
         """The share of the score that each chosen item carries."""

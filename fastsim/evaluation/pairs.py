@@ -1,12 +1,12 @@
 """Word pairs: how well a store orders them as people rated them."""
 
 import numpy as np
+from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.outcome import SPEARMAN, Outcome, Values
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import nearness, usable_rows
-from fastsim_store.store import Store
 
 
 def pair_scores(store: Store, task: Task, protocol: Protocol, metric: str) -> Values:
@@ -21,4 +21,6 @@ def pair_scores(store: Store, task: Task, protocol: Protocol, metric: str) -> Va
 
 
 def score_pairs(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:
-    return Outcome(name, task, metric, "", SPEARMAN, pair_scores(store, task, protocol, metric), 0.0)
+    return Outcome(
+        name, task, metric, "", SPEARMAN, pair_scores(store, task, protocol, metric), 0.0
+    )

@@ -12,6 +12,7 @@ import pandas as pd
 from fastsim.evaluation.formats.images import COLOURS
 from fastsim.evaluation.grid import task_label
 from fastsim.evaluation.outcome import MEDIAN_RANK, Outcome
+from fastsim.evaluation.scores import SECTION
 from fastsim.evaluation.section import Plot
 from fastsim_store.text import printable
 
@@ -25,7 +26,7 @@ _MOST_PANELS = 10
 
 
 def score_plot(scores: pd.DataFrame) -> Plot:
-    scores = _charted(scores[scores["level"] < 2])
+    scores = _charted(scores[scores["level"] < SECTION])
     stores, labels, metrics = (list(scores[key].unique()) for key in ("store", "label", "metric"))
 
     def draw(figure: "Figure") -> None:

@@ -2,16 +2,17 @@
 
 import math
 import numbers
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from fastsim_store.store import Store
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.resources import positive_int
-from fastsim_store.store import Store
 
 # Each setting's values, and how a report words them.
 _SETTINGS = {
@@ -44,6 +45,9 @@ _PRESETS: dict[str, dict[str, Any]] = {
     | {"vocabulary": 300_000, "lookup": "upper", "leave_out": "top5", "match": "upper"},
     "glove": _DEFAULT | {"lookup": "lower", "leave_out": "inputs", "match": "row"},
 }
+_dotless_scans: weakref.WeakKeyDictionary[object, dict[int, dict[str, int]]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 @dataclass(frozen=True, init=False)
@@ -120,11 +124,24 @@ def get_protocol(protocol: str | Protocol) -> Protocol:
 
 
 def _lowest_with_same_upper(store: Store, words: list[str], limit: int) -> list[int]:
-    # A scan, as the store's index is by casefold(), which keeps apart letters that upper() joins.
-    rows, start = dict.fromkeys((word.upper() for word in words), -1), 0
-    for block in store.raw.iter_words(0, limit):
-        for row, word in enumerate(map(str.upper, block), start):
-            if rows.get(word) == -1:
-                rows[word] = row
-        start += len(block)
-    return [rows[word.upper()] for word in words]
+    uppers = [word.upper() for word in words]
+    variants = store.raw.variants(uppers)
+    spellings = iter(store.raw.words_at([row for rows in variants for row in rows]))
+    dotless, lowest = _dotless_rows(store, limit), []
+    for upper, rows in zip(uppers, variants, strict=True):
+        same = [row for row in rows if next(spellings).upper() == upper]
+        row = min([*same, dotless.get(upper, limit)])
+        lowest.append(row if row < limit else -1)
+    return lowest
+
+
+def _dotless_rows(store: Store, limit: int) -> dict[str, int]:
+    """Words with a dotless i: the one letter that upper() joins to another and casefold() not."""
+    scans = _dotless_scans.setdefault(store.raw, {})
+    if limit not in scans:
+        rows: dict[str, int] = {}
+        for row, word in enumerate(store.raw.iter_words(0, limit)):
+            if "\u0131" in word:
+                rows.setdefault(word.upper(), row)
+        scans[limit] = rows
+    return scans[limit]

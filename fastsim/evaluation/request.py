@@ -4,50 +4,79 @@ import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from fastsim_store.store import Store, StoreLike
 
-from fastsim.datasets import DataDir, Task, load
+from fastsim.datasets import DataDir, Task, load, read_task
 from fastsim.datasets.public import toefl_file
 from fastsim.datasets.suites import SUITES
 from fastsim.engine.metrics import check_metric
 from fastsim.search.analogies import RULES
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
-from fastsim_store.store import Store, StoreLike
 
 Stores = StoreLike | Iterable[StoreLike] | Mapping[str, StoreLike]
 TaskLike = str | os.PathLike[str] | pd.DataFrame | Task
 Tasks = TaskLike | Iterable[TaskLike] | Mapping[str, TaskLike]
 Names = str | Iterable[str] | None
 
+_NO_TOEFL = (
+    "The suite's TOEFL test is scored only from your own copy: its authors give it on request."
+)
+_HOW_TO_NAME = "name them with a dict, or as NAME=PATH on the command line"
 _MAGNITUDES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+
+
+@dataclass(frozen=True)
+class TaskFile:
+    """A user's file and the options of `read_task`, to be read along with the other tasks."""
+
+    path: str
+    options: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return self.path
 
 
 @dataclass
 class Loaded:
-    tasks: list[Task]
-    suites: list[str]
-    problems: list[str]
+    tasks: list[Task] = field(default_factory=list)
+    suites: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def skip_analogies(self, metrics: list[str]) -> None:
+        """For metrics that have no analogy rule."""
+        skipped = ", ".join(task.name for task in self.tasks if task.kind == "analogies")
+        self.tasks = [task for task in self.tasks if task.kind != "analogies"]
+        why = f"there is no analogy rule for {' or '.join(metrics)}; name one with rule (--rule)"
+        if not self.tasks:
+            raise InputError(f"cannot score {skipped}: {why}")
+        self.notes += [f"{skipped} is left out: {why}."] if skipped else []
 
 
 def named_stores(stores: Stores) -> dict[str, StoreLike]:
     if isinstance(stores, Mapping):
-        named = {str(name): store for name, store in stores.items()}
-    else:
-        named = {}
-        for store in _listed(stores, Store | str | os.PathLike, "stores"):
-            if not isinstance(store, Store | str | os.PathLike):
-                raise InputTypeError(f"a store is a Store or a path, not {type(store).__name__}")
-            name = Path(store.path if isinstance(store, Store) else store).stem
-            if name in named:
-                raise InputError(
-                    f"two stores are named {name!r}: name them with a dict, or as NAME=PATH on "
-                    "the command line"
-                )
-            named[name] = store
+        return by_name((str(name), store) for name, store in stores.items())
+    listed = _listed(stores, Store | str | os.PathLike, "stores")
+    return by_name((store_name(store), store) for store in listed)
+
+
+def store_name(store: StoreLike) -> str:
+    if not isinstance(store, Store | str | os.PathLike):
+        raise InputTypeError(f"a store is a Store or a path, not {type(store).__name__}")
+    return Path(store.path if isinstance(store, Store) else store).stem
+
+
+def by_name(stores: Iterable[tuple[str, StoreLike]]) -> dict[str, StoreLike]:
+    named = {}
+    for name, store in stores:
+        if name in named:
+            raise InputError(f"two stores are named {name!r}: {_HOW_TO_NAME}")
+        named[name] = store
     if not named:
         raise InputError("there are no stores to evaluate")
     return named
@@ -55,24 +84,27 @@ def named_stores(stores: Stores) -> dict[str, StoreLike]:
 
 def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
     """Those that cannot be read become problems, unless none can be."""
-    loaded, errors = Loaded([], [], []), []
+    loaded, errors = Loaded(), []
     for name, source in _sources(tasks, data_dir, loaded):
         try:
-            task = load(source, data_dir)
+            if isinstance(source, TaskFile):
+                task = read_task(source.path, **source.options)
+            else:
+                task = load(source, data_dir)
         except FastsimError as error:
-            label = name or (source if isinstance(source, str | os.PathLike) else "a table")
+            label = name or (
+                os.fspath(source) if isinstance(source, str | os.PathLike) else "a table"
+            )
             loaded.problems.append(f"{label} was not scored: {error}")
             errors.append(error)
             continue
         task = dataclasses.replace(task, name=name) if name else task
         if any(task.name == other.name for other in loaded.tasks):
-            raise InputError(
-                f"two tasks are named {task.name!r}: name them with a dict, or as NAME=PATH on "
-                "the command line"
-            )
+            raise InputError(f"two tasks are named {task.name!r}: {_HOW_TO_NAME}")
         loaded.tasks.append(task)
     if not loaded.tasks:
         raise errors[0] if errors else InputError("there are no tasks to evaluate")
+    loaded.tasks = _parts_within_wholes(loaded.tasks)
     return loaded
 
 
@@ -101,7 +133,9 @@ def token_counts(sizes: Mapping[str, float | str], stores: Iterable[str]) -> dic
     counts = {}
     for name, size in sizes.items():
         if name not in stores:
-            raise InputError(f"a corpus size is given for {name!r}; the stores: {', '.join(stores)}")
+            raise InputError(
+                f"a corpus size is given for {name!r}; the stores: {', '.join(stores)}"
+            )
         match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d{1,2})?) ?([kmbt]?)", str(size).strip().lower())
         if not match or not float(match[1]):
             raise InputError(f"a corpus size is a count of tokens such as 6e9 or 6B, not {size!r}")
@@ -121,10 +155,24 @@ def _sources(tasks: Tasks, data_dir: DataDir, loaded: Loaded) -> list[tuple[str,
         names = [source]
         if source in SUITES:
             loaded.suites.append(source)
-            names = [n for n in SUITES[source].tasks if n != "toefl" or toefl_file(data_dir)]
+            names = list(SUITES[source].tasks)
+            if "toefl" in names and not toefl_file(data_dir):
+                names.remove("toefl")
+                loaded.notes.append(_NO_TOEFL)
         listed = {other for other in sources if isinstance(other, str)}
         sources += [name for name in names if name not in listed]
     return [("", source) for source in sources]
+
+
+def _parts_within_wholes(tasks: list[Task]) -> list[Task]:
+    """A part that is asked for beside its whole is shown under it, and so scored only once."""
+    names = {task.name for task in tasks}
+    within = {f"{task.name}/{part}" for task in tasks for part in task.parts}
+
+    def shown(task: Task) -> tuple[str, ...]:
+        return tuple(p for p in task.parts if p in task.main_parts or f"{task.name}/{p}" in names)
+
+    return [dataclasses.replace(t, main_parts=shown(t)) for t in tasks if t.name not in within]
 
 
 def _listed(value: Any, single: Any, name: str) -> list[Any]:

@@ -25,3 +25,8 @@ class Section:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by caption; no index is shown
     plots: list[Plot] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what failed; they set the exit status
+    footnote: str = ""  # paragraphs below the tables
+
+    def has_text(self) -> bool:
+        """Whether a format without pictures has anything to show."""
+        return bool(self.text or self.tables)

@@ -33,10 +33,11 @@ _PREAMBLE = "% Written by fastsim. Needs \\usepackage{booktabs,longtable}."
 
 def latex(grids: Iterable[Grid], legend: str, sections: Iterable[Section]) -> str:
     blocks = [_PREAMBLE, *(_score_table(grid, legend) for grid in grids)]
-    for section in sections:
+    for section in filter(Section.has_text, sections):
         blocks.append(f"\\subsection*{{{_escaped(section.title)}}}")
         blocks += map(_escaped, paragraphs(section.text))
         blocks += [_table(caption, frame) for caption, frame in section.tables.items()]
+        blocks += map(_escaped, paragraphs(section.footnote))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -52,7 +53,7 @@ def _score_table(grid: Grid, legend: str) -> str:
             notes = [
                 [cell.interval for cell in row.cells],
                 [cell.coverage for cell in row.cells],
-                [cell.shared and f"shared {cell.shared}" for cell in row.cells],
+                [f"shared {cell.shared}" * cell.differs for cell in row.cells],
             ]
             lines += [
                 _line(["", "", *(f"{{\\scriptsize {note}}}" for note in line)])

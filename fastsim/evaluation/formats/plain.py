@@ -17,23 +17,25 @@ _MARKDOWN_ACTIVE = re.compile(r"[\\`*_\[\]<>|~$&#@]|^[-+=](?=\s|[-=]*$)|:(?=//)|
 
 def terminal_text(sections: Iterable[Section]) -> str:
     blocks = []
-    for section in sections:
+    for section in filter(Section.has_text, sections):
         title = printable(section.title)
         blocks.append(f"{title}\n{'=' * wcswidth(title)}")
         blocks += map(_wrapped, paragraphs(section.text))
         for caption, frame in section.tables.items():
             lines = ["  ".join(row).rstrip() for row in _aligned(*shown_rows(frame))]
-            blocks.append("\n".join([_wrapped(printable(caption)), *lines]))
+            blocks.append("\n".join([_wrapped(printable(caption))] * bool(caption) + lines))
+        blocks += map(_wrapped, paragraphs(section.footnote))
     return "\n\n".join(blocks)
 
 
 def markdown(title: str, sections: Iterable[Section]) -> str:
     blocks = [f"# {_escaped(title)}"]
-    for section in sections:
+    for section in filter(Section.has_text, sections):
         blocks.append(f"## {_escaped(section.title)}")
         blocks += map(_escaped, paragraphs(section.text))
         for caption, frame in section.tables.items():
-            blocks += [f"**{_escaped(caption)}**", _markdown_table(frame)]
+            blocks += [f"**{_escaped(caption)}**"] * bool(caption) + [_markdown_table(frame)]
+        blocks += map(_escaped, paragraphs(section.footnote))
     return "\n\n".join(blocks) + "\n"
 
 
