@@ -62,7 +62,9 @@ def score_matrix(a: Floats, b: Floats, metric: str) -> Doubles:
     for left in range(0, len(b), width):
         part = b[left : left + width]
         moments = moments_of(part, number)
-        rows, columns = np.divmod(np.arange(min(height, len(a)) * len(part), dtype=np.int64), len(part))
+        rows, columns = np.divmod(
+            np.arange(min(height, len(a)) * len(part), dtype=np.int64), len(part)
+        )
         for top in range(0, len(a), height):
             tile = scores[top : top + height, left : left + width]
             keys = np.empty(tile.size)

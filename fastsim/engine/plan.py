@@ -1,6 +1,7 @@
 """Dividing a memory budget between queries and threads, before any of it is used."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fastsim.kernels.screen import ROOM_NEEDED
@@ -15,7 +16,6 @@ _FIXED = 2 * _MIB  # encoding a few queries, and looking words up
 # A stack, BLAS's packing buffers, and the temporaries of rescoring.
 _THREAD_FIXED = 3 * _MIB // 2
 _LARGEST_BUFFER = 4 * _MIB
-_LARGEST_BATCH = 4096
 _LEAST_HITS = 2 * ROOM_NEEDED
 
 
@@ -30,6 +30,10 @@ class Plan:
     hits: int  # that a thread can hold
 
 
+def spans(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
 def vector_bytes(dim: int) -> int:
     """A query as given, as codes, packed, and centred for the float path; and its small facts."""
     return 11 * dim + 400
@@ -42,28 +46,30 @@ def make_plan(
     queries: int,
     query_bytes: int,
     *,
-    thread_query_bytes: int = 0,
+    reserved: int = 0,
+    largest_batch: int = 4096,
+    widest: int = 0,
     waiting_bytes: int = 0,
     waiting_hits: int = 0,
 ) -> Plan:
     """Plan a scan, or refuse the budget.
 
-    A query in the batch takes `query_bytes`, and `thread_query_bytes` more on each thread. One
-    that waits in the window takes `waiting_bytes` and room for `waiting_hits`; if these are not
-    given, the window is the batch.
+    A query in the batch takes `query_bytes`. One that waits in the window takes `waiting_bytes`
+    and room for `waiting_hits`; if these are not given, the window is the batch. The caller keeps
+    `reserved` bytes, and `widest` is the most vectors that meet a row, if not one for each query.
     """
     budget = memory_bytes(memory)
     coded_row, vector_row = 2 * dim + 80, 8 * dim + 80
-    # A tile from BLAS holds at least four rows for each query.
-    thread_query_bytes += 32
+    thread_query_bytes = 32  # a tile from BLAS holds at least four rows for each query
+    fixed, fewest = _FIXED + reserved, max(1, min(4, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
-    least = _FIXED + 2 * max(least_thread, 4 * (query_bytes + thread_query_bytes + waiting_bytes))
+    least = fixed + 2 * max(least_thread, fewest * (query_bytes + waiting_bytes + 32))
     require_memory(budget, math.ceil(least / _PLANNED_SHARE) + 1, "this search")
 
-    free = int(budget * _PLANNED_SHARE) - _FIXED
+    free = int(budget * _PLANNED_SHARE) - fixed
     count = max(1, min(thread_count(threads), free // 2 // least_thread))
     query_bytes += count * thread_query_bytes + waiting_bytes
-    batch = max(4, min(_LARGEST_BATCH, free // 2 // query_bytes))
+    batch = max(fewest, min(largest_batch, free // 2 // query_bytes))
     batch = -(-queries // -(-queries // batch)) if queries else 1  # near-equal batches
     free -= batch * query_bytes + count * least_thread
 
@@ -84,6 +90,6 @@ def make_plan(
         window=window,
         coded_rows=rows(coded_row, 2 * buffer),
         vector_rows=rows(vector_row, buffer),
-        products=buffer // 4 + 4 * (batch + ROW_MULTIPLE),
+        products=buffer // 4 + 4 * ((widest or batch) + ROW_MULTIPLE),
         hits=_LEAST_HITS + max(0, free) // count // HIT_BYTES,
     )

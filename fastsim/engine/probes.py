@@ -128,7 +128,7 @@ class VectorProbe(VectorScorer):
         rows: Rows | None = None,
     ) -> None:
         super().__init__(vectors, metric, first_slot)
-        self.width = len(vectors)
+        self.width, self.answerable = len(vectors), self.moments[:, 1] > 0
         self._directions = Directions(raw, vectors, metric, rows)
         self._segment = codes.segment_width(raw.dim)
         self._lock = threading.Lock()

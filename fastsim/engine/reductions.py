@@ -18,7 +18,11 @@ def best_bytes(k: int) -> int:
 
 
 def _bars(
-    floors: Doubles, leave_out: Integers, k: int = 0, caution: float = 1.0, ceilings: Doubles | None = None
+    floors: Doubles,
+    leave_out: Integers,
+    k: int = 0,
+    caution: float = 1.0,
+    ceilings: Doubles | None = None,
 ) -> Bars:
     count = len(floors)
     hopes, guesses = np.full(count, -np.inf), np.full((count, k), -np.inf)
@@ -48,7 +52,8 @@ class Best:
     def accept(self, pairs: Integers, keys: Doubles) -> None:
         keep_best(self.keys, self.rows, pairs, keys)
         slots = pairs & SLOT_MASK
-        self.bars.floors[slots] = screen_keys(self.keys[slots, 0], self._metric)
+        floors = self.bars.floors
+        floors[slots] = np.maximum(floors[slots], screen_keys(self.keys[slots, 0], self._metric))
 
     def finish(
         self, scan: Scan, slots: range, probe_for: Callable[[Integers], Probe]
@@ -99,7 +104,9 @@ class Band:
     def __init__(self, low: float, high: float, metric: int, leave_out: Integers) -> None:
         self._low, self._high = low, high
         self._pairs, self._keys = [np.empty(0, np.int64)], [np.empty(0)]
-        floors, ceilings = (screen_keys(np.full(len(leave_out), end), metric) for end in (low, high))
+        floors, ceilings = (
+            screen_keys(np.full(len(leave_out), end), metric) for end in (low, high)
+        )
         self.bars = _bars(floors, leave_out, ceilings=ceilings if high < np.inf else None)
 
     def accept(self, pairs: Integers, keys: Doubles) -> None:

@@ -1,7 +1,7 @@
 """Sets of rows, which need not fit in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from fastsim_store.scratch import ScratchArray
 
 Rows = NDArray[np.int64]
+
+
+def distinct(rows: Rows) -> Rows:
+    """As np.unique, which hashes first and is several times slower."""
+    ordered = np.sort(rows, axis=None)
+    firsts = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=firsts[1:])
+    return ordered[firsts]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +32,7 @@ class RowSet:
 
     @classmethod
     def of(cls, rows: ArrayLike) -> "RowSet":
-        ordered = np.unique(np.asarray(rows, np.int64))
+        ordered = distinct(np.asarray(rows, np.int64))
         return cls(len(ordered), lambda start, stop: ordered[start:stop])
 
     @classmethod
@@ -55,6 +63,9 @@ class Candidates:
     excluded: Rows = field(default_factory=lambda: np.empty(0, np.int64))
     # By row number: amounts, not negative, that are taken off the rows' keys.
     penalties: ScratchArray | None = None
+
+    def without(self, rows: Rows) -> "Candidates":
+        return replace(self, excluded=distinct(rows[rows >= 0]))
 
     def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
         """For ascending rows. Empty if there are no penalties."""

@@ -10,10 +10,11 @@ from contextlib import ExitStack
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsim.engine.blocks import Block, BlockReader
 from fastsim.engine.machine import has_integer_kernel
-from fastsim.engine.plan import PAIRS_AT_ONCE, Plan
+from fastsim.engine.plan import PAIRS_AT_ONCE, Plan, spans
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.threads import run_each, serial_blas
 from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
@@ -39,6 +40,7 @@ class Scorer(Protocol):
 class Probe(Scorer, Protocol):
     metric: int
     width: int  # the vectors that meet each row
+    answerable: NDArray[np.bool_]  # false for a query that has no score with anything
 
     def float_centre(self) -> Doubles: ...
 
@@ -58,9 +60,12 @@ class Reduction(Protocol):
 class _Worker:
     def __init__(self, reader: BlockReader, plan: Plan, most_hits: int) -> None:
         self.reader = reader
-        size = min(plan.hits, most_hits + 2 * ROOM_NEEDED)
-        count, above = np.zeros(1, np.int64), np.zeros(plan.batch, np.int64)
-        self.hits = Hits(np.empty(size, np.int64), np.empty(size), count, above)
+        self.hits = _no_hits(min(plan.hits, most_hits + 2 * ROOM_NEEDED), plan.batch)
+
+
+def _no_hits(room: int, queries: int) -> Hits:
+    count, above = np.zeros(1, np.int64), np.zeros(queries, np.int64)
+    return Hits(np.empty(room, np.int64), np.empty(room), count, above)
 
 
 class Scan:
@@ -83,12 +88,16 @@ class Scan:
 
     def run(self, probe: Probe, reduction: Reduction, *, counted: bool = True) -> Integers:
         """Put a batch to every candidate. Returns how many lay above each query's ceiling."""
+        above, earlier = np.zeros(len(probe.slots), np.int64), [w.hits for w in self._workers]
+        for worker in self._workers:
+            if worker.hits.count[0]:  # these wait for another reduction
+                worker.hits = _no_hits(2 * ROOM_NEEDED, len(above))
         self.sweep(probe, reduction, range(len(self.candidates.rows)), counted=counted)
         self.settle(probe, reduction)
-        above = np.sum([worker.hits.above for worker in self._workers], axis=0)
-        for worker in self._workers:
-            worker.hits.above[:] = 0
-        return np.asarray(above[: len(probe.slots)])
+        for worker, hits in zip(self._workers, earlier, strict=True):
+            above += worker.hits.above[: len(above)]
+            worker.hits.above[:], worker.hits = 0, hits
+        return above
 
     def sweep(
         self,
@@ -159,7 +168,9 @@ class Scan:
     def settle(self, scorer: Scorer, reduction: Reduction) -> None:
         """Rescore the hits that are left for the scorer's slots."""
         if sum(int(worker.hits.count[0]) for worker in self._workers) > 512:
-            run_each(lambda worker: self._settle(worker, scorer, reduction), self._workers, self._stop)
+            run_each(
+                lambda worker: self._settle(worker, scorer, reduction), self._workers, self._stop
+            )
         else:
             for worker in self._workers:
                 self._settle(worker, scorer, reduction)
@@ -167,7 +178,7 @@ class Scan:
     def share_out(self, job: Callable[[slice], None], count: int) -> None:
         """Run `job` on one part of `count` items a thread."""
         step = max(16, -(-count // len(self._workers)))
-        run_each(job, [slice(start, start + step) for start in range(0, count, step)], self._stop)
+        run_each(job, list(spans(count, step)), self._stop)
 
     def _make_room(self, worker: _Worker, reduction: Reduction, scorers: Iterable[Scorer]) -> None:
         hits = worker.hits

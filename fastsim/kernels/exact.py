@@ -57,7 +57,9 @@ def _sum_terms(
     for array in arrays:
         name = f"llvm.masked.load.v16{array.type.pointee.intrinsic_name}.p0"
         tail = build.bitcast(emit.at(array, done), kind(array).as_pointer())
-        tails.append(widened(emit.call(name, kind(array), tail, I32(1), present, kind(array)(None))))
+        tails.append(
+            widened(emit.call(name, kind(array), tail, I32(1), present, kind(array)(None)))
+        )
     last = build.select(present, term(*tails), _WIDE(None))
     return emit.total(build.fadd(sums, last), build.fadd)
 

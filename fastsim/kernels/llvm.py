@@ -27,7 +27,9 @@ class Emitter:
 
     def opaque(self, pointer: Value) -> Value:
         """Hide where a pointer came from, so that it keeps a register of its own in a loop."""
-        return self.ir.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False)
+        return self.ir.asm(
+            ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False
+        )
 
     def load(self, pointer: Value, kind: Any) -> Value:
         return self.ir.load(self.ir.bitcast(pointer, kind.as_pointer()), align=1)

@@ -211,7 +211,9 @@ def screen_panels(
                 if len(bars.ceilings) and bits:
                     under = _passing(quad, pitch, factors, lanes[UNDER, panel], terms, False)
                     for lane in range(PANEL):
-                        hits.above[leader + lane] += count_bits(bits & ~under & _ONE_PER_ROW << lane)
+                        hits.above[leader + lane] += count_bits(
+                            bits & ~under & _ONE_PER_ROW << lane
+                        )
                     bits &= under
                 if mirror >= 0:
                     factors = work.rows[1, start]

@@ -79,7 +79,13 @@ def pack_panels(
 
 @emitted(types.void)
 def _tile(
-    emit: Emitter, codes: Value, width: Value, segment: Value, panel: Value, out: Value, pitch: Value
+    emit: Emitter,
+    codes: Value,
+    width: Value,
+    segment: Value,
+    panel: Value,
+    out: Value,
+    pitch: Value,
 ) -> None:
     build = emit.ir
     panel = build.bitcast(panel, codes.type)

@@ -1,0 +1,67 @@
+"""The k best rows for each of many queries, a batch at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastsim.engine.metrics import metric_number, turned
+from fastsim.engine.plan import make_plan, spans, vector_bytes
+from fastsim.engine.probes import VectorProbe
+from fastsim.engine.reductions import Best, best_bytes
+from fastsim.engine.rowset import Candidates, Rows
+from fastsim.engine.scan import Probe, Scan
+from fastsim.kernels.exact import Doubles, Floats
+from fastsim.search.inputs import LeaveOut, left_out_bytes, left_out_matrix
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory
+from fastsim_store.store import Store
+
+Found = tuple[Rows, Doubles]  # rows and scores, a line per query
+
+
+def nothing_found(queries: int, k: int) -> Found:
+    return np.full((queries, k), -1, np.int64), np.full((queries, k), np.nan)
+
+
+def search_batch(scan: Scan, probe_for: Callable[[Any], Probe], leave_out: Rows, k: int) -> Found:
+    """`probe_for` is given an index into the batch."""
+    probe = probe_for(slice(None))
+    best = Best(k, probe.metric, leave_out, scan.raw.dim)
+    best.close(np.flatnonzero(~probe.answerable))
+    scan.run(probe, best)
+    metric, slots = probe.metric, probe.slots
+    del probe  # a second search would make another
+    rows, keys = best.finish(scan, slots, probe_for)
+    return rows, turned(keys, metric)
+
+
+def vector_probes(scan: Scan, vectors: Floats, metric: int) -> Callable[[Any], Probe]:
+    return lambda some: VectorProbe(scan.raw, vectors[some], metric)
+
+
+def best_rows(
+    store: Store,
+    count: int,
+    vectors_of: Callable[[slice], Floats],
+    k: int,
+    metric: str,
+    candidates: Candidates,
+    leave_out: LeaveOut,
+    *,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Found:
+    number, k = metric_number(metric), min(k, len(candidates.rows))
+    query_bytes = vector_bytes(store.dim) + best_bytes(k) + left_out_bytes(leave_out)
+    plan = make_plan(memory, threads, store.dim, count, query_bytes)
+    rows, scores = nothing_found(count, k)
+    with progress_bar(progress, "Searching", count, "queries") as advance:
+        scan = Scan(store.raw, candidates, plan, advance)
+        for part in spans(count, plan.batch):
+            probes = vector_probes(scan, vectors_of(part), number)
+            if k:
+                left_out = left_out_matrix(leave_out, part)
+                rows[part], scores[part] = search_batch(scan, probes, left_out, k)
+    return rows, scores

@@ -1,0 +1,183 @@
+"""Callers' words, vectors and candidates, checked and turned into rows."""
+
+import itertools
+import numbers
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastsim.engine.gather import gather
+from fastsim.engine.metrics import defined
+from fastsim.engine.rowset import Rows, RowSet
+from fastsim.kernels.bounds import Singles
+from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
+from fastsim_store.resources import positive_int
+from fastsim_store.store import Store
+
+Words = str | Iterable[str]
+Among = int | Words | RowSet | None
+# For each query, the rows that it must not be given: lists, or a matrix padded with -1.
+LeaveOut = Sequence[Sequence[int]] | Rows | None
+
+_VALUES_AT_ONCE = 2**17
+
+
+def word_list(words: Words, name: str = "words") -> list[str]:
+    """A bare string is one word."""
+    if isinstance(words, bytes) or not isinstance(words, Iterable):
+        raise InputTypeError(f"{name} must be a word or a list of words, not {words!r:.60}")
+    listed = [words] if isinstance(words, str) else list(words)
+    for word in listed:
+        if not isinstance(word, str):
+            raise InputTypeError(f"{name} must be words (str), but one is {word!r:.60}")
+    return listed
+
+
+def tuple_rows(store: Store, items: Iterable[Any], size: int, name: str) -> Rows:
+    """The rows of pairs or triples of words. A bare one is a list of one."""
+    items = items.to_numpy() if hasattr(items, "columns") else items  # type: ignore[attr-defined]
+    listed = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    if len(listed) == size and all(isinstance(word, str) for word in listed):
+        listed = [listed]
+    for item in listed:
+        if isinstance(item, str) or not hasattr(item, "__len__") or len(item) != size:
+            raise InputError(f"each of the {name} must be {size} words, but one is {item!r:.80}")
+    words = word_list(itertools.chain.from_iterable(listed), name)
+    distinct = list(dict.fromkeys(words))
+    row_of = dict(zip(distinct, store.raw.rows_of(distinct).tolist(), strict=True))
+    return np.fromiter(map(row_of.__getitem__, words), np.int64, len(words)).reshape(-1, size)
+
+
+def known_rows(store: Store, words: Words, name: str) -> Rows:
+    """Unknown words are skipped, with one warning."""
+    listed = word_list(words, name)
+    rows = store.raw.find(listed)
+    if len(unknown := np.flatnonzero(rows < 0)):
+        shown = ", ".join(repr(listed[place]) for place in unknown[:5])
+        warnings.warn(
+            f"{name}: skipped {len(unknown):,} of {len(listed):,} words that are not in "
+            f"{store.path}: {shown}{', ...' if len(unknown) > 5 else ''}",
+            FastsimWarning,
+            stacklevel=4,
+        )
+    return rows[rows >= 0]
+
+
+def candidate_rows(store: Store, among: Among) -> RowSet:
+    if among is None:
+        return RowSet.first(len(store))
+    if isinstance(among, RowSet):
+        return among
+    if isinstance(among, numbers.Number | int):
+        return RowSet.first(min(positive_int(among, "among"), len(store)))
+    return RowSet.of(known_rows(store, among, "among"))
+
+
+def checked_vectors(store: Store, rows: Rows, metric: str) -> Singles:
+    """The vectors of some rows, all of which must have a score under the metric."""
+    vectors = gather(store.raw.vectors, rows)
+    if not (usable := defined(vectors, metric)).all():
+        raise _undefined(repr(store.raw.words_at(rows[~usable][:1])[0]), metric)
+    return vectors
+
+
+def _undefined(name: str, metric: str) -> InputError:
+    kind = "zero" if metric == "cosine" else "constant"
+    return InputError(f"{name} has no {metric} with anything, because its vector is {kind}")
+
+
+def check_rows(store: Store, rows: Rows, metric: str) -> None:
+    step = max(1, _VALUES_AT_ONCE // store.dim)
+    for start in range(0, len(rows), step):
+        checked_vectors(store, rows[start : start + step], metric)
+
+
+def left_out_matrix(leave_out: LeaveOut, part: slice) -> Rows:
+    if leave_out is None:
+        return np.empty((part.stop - part.start, 0), np.int64)
+    lists = leave_out[part]
+    if isinstance(lists, np.ndarray):
+        return np.array(lists, np.int64, order="C")
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    matrix = np.full((len(lists), lengths.max(initial=0)), -1, np.int64)
+    matrix[np.arange(matrix.shape[1]) < lengths[:, None]] = list(itertools.chain(*lists))
+    return matrix
+
+
+def left_out_bytes(leave_out: LeaveOut) -> int:
+    """The most that one query's share of `left_out_matrix` takes."""
+    if isinstance(leave_out, np.ndarray):
+        return 8 * int(leave_out.shape[1])
+    return 24 * max(map(len, leave_out or []), default=0)
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Words of a store, or the caller's vectors. Only a batch is ever held as float32."""
+
+    store: Store
+    metric: str
+    words: list[str] | None
+    values: NDArray[Any]  # the words' rows, or the vectors
+
+    @classmethod
+    def read(cls, store: Store, queries: Words | ArrayLike, metric: str) -> "Queries":
+        given: Any = queries
+        if not hasattr(given, "shape") and isinstance(given, Iterable):
+            given = [given] if isinstance(given, str | bytes) else list(given)
+        if isinstance(given, list):
+            are_words = not given or any(isinstance(item, str | bytes) for item in given)
+        else:
+            given = np.asarray(given)
+            are_words = given.dtype.kind in "OUT" and given.ndim == 1
+        if are_words:
+            words = [str(word) for word in word_list(given, "queries")]
+            return cls(store, metric, words, store.raw.rows_of(words))
+        return cls(store, metric, None, _vector_batch(given, store))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def labels(self) -> Sequence[str] | Sequence[int]:
+        """The words, or each vector's position."""
+        return range(len(self)) if self.words is None else self.words
+
+    @property
+    def own_rows(self) -> Rows | None:
+        return None if self.words is None else self.values[:, None]
+
+    def vectors(self, part: slice) -> Singles:
+        if self.words is not None:
+            return checked_vectors(self.store, self.values[part], self.metric)
+        with np.errstate(over="ignore"):
+            vectors = np.array(self.values[part], np.float32, order="C")
+        if not (finite := np.isfinite(vectors).all(axis=1)).all():
+            raise InputError(
+                f"query {part.start + finite.argmin()} holds NaN, infinity or a value too large "
+                "for float32"
+            )
+        if not (usable := defined(vectors, self.metric)).all():
+            raise _undefined(f"query {part.start + usable.argmin()}", self.metric)
+        return vectors
+
+
+def _vector_batch(given: Any, store: Store) -> NDArray[Any]:
+    try:
+        vectors = np.asarray(given)
+    except ValueError as error:
+        raise InputError("the query vectors differ in length") from error
+    if vectors.dtype.kind not in "fiub" or vectors.ndim not in (1, 2):
+        raise InputTypeError(
+            "queries must be words, one vector or a matrix of vectors, not "
+            f"{vectors.dtype} values of shape {vectors.shape}"
+        )
+    if vectors.shape[-1] != store.dim:
+        raise InputError(
+            f"a query has {vectors.shape[-1]} dimensions, but {store.path} has {store.dim}"
+        )
+    return np.atleast_2d(vectors)
