@@ -61,6 +61,13 @@ class Request:
         """How many of a table's rows are to be read: a fault past the limit does not matter."""
         return rows if self.limit is None else min(rows, self.limit)
 
+    def refuse_words(self, origin: str) -> None:
+        if self.words is not None:
+            raise InputError(
+                f"{origin} has words of its own, so words= (--words) does not apply. "
+                "To convert only some words, use keep= (--keep)"
+            )
+
     def spans(self, rows: int, dim: int, itemsize: int = 4) -> Iterator[tuple[int, int]]:
         rows, step = self.wanted(rows), self.block_rows(dim, itemsize)
         return ((start, min(start + step, rows)) for start in range(0, rows, step))
@@ -137,6 +144,22 @@ def checked_block(
             f"limit of {MAX_WORD_BYTES:,} bytes"
         )
     return words, vectors
+
+
+def joined(blocks: Iterable[Block], request: Request) -> Iterator[Block]:
+    """Small blocks put together, since the writer pays for each one."""
+    words: list[bytes] = []
+    tables: list[NDArray[np.float32]] = []
+    size = 0
+    for some, vectors in blocks:
+        words += some
+        tables.append(vectors)
+        size += vectors.nbytes + sum(map(len, some)) + WORD_OVERHEAD * len(some)
+        if 2 * size >= request.block_bytes:
+            yield words, np.concatenate(tables)
+            words, tables, size = [], [], 0
+    if words:
+        yield words, np.concatenate(tables)
 
 
 def recoded(words: list[bytes], encoding: str | None, origin: str) -> list[bytes]:

@@ -2,13 +2,15 @@
 
 import codecs
 import io
+import itertools
 from collections.abc import Iterator
 
 from fastsim_store.errors import InputError
 from fastsim_store.limits import MAX_LINE_BYTES
-from fastsim_store.sources.base import Request
+from fastsim_store.sources.base import Request, quoted
 from fastsim_store.sources.streams import Stream
 
+CUT_SHORT = "the last line has no line ending, so its last number may have been cut short"
 _PIECE = 2**16
 
 
@@ -30,7 +32,19 @@ def utf8_stream(stream: Stream, request: Request) -> Stream:
         )
     if stream.head(3) == codecs.BOM_UTF8:
         stream.read(3)
+    if b"\n" not in (head := stream.head(_PIECE)) and b"\r" in head[:-1]:
+        return Stream(_OldMacLines(stream), stream.name, path=stream.path)
     return stream
+
+
+class _OldMacLines:
+    """Excel for Mac can end lines with a carriage return alone."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def read(self, count: int) -> bytes:
+        return self._stream.read(count).replace(b"\r", b"\n")
 
 
 class _Decoded(io.RawIOBase):
@@ -54,15 +68,27 @@ def long_line(name: str, number: int) -> InputError:
     return InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes")
 
 
+def skipped(number: int, line: bytes) -> str:
+    return f"line {number} is not a row, and was skipped: {quoted(line.strip())}"
+
+
+def line_batches(stream: Stream, size: int, number: int = 1) -> Iterator[list[bytes]]:
+    """Whole lines with their endings, about `size` bytes at a time. The first is line `number`."""
+    rest = b""
+    while piece := stream.read(max(size, len(rest), 1)):
+        lines = io.BytesIO(piece).readlines()
+        lines[0] = rest + lines[0]
+        if len(lines[0]) > MAX_LINE_BYTES:
+            raise long_line(stream.name, number)
+        rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
+        if lines:
+            yield lines
+        number += len(lines)
+    if rest:
+        yield [rest]
+
+
 def numbered_lines(stream: Stream) -> Iterator[tuple[int, bytes]]:
     """Each line without its ending, numbered from 1."""
-    number, rest = 0, b""
-    while piece := stream.read(_PIECE):
-        *lines, rest = (rest + piece).split(b"\n")
-        for line in lines:
-            number += 1
-            yield number, line.removesuffix(b"\r")
-        if len(rest) > MAX_LINE_BYTES:
-            raise long_line(stream.name, number + 1)
-    if rest:
-        yield number + 1, rest.removesuffix(b"\r")
+    lines = itertools.chain.from_iterable(line_batches(stream, _PIECE))
+    return enumerate((line.removesuffix(b"\n").removesuffix(b"\r") for line in lines), 1)

@@ -37,15 +37,19 @@ def read_header(stream: Stream) -> Header:
         raise
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{stream.name} has no valid .npy header") from error
+    return header
+
+
+def refuse_pickled(stream: Stream, header: Header) -> None:
     if header.dtype.hasobject:
         raise InputError(
             f"{stream.name} holds pickled Python objects, which fastsim never loads, since that "
             "can run code. Save numbers as floats and words with dtype=str"
         )
-    return header
 
 
 def table_shape(stream: Stream, header: Header) -> tuple[int, int]:
+    refuse_pickled(stream, header)
     check_dtype(header.dtype, stream.name)
     rows, dim = check_shape(header.shape, stream.name)
     stream.require(rows * dim * header.dtype.itemsize, f"{rows:,} x {dim:,} values")
@@ -57,8 +61,12 @@ def read_npy(stream: Stream, request: Request, words: Iterator[bytes] | None = N
     rows, _ = table_shape(stream, header)
     if words is None:
         words = given_words(request, rows, stream.name, stream.path)
-    tables = (_by_column if header.by_column else _by_row)(stream, header, request)
+    tables = table_rows(stream, header, request)
     return Source(labelled(tables, words, stream.name, request, rows), "npy", stream.name, rows)
+
+
+def table_rows(stream: Stream, header: Header, request: Request) -> Iterator[NDArray[Any]]:
+    return (_by_column if header.by_column else _by_row)(stream, header, request)
 
 
 def _by_row(stream: Stream, header: Header, request: Request) -> Iterator[NDArray[Any]]:

@@ -15,8 +15,9 @@ from fastsim_store.sources.base import (
     check_dtype,
     check_shape,
     checked_block,
-    quoted,
+    joined,
 )
+from fastsim_store.sources.columns import Column, choose_columns
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
 
 
@@ -32,7 +33,9 @@ def read_object(table: Any, request: Request) -> Source:
     if request.words is not None:
         return _read_array(_as_array(table, "the array"), request, "array")
     if isinstance(table, Mapping):
-        return Source(_regrouped(table, request), "mapping", "the mapping", len(table))
+        return Source(
+            joined(_regrouped(table, request), request), "mapping", "the mapping", len(table)
+        )
     if isinstance(table, Iterable) and not isinstance(table, bytes):
         return Source(_blocks(table, request), "blocks", "the blocks")
     raise InputTypeError(
@@ -80,26 +83,41 @@ def _read_keyed_vectors(keyed: Any, request: Request) -> Source:
 
 
 def _read_frame(frame: Any, request: Request) -> Source:
-    """The words are the index, or else the one column that does not hold numbers."""
+    """The words are the index, unless that only numbers the rows and a column has them."""
     origin = "the DataFrame"
-    numeric = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub"]
-    others = sorted(set(range(frame.shape[1])) - set(numeric))
-    words = request.words
-    if words is None and frame.index.dtype.kind in "iu" and others:
-        words = frame.iloc[:, others.pop(0)]
-    elif words is None and type(frame.index).__name__ == "RangeIndex":
-        raise InputError(f"{origin} has no words: make them its index, or give words=")
-    if others:
-        name = quoted(str(frame.columns[others[0]]))
-        raise InputTypeError(f"column {name} of {origin} does not hold numbers")
-    rows, dim = check_shape((len(frame), len(numeric)), origin)
-    request = replace(request, words=frame.index if words is None else words)
-    tables = (
-        frame.iloc[start:stop].iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
-        for start, stop in request.spans(rows, dim, itemsize=16)
+    columns = [_column(name, values) for name, values in frame.items()]
+    numbered = frame.index.dtype.kind in "iu" and (
+        type(frame.index).__name__ == "RangeIndex" or any(c.holds == "text" for c in columns)
     )
+    word, values = choose_columns(columns, origin, request, request.words is None and numbered)
+    if request.words is None:
+        request = replace(request, words=frame.index if word is None else frame.iloc[:, word])
+    if len(frame) and values and columns[values[0]].holds == "vector":
+        lists = frame.iloc[:, values[0]]
+        rows, dim = check_shape((len(frame), len(lists.iloc[0])), origin)
+        tables = (_stacked(lists.iloc[a:b], dim, a) for a, b in request.spans(rows, dim, 16))
+    else:
+        rows, dim = check_shape((len(frame), len(values)), origin)
+        tables = (
+            frame.iloc[start:stop].iloc[:, values].to_numpy(np.float64, True, na_value=np.nan)
+            for start, stop in request.spans(rows, dim, itemsize=16)
+        )
     blocks = labelled(tables, given_words(request, rows, origin, None), origin, request, rows)
     return Source(blocks, "DataFrame", origin, rows)
+
+
+def _column(name: object, values: Any) -> Column:
+    if values.dtype.kind in "fiub":
+        return Column(str(name), "number")
+    listed = len(values) and isinstance(values.iloc[0], list | tuple | np.ndarray)
+    return Column(str(name), "vector" if listed else "text")
+
+
+def _stacked(lists: Iterable[Any], dim: int, first_row: int) -> NDArray[Any]:
+    for row, values in enumerate(lists, first_row):
+        if not isinstance(values, list | tuple | np.ndarray) or len(values) != dim:
+            raise InputError(f"the DataFrame, row {row}: expected a list of {dim:,} values")
+    return _as_array(list(lists), "the DataFrame")
 
 
 def _regrouped(vectors: Mapping[Any, Any], request: Request) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """Opening any source."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,14 +10,16 @@ from fastsim_store.errors import InputError
 from fastsim_store.limits import MAX_ROWS
 from fastsim_store.resources import positive_int
 from fastsim_store.scratch import TempDir
-from fastsim_store.sources.base import Block, Request, Source, Words
+from fastsim_store.sources.archives import checksummed, read_tar, read_zip
+from fastsim_store.sources.base import Block, Request, Source, Words, listing
+from fastsim_store.sources.formats import FORMATS, identify, read_format
 from fastsim_store.sources.hub import PREFIX, HubAddress
 from fastsim_store.sources.lines import check_encoding
-from fastsim_store.sources.npy import read_npy
 from fastsim_store.sources.objects import read_object
-from fastsim_store.sources.safetensors import read_model
-from fastsim_store.sources.streams import open_path, unwrapped
-from fastsim_store.sources.word2vec import read_binary
+from fastsim_store.sources.safetensors import read_model, read_safetensors
+from fastsim_store.sources.spacy import find_vocabularies, read_spacy
+from fastsim_store.sources.streams import Stream, file_in, open_input, open_path, unwrapped
+from fastsim_store.text import printable
 
 
 @contextmanager
@@ -36,6 +39,8 @@ def open_source(
     limit = None if limit is None else positive_int(limit, "limit")
     if encoding is not None:
         check_encoding(encoding)
+    if format is not None and format not in FORMATS:
+        raise InputError(f"there is no format {format!r}. Choose from {', '.join(FORMATS)}")
     with ExitStack() as resources:
         request = Request(
             resources, memory, threads, words, member, format, encoding, limit, temp_dir
@@ -46,15 +51,56 @@ def open_source(
 
 
 def _read(source: object, request: Request) -> Source:
+    if hasattr(source, "readinto"):
+        return _read_stream(Stream(source, "the open file"), request)
     if not isinstance(source, str | os.PathLike):
         return read_object(source, request)
     if isinstance(source, str) and source.startswith(PREFIX):
-        address = HubAddress(source)
+        return _read_hub(HubAddress(source), request)
+    if isinstance(source, str) and source.startswith(("http://", "https://")):
+        raise InputError(f"{printable(source)} is a web address. Download the file first")
+    if source != "-" and os.path.isdir(os.path.expanduser(source)):
+        return _read_folder(Path(source), request)
+    return _read_stream(open_input(source, request), request)
+
+
+def _read_stream(stream: Stream, request: Request) -> Source:
+    format, stream = identify(unwrapped(stream, request), request)
+    if format == "zip":
+        return read_zip(stream, request)
+    if format == "tar":
+        return read_tar(stream, request)
+    return checksummed(read_format(format, stream, request), stream, request)
+
+
+def _read_hub(address: HubAddress, request: Request) -> Source:
+    if not (path := address.fetch(address.file) if address.file else None):
         if table := read_model(address.find, address.name, request):
             return table
         raise address.missing()
-    stream = unwrapped(open_path(Path(source), request), request)
-    return (read_npy if stream.head(1) == b"\x93" else read_binary)(stream, request)
+    stream = open_path(path, request)
+    stream.name = address.name
+    if address.file.endswith(".safetensors"):
+        return read_safetensors(stream, request, address.sibling)
+    return _read_stream(stream, request)
+
+
+def _read_folder(path: Path, request: Request) -> Source:
+    name, folder = printable(str(path)), path.expanduser()
+    # sentence-transformers keeps a static table one level down.
+    for place in (folder, folder / "0_StaticEmbedding"):
+        if table := read_model(functools.partial(file_in, place), name, request):
+            return table
+    vocabularies = find_vocabularies(folder)
+    if len(vocabularies) > 1:
+        models = listing(str(vocabulary.parent) for vocabulary in vocabularies)
+        raise InputError(f"{name} holds several spaCy models. Convert one of {models}")
+    if vocabularies:
+        return read_spacy(vocabularies[0], name, request)
+    raise InputError(
+        f"{name} is a folder, but neither a spaCy model nor one with model.safetensors. "
+        "Name a file in it"
+    )
 
 
 def _counted(table: Source) -> Iterator[Block]:

@@ -113,7 +113,6 @@ def read_safetensors(stream: Stream, request: Request, find: Finder | None = Non
     tables = [name for name, shape in tensors.shapes.items() if len(shape) == 2]
     name = _table_name(tables, request, origin)
     table = _TokenTable(tensors, name, request)
-    request.notes.append(f"read the tensor {quoted(name)}")
     if request.words is not None or (stream.path and sibling_vocabulary(stream.path)):
         words = given_words(request, table.rows, origin, stream.path)
         spans = request.spans(table.rows, table.dim, itemsize=8)

@@ -155,12 +155,34 @@ def reading(name: str) -> Iterator[None]:
 
 def open_path(path: Path, request: Request) -> Stream:
     name = printable(str(path))
+    if "\0" in str(path):
+        raise MissingFileError(f"{name} does not exist")
     with reading(name):
         file = request.resources.enter_context(open(path.expanduser(), "rb"))  # noqa: SIM115
         status = os.fstat(file.fileno())
     if not stat.S_ISREG(status.st_mode):
         return Stream(file, name)
     return Stream(file, name, size=status.st_size, path=path.expanduser(), seekable_file=file)
+
+
+def open_input(path: str | os.PathLike[str], request: Request) -> Stream:
+    """A file or, for "-", standard input."""
+    if path == "-":
+        return Stream(sys.stdin.buffer, "standard input")
+    return open_path(Path(path), request)
+
+
+def open_member(archive: zipfile.ZipFile, member: str, within: Stream, request: Request) -> Stream:
+    name = f"{within.name}/{printable(member)}"
+    with reading(name):
+        try:
+            file = request.resources.enter_context(archive.open(member))
+        except (RuntimeError, ValueError) as error:
+            raise InputError(
+                f"{name} is encrypted, damaged, or compressed by a method that Python lacks, such "
+                "as Deflate64. Unpack it with another tool"
+            ) from error
+    return Stream(file, name, size=archive.getinfo(member).file_size)
 
 
 def unwrapped(stream: Stream, request: Request) -> Stream:

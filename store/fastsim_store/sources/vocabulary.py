@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.sources.base import Block, Request, checked_block, quoted
 from fastsim_store.sources.lines import numbered_lines, utf8_stream
-from fastsim_store.sources.streams import open_path, unwrapped
+from fastsim_store.sources.streams import Stream, open_path, unwrapped
 
 
 def word_bytes(word: object, row: int) -> bytes:
@@ -51,7 +51,7 @@ def given_words(
             "one word a line" + (", or put that file beside it as NAME.vocab" if beside else "")
         )
     if isinstance(words, str | os.PathLike):
-        return _file_words(Path(words), request)
+        return stream_words(open_path(Path(words), request), request)
     if rows is not None and isinstance(words, Sized) and len(words) != rows:
         raise _mismatch(origin, rows, len(words))
     return listed_words(words)
@@ -91,9 +91,13 @@ def _mismatch(origin: str, rows: int, words: int) -> InputError:
     return InputError(f"{origin} has {rows:,} rows, but its vocabulary has {words:,} words")
 
 
-def _file_words(path: Path, request: Request) -> Iterator[bytes]:
-    stream = utf8_stream(unwrapped(open_path(path, request), request), request)
-    return _without_final_blanks(line for _, line in numbered_lines(stream))
+def stream_words(stream: Stream, request: Request) -> Iterator[bytes]:
+    """One word a line, or the first column of the TensorFlow projector's metadata."""
+    stream = utf8_stream(unwrapped(stream, request), request)
+    lines = (line for _, line in numbered_lines(stream))
+    if stream.name.endswith(".tsv") and b"\t" in stream.head(2**12).partition(b"\n")[0]:
+        lines = (line.partition(b"\t")[0] for line in itertools.islice(lines, 1, None))
+    return _without_final_blanks(lines)
 
 
 def _without_final_blanks(lines: Iterator[bytes]) -> Iterator[bytes]:

@@ -26,7 +26,7 @@ _REST_OF_WORD = re.compile(rb"(?:[^\x00-\x20\x7f]+ ){1,8}")
 
 def read_header(stream: Stream, least_value_bytes: int) -> tuple[int, int]:
     if not (header := HEADER.match(stream.head(LONGEST_HEADER))):
-        raise InputError(f"{stream.name} does not start with word2vec's line of rows and dimensions")
+        raise InputError(f"{stream.name} does not start with a line of rows and dimensions")
     rows, dim = check_shape((int(header[1]), int(header[2])), stream.name)
     stream.require(rows * dim * least_value_bytes, f"the {rows:,} rows that its header declares")
     stream.read(header.end())

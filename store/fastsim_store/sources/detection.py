@@ -1,0 +1,129 @@
+"""Telling formats apart by content, since .bin, .txt and .vec each stand for several."""
+
+import re
+
+from fastsim_store.errors import InputError
+from fastsim_store.sources import fasttext, npy, parquet
+from fastsim_store.sources.delimited import is_header
+from fastsim_store.sources.numerals import NUMBER
+from fastsim_store.sources.sample import (
+    METADATA,
+    find_delimiter,
+    first_lines,
+    is_number,
+    values_at_end,
+)
+from fastsim_store.sources.streams import Stream
+from fastsim_store.sources.word2vec import HEADER
+
+_HEAD = 2**12
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_PICKLE = (
+    "a Python pickle, as gensim's .model and .kv files are. fastsim never loads one, since that "
+    "can run code. If you trust it, load it yourself and pass the vectors: "
+    'fastsim.convert(gensim.utils.SaveLoad.load(path), "out.h5") takes KeyedVectors or a model'
+)
+_LOOKALIKES = {
+    rb"(?i)(\xef\xbb\xbf)?\s*(<!doctype html|<(html|head)(>\s*<|>\s*$|\s+[a-z]+[:=])|<\?xml\s)": (
+        "a web page, not vectors. The download probably ended at an error or confirmation page"
+    ),
+    rb"version https://git-lfs\.": "a Git LFS pointer, not the file itself. Run: git lfs pull",
+    rb"\x80[\x02\x03][c}\](]|\x80[\x04\x05]\x95|\x80\x02\x8a\nl": _PICKLE,
+    rb"c[\w.]+\n\w+\n[pq(]|\([dl]p\d\n": _PICKLE,  # in the two oldest protocols
+    rb"\x89HDF\r\n": (
+        "an HDF5 file. If it is a store, it needs no converting; otherwise pass its h5py dataset "
+        "and words= to fastsim.convert"
+    ),
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Run: zstd -dc FILE | fastsim convert - OUT",
+    rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive. Unpack it first",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV UTF-8",
+    rb"GGUF[\x01-\x09]\0": "a GGUF model. Convert the safetensors that it was made from",
+}
+
+
+class NotATableError(InputError):
+    """The content is not a table in any format."""
+
+
+def binary_format(stream: Stream) -> str | None:
+    """None for text. A file that is known to be something else is refused."""
+    head = stream.head(_HEAD)
+    if head.startswith(npy.MAGIC):
+        return "npy"
+    if head.startswith(parquet.MAGIC) and _CONTROL.search(head):
+        return "parquet"
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "zip"
+    if head[257:265] in (b"ustar\x0000", b"ustar  \0"):
+        return "tar"
+    if head[5:9] == b"\0\0\0{":
+        return "safetensors"
+    if head.startswith(fasttext.MAGIC) or fasttext.lacks_only_magic(head):
+        return "fasttext"
+    for pattern, what in _LOOKALIKES.items():
+        if re.match(pattern, head):
+            raise NotATableError(f"{stream.name} is {what}")
+    if (header := HEADER.match(head)) and _is_binary_word2vec(stream, header):
+        return "word2vec-binary"
+    return None
+
+
+def _is_binary_word2vec(stream: Stream, header: re.Match[bytes]) -> bool:
+    dim = int(header[2])
+    body = stream.head(2**17)[header.end() :]
+    lines = [line for line in body.split(b"\n", 8)[:8] if line.strip()]
+    if 2 * sum(values_at_end(line[-2 * _HEAD :]) >= min(dim, 2) for line in lines) > len(lines):
+        return False
+    # Small vectors may be printable by chance, but text has no bytes that are not.
+    values = body.partition(b" ")[2][: min(4 * dim, _HEAD)]
+    if _CONTROL.search(values):
+        return True
+    if not lines or values_at_end(lines[0]) or len(lines[0].split()) > dim:
+        return False
+    return len(values) == min(4 * dim, _HEAD)
+
+
+def text_format(stream: Stream) -> str:
+    """`stream` is UTF-8 with no byte-order mark."""
+    name, head = stream.name, stream.head(_HEAD)
+    if HEADER.match(head):
+        return "word2vec-text"
+    if head.count(b"\0") > len(head) // 3 and b"\0\0\0" not in head and b"\n" in head:
+        raise NotATableError(
+            f"{name} looks like UTF-16 text. Name its encoding with encoding= (--encoding): "
+            "utf-16-le or utf-16-be"
+        )
+    binary = len(_CONTROL.findall(head)) > len(head) // 50
+    lines = [] if binary and b"\n" not in head else first_lines(stream)
+    rows = [line for line in lines if not METADATA.match(line)]
+    if not rows and not binary:
+        raise NotATableError(f"{name} holds no vectors")
+    delimiter = find_delimiter(rows)
+    if delimiter is None and binary:
+        raise NotATableError(
+            f"{name} is binary data in no format that fastsim knows. If it is the .bin of GloVe's "
+            "trainer, which is a dump of parameters with no words, convert the .txt beside it"
+        )
+    if delimiter is None:
+        raise NotATableError(
+            f"{name} is not a table of vectors: its lines are not a word followed by numbers"
+        )
+    return "csv" if delimiter not in b" \t" or _has_cells(rows, delimiter) else "glove"
+
+
+def _has_cells(rows: list[bytes], delimiter: bytes) -> bool:
+    """Whether lines split by spaces or tabs came from R, pandas or a spreadsheet.
+
+    Otherwise quotes are part of the words, as in GloVe's and Baroni's files.
+    """
+    rows = [row for row in rows if not row.startswith(b"#")] or rows
+    table = [row.split(b"\t") if delimiter == b"\t" else row.split() for row in rows[:12]]
+    if any(
+        len(cells) > 1 and is_header(cells, table[p + 1 :]) for p, cells in enumerate(table[:4])
+    ):
+        # A damaged row further down is no header.
+        return not (values_at_end(rows[0]) and not is_header(table[0], table[1:]))
+    quoted = all(re.match(rb'".*"\s', row) for row in rows)
+    lasts = [cells[-1].strip() for cells in table]
+    odd = (b"]" in last or (is_number(last) and not NUMBER.fullmatch(last)) for last in lasts)
+    return quoted or rows[0].startswith((b"sep=", b'"sep=')) or 2 * sum(odd) >= len(lasts)

@@ -1,0 +1,52 @@
+"""Reading one stream in the format that it has, or that the caller names."""
+
+from collections.abc import Callable
+
+from fastsim_store.errors import InputError
+from fastsim_store.sources.base import Request, Source
+from fastsim_store.sources.delimited import read_delimited
+from fastsim_store.sources.detection import binary_format, text_format
+from fastsim_store.sources.fasttext import read_fasttext
+from fastsim_store.sources.lines import utf8_stream
+from fastsim_store.sources.npy import read_npy
+from fastsim_store.sources.parquet import read_parquet
+from fastsim_store.sources.plain import read_headerless, read_with_header
+from fastsim_store.sources.safetensors import read_safetensors
+from fastsim_store.sources.streams import Stream
+from fastsim_store.sources.word2vec import read_binary
+
+_Reader = Callable[[Stream, Request], Source]
+_TEXT: dict[str, _Reader] = {
+    "word2vec-text": read_with_header,
+    "glove": read_headerless,
+    "csv": read_delimited,
+    "tsv": read_delimited,
+}
+_BINARY: dict[str, _Reader] = {
+    "word2vec-binary": read_binary,
+    "fasttext": read_fasttext,
+    "npy": read_npy,
+    "safetensors": read_safetensors,
+    "parquet": read_parquet,
+}
+FORMATS = (*_TEXT, *_BINARY)
+ARCHIVES = ("zip", "tar")
+
+
+def identify(stream: Stream, request: Request) -> tuple[str, Stream]:
+    """The format, and the stream as its reader wants it."""
+    format = binary_format(stream)
+    if format not in ARCHIVES:
+        format = request.format or format
+    if format in _BINARY or format in ARCHIVES:
+        return format, stream
+    stream = utf8_stream(stream, request)
+    return format or text_format(stream), stream
+
+
+def read_format(format: str, stream: Stream, request: Request) -> Source:
+    if format.startswith(("word2vec", "fasttext")):
+        request.refuse_words(stream.name)
+    if request.member is not None and format not in ("safetensors", "parquet", "csv", "tsv"):
+        raise InputError(f"{stream.name} is one table, so member= (--member) does not apply")
+    return (_TEXT | _BINARY)[format](stream, request)

@@ -1,0 +1,105 @@
+"""Parquet, with each vector in one list column or with a column for each dimension."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.errors import FastsimError, InputError, import_extra
+from fastsim_store.sources.base import Block, Request, Source, check_shape, checked_block
+from fastsim_store.sources.columns import Column, choose_columns
+from fastsim_store.sources.streams import Stream
+from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
+from fastsim_store.text import printable
+
+MAGIC = b"PAR1"
+
+
+def read_parquet(stream: Stream, request: Request) -> Source:
+    parquet = import_extra("pyarrow.parquet", "parquet", "reading Parquet")
+    name = stream.name
+    file, _ = stream.on_disk(request)
+    with _arrow_errors(name):
+        table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
+        rows = table.metadata.num_rows
+        columns = [Column(field.name, _holds(field.type)) for field in table.schema_arrow]
+    word, values = choose_columns(columns, name, request, need_words=request.words is None)
+    check_shape((rows, len(values)), name)
+    blocks = _blocks(table, word, values, columns, name, request)
+    if word is None:
+        words = given_words(request, rows, name, None)
+        blocks = labelled((vectors for _, vectors in blocks), words, name, request, rows)
+    return Source(blocks, "parquet", name, rows)
+
+
+def _holds(kind: Any) -> str:
+    from pyarrow import types
+
+    def numeric(kind: Any) -> bool:
+        return bool(types.is_floating(kind) or types.is_integer(kind))
+
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return "vector" if numeric(kind.value_type) else "text"
+    return "number" if numeric(kind) else "text"
+
+
+def _blocks(
+    table: Any,
+    word: int | None,
+    values: list[int],
+    columns: list[Column],
+    name: str,
+    request: Request,
+) -> Iterator[Block]:
+    names = [columns[place].name for place in values]
+    wanted = names if word is None else [columns[word].name, *names]
+    listed, done = columns[values[0]].holds == "vector", 0
+    with _arrow_errors(name):
+        dim = len(values)
+        if listed and (first := next(table.iter_batches(1, columns=names), None)):
+            _, dim = check_shape((1, len(first.column(0)[0].values or ())), f"row 0 of {name}")
+        step = request.block_rows(dim, itemsize=16)
+        for batch in table.iter_batches(step, columns=wanted, use_threads=False):
+            batch = batch.slice(0, request.wanted(done + len(batch)) - done)
+            words = [b""] * len(batch)
+            if word is not None:
+                words = list(listed_words(batch.column(wanted[0]).to_pylist(), done))
+            if listed:
+                vectors = _listed(batch.column(names[0]), dim, done, name)
+            else:
+                vectors = np.column_stack([_numbers(batch.column(each)) for each in names])
+            yield checked_block(words, vectors, name, range(done, done + len(batch)))
+            if (done := done + len(batch)) == request.limit:
+                return
+
+
+def _listed(column: Any, dim: int, first_row: int, name: str) -> NDArray[Any]:
+    from pyarrow import compute
+
+    lengths = np.nan_to_num(_numbers(compute.list_value_length(column)))
+    if len(wrong := np.flatnonzero(lengths != dim)):
+        raise InputError(
+            f"{name}, row {first_row + wrong[0]}: expected {dim:,} values, "
+            f"but found {int(lengths[wrong[0]]):,}"
+        )
+    return _numbers(column.flatten()).reshape(-1, dim)
+
+
+def _numbers(column: Any) -> NDArray[Any]:
+    """A null becomes NaN, which is then refused like any other."""
+    return np.array(column.to_numpy(zero_copy_only=False))
+
+
+@contextmanager
+def _arrow_errors(name: str) -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except FastsimError:
+        raise
+    except (pyarrow.ArrowException, OSError, UnicodeError, KeyError) as error:
+        reason = printable(str(error).partition("\n")[0])
+        raise InputError(f"{name} is damaged or truncated Parquet: {reason}") from error

@@ -1,0 +1,86 @@
+"""What the first lines of a text table say about its layout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from fastsim_store.limits import MAX_LINE_BYTES
+from fastsim_store.sources.lines import long_line
+from fastsim_store.sources.numerals import NUMBER
+from fastsim_store.sources.streams import Stream
+
+# In order of preference: a comma may also be a decimal mark, and a space part of a phrase.
+DELIMITERS = (b"\t", b";", b",", b"|", b" ")
+# NNSE's files open with these, and numbers follow #singVals as they would a word.
+METADATA = re.compile(rb"#(singVals|target|labels)\b")
+STATED_DELIMITER = re.compile(rb'"?sep=([\t ;,|])"?\s*')
+_LINES, _ENOUGH_LINES = 100, 8
+_PADDING = b" \t\"'[]\xc2\xa0"
+_MISSING = {b"", b"na", b"n/a", b"#n/a", b"null", b"none"}
+
+
+def first_lines(stream: Stream) -> list[bytes]:
+    """Whole lines from the start that are not blank, left unread."""
+    size = 2**16
+    while True:
+        head = stream.head(size)
+        *lines, rest = head.split(b"\n")
+        if len(rest) > MAX_LINE_BYTES:
+            raise long_line(stream.name, len(lines) + 1)
+        lines = [line for line in lines + [rest] * (len(head) < size) if line.strip()]
+        if len(head) < size or len(lines) >= _ENOUGH_LINES or size > MAX_LINE_BYTES:
+            return [line.removesuffix(b"\r") for line in lines[:_LINES]]
+        size *= 4
+
+
+def is_number(cell: bytes) -> bool:
+    """Loosely, so that a value in the wrong spelling is found and named, not taken for a word."""
+    cell = cell.strip(_PADDING).replace(b"\xe2\x88\x92", b"-").removesuffix(b"%")
+    return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(cell.replace(b",", b".", 1)))
+
+
+def is_missing(cell: bytes) -> bool:
+    return cell.strip().lower() in _MISSING
+
+
+def usual(counts: Iterable[int]) -> int:
+    """The commonest. A tie goes to the larger, which makes the shorter rows errors."""
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count), default=0)
+
+
+def values_at_end(line: bytes) -> int:
+    """How many numbers follow the word, in a line of fields with white space between."""
+    fields = line.split()[0 if line[:1].isspace() else 1 :]
+    return sum(1 for _ in takewhile(lambda f: is_number(f) or f == b"NA", reversed(fields)))
+
+
+def find_delimiter(lines: Sequence[bytes]) -> bytes | None:
+    """The one that sets most numbers apart. None if the lines are not a table of numbers."""
+    if lines and (stated := STATED_DELIMITER.fullmatch(lines[0])):
+        return stated[1]
+    rows = [line for line in lines[-20:] if line.strip(b"\t;,| ")]
+    numbers = {mark: usual(_numbers(line, mark) for line in rows) for mark in DELIMITERS}
+    best = max(DELIMITERS, key=numbers.__getitem__)
+    return best if numbers[best] else None
+
+
+def _numbers(line: bytes, mark: bytes) -> int:
+    if mark == b" ":
+        return values_at_end(line) if not line.endswith((b']"', b"]")) else 0
+    cells = line.split(mark)
+    # A cell may hold a whole vector in brackets; it must outweigh the commas inside it.
+    if (start := line.find(mark + b'"[')) >= 0 or (start := line.find(mark + b"[")) >= 0:
+        inside = line[start + 1 :].partition(b"]")[0].replace(b",", b" ").split()
+        if count := sum(map(is_number, inside)):
+            return count + 1
+    return sum(map(is_number, cells[1:])) or (
+        len(cells) > 1 and b"." in cells[0] and is_number(cells[0])
+    )
+
+
+def counts_columns(cells: Sequence[bytes]) -> bool:
+    """Whether these are the names that pandas or R gives to nameless columns."""
+    names = [cell.strip(b'" ') for cell in cells]
+    return any(names == [b"%d" % (first + n) for n in range(len(names))] for first in (0, 1))
