@@ -1,0 +1,93 @@
+"""Files that appear whole or not at all."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fastsim_store.errors import FastsimError, FileError, InputTypeError, TargetExistsError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_path(value: object, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputTypeError(f"{name} must be a path, not {type(value).__name__}")
+    return Path(os.path.expanduser(value))
+
+
+def is_same_file(first: PathLike, second: PathLike) -> bool:
+    try:
+        return as_path(first, "a file").samefile(as_path(second, "a file"))
+    except (OSError, ValueError):
+        return False
+
+
+@contextmanager
+def atomic_target(target: PathLike, overwrite: bool) -> Iterator[Path]:
+    """Yield a temporary path, and then sync the file written there and rename it to `target`.
+
+    A second writer of the same target is refused. An OSError becomes a FileError.
+    """
+    shown = as_path(target, "the target")
+    path = Path(os.path.realpath(shown))
+    # A digest, as the target's own name may be as long as a name can be.
+    stem = f".fastsim-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
+    temporary = path.with_name(f"{stem}-{secrets.token_hex(4)}.tmp") if path.name else path
+    try:
+        _check_target(shown, path, overwrite)
+        with _sole_writer(shown, path.with_name(f"{stem}.lock")):
+            for dead in path.parent.glob(f"{stem}-*.tmp"):
+                dead.unlink(missing_ok=True)
+            try:
+                yield temporary
+                _sync(temporary, os.O_RDWR)
+                _check_target(shown, path, overwrite)
+                temporary.replace(path)
+            finally:
+                temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # Windows and some network drives cannot sync a folder
+            _sync(path.parent, os.O_RDONLY)
+    except FastsimError:
+        raise
+    except OSError as error:
+        if error.errno is None:  # not the system's, so not about this file
+            raise
+        raise FileError(f"cannot write {shown}: {error.strerror}") from error
+
+
+def _check_target(shown: Path, path: Path, overwrite: bool) -> None:
+    if not path.parent.is_dir():
+        raise FileError(f"cannot write {shown}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise FileError(f"cannot write {shown}: it is a folder or a device, not a file")
+    if path.exists() and not overwrite:
+        raise TargetExistsError(f"{shown} exists. To replace it, give overwrite=True (--overwrite)")
+
+
+@contextmanager
+def _sole_writer(target: Path, lock_file: Path) -> Iterator[None]:
+    """The system drops the lock of a killed process, so the next holder may clear up after it."""
+    import filelock  # slow to import, and readers never need it
+
+    lock = filelock.FileLock(lock_file, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise FileError(f"cannot write {target}: another call is writing it now") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows it cannot go while held, and the release removes it
+            lock_file.unlink()
+        lock.release()
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,140 @@
+"""Finding arrays in an HDF5 file that may be damaged or foreign."""
+
+import math
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+from h5py import h5a, h5d, h5g, h5l, h5o
+
+from fastsim_store.errors import FastsimError, FileError, MissingFileError, StoreError
+from fastsim_store.layout import Layout
+from fastsim_store.positional import bytes_at
+from fastsim_store.rows import OpenFile, RowArray
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_LONGEST_ATTRIBUTE = 2**24
+# h5py turns the library's errors into any of these.
+_LIBRARY_ERRORS = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)
+
+
+def open_file(path: Path) -> OpenFile:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise StoreError(f"{path} is not a store: it is not a regular file")
+        return OpenFile(path)
+    except FastsimError:
+        raise
+    except FileNotFoundError as error:
+        raise MissingFileError(f"{path} does not exist") from error
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+
+
+def is_hdf5(file: OpenFile) -> bool:
+    return bytes_at(file.fileno(), len(_SIGNATURE), 0) == _SIGNATURE
+
+
+@contextmanager
+def catalogue(file: OpenFile) -> Iterator["Catalogue"]:
+    """HDF5 reads through our descriptor, so it takes no lock and sees the same file as we do."""
+    try:
+        with (
+            open(file.fileno(), "rb", buffering=0, closefd=False) as stream,
+            h5py.File(stream, "r") as root,
+        ):
+            yield Catalogue(file, root)
+    except FastsimError:
+        raise
+    except _LIBRARY_ERRORS as error:
+        cut = "truncated file" in str(error)
+        raise file.damaged("it is truncated" if cut else f"HDF5 reports: {error}") from error
+
+
+class Catalogue:
+    """Gives only what lies in this very file, in the form expected."""
+
+    def __init__(self, file: OpenFile, root: h5py.File) -> None:
+        self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self._objects: dict[str, Any] = {"": h5g.open(root.id, b"/")}
+
+    def attribute(self, name: str) -> str | int | None:
+        """A single whole number or fixed-length string of the root, else None.
+
+        Strings of variable length live in a heap that HDF5 can hang on when it is damaged.
+        """
+        root = self._objects[""]
+        if not h5a.exists(root, name.encode()):
+            return None
+        found = h5a.open(root, name.encode())
+        kind, size = found.dtype.kind, found.dtype.itemsize
+        if found.shape != () or kind not in "iuS" or size > _LONGEST_ATTRIBUTE:
+            return None
+        value = h5py.Group(root).attrs[name]
+        return bytes(value).decode() if kind == "S" else int(value)
+
+    def array(self, name: str, layout: Layout) -> RowArray:
+        dataset = self._object(name)
+        if not isinstance(dataset, h5d.DatasetID):
+            raise self._file.damaged(f"/{name} is not an array")
+        settings, shape = dataset.get_create_plist(), dataset.shape or (0,)
+        storage = settings.get_layout()
+        if storage == h5d.VIRTUAL or settings.get_external_count():
+            raise self._refusal(f"/{name} takes its values from other files")
+        if settings.get_nfilters() or storage == h5d.COMPACT:
+            raise self._refusal(f"/{name} has been compressed or repacked")
+        rows = shape[0] if layout.rows is None else layout.rows
+        fits = len(shape) <= 2 and (shape[0], math.prod(shape[1:])) == (rows, layout.width)
+        if not fits or dataset.dtype != layout.dtype:
+            raise self._file.damaged(
+                f"/{name} holds {' x '.join(map(str, shape))} of {dataset.dtype}, "
+                f"not {rows} x {layout.width} of {layout.dtype}"
+            )
+        row_bytes = layout.width * layout.dtype.itemsize
+        if rows * row_bytes > self._size:
+            raise self._file.damaged(f"/{name} declares {rows:,} rows, more than the file holds")
+        if storage == h5d.CHUNKED:
+            run_rows, *chunk_width = settings.get_chunk()
+            if tuple(chunk_width) != shape[1:]:
+                raise self._refusal(f"the chunks of /{name} do not hold whole rows")
+            offsets = _chunk_offsets(dataset, run_rows, -(-rows // run_rows))
+        else:
+            run_rows, offsets = rows, [dataset.get_offset()]
+        last = self._size - run_rows * row_bytes
+        if not offsets or None in offsets or not 0 <= min(offsets) <= max(offsets) <= last:
+            raise self._file.damaged(f"part of /{name} is missing")
+        return RowArray(self._file, (rows, layout.width), layout.dtype, offsets, run_rows)
+
+    def _object(self, name: str) -> Any:
+        if name not in self._objects:
+            folder, _, last = name.rpartition("/")
+            group = self._object(folder)
+            if not isinstance(group, h5g.GroupID) or not group.links.exists(last.encode()):
+                raise self._file.damaged(f"it has no /{name}")
+            if group.links.get_info(last.encode()).type != h5l.TYPE_HARD:
+                raise self._refusal(f"/{name} is a link, which may lead to another file")
+            self._objects[name] = h5o.open(group, last.encode())
+        return self._objects[name]
+
+    def _refusal(self, reason: str) -> StoreError:
+        return StoreError(f"{self._file.path} is not as fastsim wrote it: {reason}")
+
+
+def _chunk_offsets(dataset: Any, chunk_rows: int, count: int) -> list[int]:
+    """Where each chunk lies, or nothing unless exactly those chunks are there."""
+    offsets: list[int] = []
+
+    def visit(chunk: Any) -> bool | None:
+        first_row, *columns = chunk.chunk_offset
+        if len(offsets) == count or first_row != len(offsets) * chunk_rows or any(columns):
+            offsets.clear()
+            return True  # ends the walk
+        offsets.append(chunk.byte_offset)
+        return None
+
+    dataset.chunk_iter(visit)
+    return offsets if len(offsets) == count else []

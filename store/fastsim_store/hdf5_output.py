@@ -1,0 +1,122 @@
+"""Making an HDF5 file whose arrays threads can fill, and that fails cleanly on a full disk."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5d, h5p
+from numpy.typing import NDArray
+
+from fastsim_store.layout import Layout, chunk_rows
+from fastsim_store.positional import bytes_at, write_at
+from fastsim_store.rows import OpenFile, RowArray
+
+
+class _Shield(io.RawIOBase):
+    """The file as HDF5 sees it. After a failed write HDF5 can crash, so it never learns of one."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._descriptor, self._place = file.fileno(), 0
+        self.failure: OSError | None = None
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = offset + (os.fstat(self._descriptor).st_size if whence == os.SEEK_END else 0)
+        return self._place
+
+    def tell(self) -> int:
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        data = bytes_at(self._descriptor, len(buffer), self._place)
+        memoryview(buffer).cast("B")[:] = data.ljust(len(buffer), b"\0")
+        return len(buffer)
+
+    def write(self, data: Any) -> int:
+        try:
+            write_at(self._descriptor, memoryview(data), self._place)
+        except OSError as error:
+            self.failure = self.failure or error.with_traceback(None)
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        size = self._place if size is None else size
+        try:
+            os.ftruncate(self._descriptor, size)
+        except OSError as error:
+            self.failure = self.failure or error
+        return size
+
+
+@contextmanager
+def new_hdf5(path: Path) -> Iterator["Output"]:
+    file = OpenFile(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+    shield = _Shield(file)
+    try:
+        # Release 1.8's format is the oldest that puts checksums on HDF5's own records.
+        with h5py.File(
+            shield,
+            "w",
+            libver=("v108", "v108"),
+            rdcc_nbytes=0,
+            alignment_threshold=2**12,
+            alignment_interval=64,
+        ) as root:
+            output = Output(file, root, shield)
+            yield output
+        output.check()
+    finally:
+        file.close()
+
+
+class Output:
+    def __init__(self, file: OpenFile, root: h5py.File, shield: _Shield) -> None:
+        self.file, self._root, self._shield = file, root, shield
+        self.arrays: dict[str, RowArray] = {}
+
+    def reserve(self, name: str, layout: Layout) -> RowArray:
+        """Set aside one stretch of the file, for `RowArray.write` to fill."""
+        assert layout.rows is not None
+        settings = h5p.create(h5p.DATASET_CREATE)
+        settings.set_alloc_time(h5d.ALLOC_TIME_EARLY)
+        shape = layout.rows, layout.width
+        dataset = self._root.create_dataset(
+            name, shape[: 1 + (shape[1] > 1)], layout.dtype, dcpl=settings, fill_time="never"
+        )
+        array = RowArray(self.file, shape, layout.dtype, [dataset.id.get_offset()], layout.rows)
+        self.arrays[name] = array
+        return array
+
+    def growing(self, name: str, first: NDArray[Any]) -> h5py.Dataset:
+        """An array in chunks of whole rows, for `append`. `first` fills a chunk, or is all."""
+        width = first.shape[1]
+        chunks = min(len(first), chunk_rows(first[0].nbytes)), width
+        dataset = self._root.create_dataset(
+            name, (0, width), first.dtype, maxshape=(None, width), chunks=chunks, fill_time="never"
+        )
+        self.append(dataset, first)
+        return dataset
+
+    def append(self, dataset: h5py.Dataset, block: NDArray[Any]) -> None:
+        start = len(dataset)
+        dataset.resize(start + len(block), axis=0)
+        dataset[start:] = block
+        self.check()
+
+    def finish(self, dataset: h5py.Dataset) -> RowArray:
+        offsets: list[int] = []
+        dataset.id.chunk_iter(lambda chunk: offsets.append(chunk.byte_offset))
+        array = RowArray(self.file, dataset.shape, dataset.dtype, offsets, dataset.chunks[0])
+        self.arrays[dataset.name.lstrip("/")] = array
+        return array
+
+    def label(self, name: str, value: str | int) -> None:
+        self._root.attrs[name] = np.bytes_(value.encode()) if isinstance(value, str) else value
+
+    def check(self) -> None:
+        if self._shield.failure:
+            raise self._shield.failure

@@ -1,0 +1,121 @@
+"""An open store file, by rows. Threads and forked children may share it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastsim_store import codes, layout
+from fastsim_store.errors import InputTypeError, StoreError, UnknownWordError
+from fastsim_store.hdf5_input import Catalogue, catalogue, is_hdf5, open_file
+from fastsim_store.index import WordIndex
+from fastsim_store.limits import MAX_DIM, MAX_ROWS
+from fastsim_store.report import ConversionReport
+from fastsim_store.rows import RowArray, Rows
+from fastsim_store.suggestions import unknown_word_message
+from fastsim_store.words import WordTable
+
+
+class Screen(NamedTuple):
+    centre: NDArray[np.float32]
+    arrays: dict[str, RowArray]  # those of codes.row_layouts
+
+
+class StoreFile:
+    """HDF5 is asked once where the arrays lie; after that they are read directly."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.file = path, open_file(path)
+        try:
+            if not is_hdf5(self.file):
+                raise StoreError(
+                    f"{path} is not a store. If it holds vectors, make one with `fastsim convert`"
+                )
+            with catalogue(self.file) as contents:
+                self._check_format(contents)
+                self.identity = str(contents.attribute("identity"))
+                self.report = self._read_report(contents)
+                self.rows, self.dim = self.report.rows, self.report.dim
+                self.arrays = self._locate_arrays(contents)
+            self.screen = self._read_screen()
+        except BaseException:
+            self.file.close()
+            raise
+        arrays = self.arrays
+        self.vectors, self.norms = arrays["vectors"], arrays["norms"]
+        self.repeats, self.repeat_count = arrays["repeats"], self.report.repeats
+        self.words = WordTable(arrays["words/text"], arrays["words/offsets"])
+        self._exact, self._folded = (
+            WordIndex(arrays[f"{name}/keys"], arrays[f"{name}/buckets"], self.words, folded)
+            for name, folded in (("index/exact", False), ("index/folded", True))
+        )
+
+    def find(self, words: Sequence[str], folded: bool = False) -> Rows:
+        """Each word's first row or, if `folded`, the lowest with its casefold(); -1 if none."""
+        return (self._folded if folded else self._exact).first(_only_text(words))
+
+    def rows_of(self, words: Sequence[str]) -> Rows:
+        """Each word's first row. An unknown word is an error that suggests other spellings."""
+        words = _only_text(words)
+        rows = self._exact.first(words)
+        if len(rows) and rows.min() < 0:
+            unknown = list(dict.fromkeys(itertools.compress(words, rows < 0)))
+            raise UnknownWordError(unknown_word_message(self, unknown))
+        return rows
+
+    def variants(self, words: Sequence[str]) -> list[list[int]]:
+        """For each word, all rows with the same casefold(), ascending."""
+        return self._folded.every(_only_text(words))
+
+    def words_at(self, rows: ArrayLike) -> list[str]:
+        return self.words.take(rows)
+
+    def iter_words(self, start: int = 0, stop: int | None = None) -> Iterator[str]:
+        stop = self.rows if stop is None else min(stop, self.rows)
+        return itertools.chain.from_iterable(self.words.blocks(start, stop))
+
+    def close(self) -> None:
+        self.file.close()
+
+    def _check_format(self, contents: Catalogue) -> None:
+        version = contents.attribute("format_version")
+        if contents.attribute("format") != layout.FORMAT_NAME or not isinstance(version, int):
+            raise StoreError(f"{self.path} is an HDF5 file, but not a complete fastsim store")
+        if version != layout.FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} has format version {version}, and this release reads version "
+                f"{layout.FORMAT_VERSION}. Upgrade fastsim, or convert the source again"
+            )
+
+    def _read_report(self, contents: Catalogue) -> ConversionReport:
+        try:
+            report = ConversionReport.from_json(str(contents.attribute("report")))
+        except ValueError as error:
+            raise self.file.damaged("its conversion report cannot be read") from error
+        if not (0 <= report.repeats < report.rows <= MAX_ROWS and 1 <= report.dim <= MAX_DIM):
+            raise self.file.damaged(f"it declares {report.rows:,} x {report.dim:,} values")
+        return report
+
+    def _locate_arrays(self, contents: Catalogue) -> dict[str, RowArray]:
+        layouts = layout.core_layouts(self.rows, self.dim)
+        if contents.attribute("codes_version") == codes.CODES_VERSION:
+            layouts |= layout.screen_layouts(self.rows, self.dim)
+        return {name: contents.array(name, expected) for name, expected in layouts.items()}
+
+    def _read_screen(self) -> Screen | None:
+        if "screen/centre" not in self.arrays:
+            return None
+        centre = self.arrays["screen/centre"].read(0, self.dim)[:, 0]
+        by_row = {name: self.arrays[f"screen/{name}"] for name in codes.row_layouts(self.dim)}
+        return Screen(centre, by_row)
+
+
+def _only_text(words: Sequence[str]) -> Sequence[str]:
+    words = words if isinstance(words, list | tuple) else list(words)
+    if not all(map(isinstance, words, itertools.repeat(str))):
+        other = next(word for word in words if not isinstance(word, str))
+        raise InputTypeError(f"a word must be text, not {type(other).__name__}: {other!r:.60}")
+    return words

@@ -1,0 +1,55 @@
+"""The second pass over a table's vectors: their norms, codes and checksums."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store import codes
+from fastsim_store.checksums import checksum, checksum_layout
+from fastsim_store.hdf5_output import Output
+from fastsim_store.layout import Layout, chunk_rows
+from fastsim_store.rows import RowArray
+
+_CENTRE_SAMPLE = 2048
+# Rows are encoded a few at a time, so that the temporaries stay in the processor's cache.
+_PIECE_VALUES = 2**16
+# What each thread holds: a chunk, its results, and a piece being encoded.
+THREAD_BYTES = 2**20 + 2**19 + _PIECE_VALUES * codes.WORKING_BYTES_PER_VALUE
+
+
+class ScreenWriter:
+    """Threads may call `encode_chunk` at once."""
+
+    def __init__(self, output: Output, layouts: dict[str, Layout]) -> None:
+        self._vectors = vectors = output.arrays["vectors"]
+        dim = vectors.shape[1]
+        self._piece_rows = max(1, _PIECE_VALUES // (dim + 4))
+        self._centre = _centre(vectors, self._piece_rows)
+        output.reserve("screen/centre", layouts["screen/centre"]).write(0, self._centre)
+        self._norms = output.reserve("norms", layouts["norms"])
+        self._coded = {
+            name: output.reserve(f"screen/{name}", layouts[f"screen/{name}"])
+            for name in codes.row_layouts(dim)
+        }
+        self.checksums = np.zeros(checksum_layout(vectors).rows or 0, "<u8")
+
+    def encode_chunk(self, number: int) -> int:
+        """Returns how many rows the chunk has."""
+        size = chunk_rows(self._vectors.row_bytes)
+        first = number * size
+        chunk = self._vectors.read(first, min(first + size, len(self._vectors)))
+        self.checksums[number] = checksum(chunk)
+        for start in range(0, len(chunk), self._piece_rows):
+            piece = chunk[start : start + self._piece_rows]
+            norms = codes.measure_norms(piece)
+            self._norms.write(first + start, norms)
+            for name, values in codes.encode_rows(piece, norms, self._centre).items():
+                self._coded[name].write(first + start, values)
+        return len(chunk)
+
+
+def _centre(vectors: RowArray, piece_rows: int) -> NDArray[np.float32]:
+    count = min(len(vectors), _CENTRE_SAMPLE)
+    sample = np.arange(count) * len(vectors) // count
+    pieces = (sample[start : start + piece_rows] for start in range(0, count, piece_rows))
+    total = sum(codes.fit_centre(vectors.take(rows)) * np.float64(len(rows)) for rows in pieces)
+    return np.asarray(total / count, np.float32)

@@ -1,0 +1,159 @@
+"""Writing a store: one pass over the source, then one over what was written."""
+
+import functools
+import importlib.metadata
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store import background, checksums, codes, layout
+from fastsim_store.hdf5_output import Output, new_hdf5
+from fastsim_store.progress import progress_bar
+from fastsim_store.report import ConversionReport, Oddity
+from fastsim_store.resources import require_memory
+from fastsim_store.rows import RowArray
+from fastsim_store.scratch import TempDir
+from fastsim_store.screen_writer import THREAD_BYTES, ScreenWriter
+from fastsim_store.sources.base import Source
+from fastsim_store.word_writer import WordWriter
+from fastsim_store.words import WordTable
+
+_LEAST_MEMORY = 12_000_000
+# Sorting gains nothing from more.
+_MOST_FOR_INDEX = 2**26
+_BLOCKS_IN_FLIGHT = 2
+_EXAMPLE_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a conversion spends its budget."""
+
+    source_bytes: int
+    index_bytes: int
+    threads: int
+
+    @classmethod
+    def within(cls, memory: int, threads: int) -> Self:
+        require_memory(memory, _LEAST_MEMORY, "a conversion")
+        # What the first pass frees may stay resident, so the two passes share the budget.
+        encoders = max(1, min(threads, memory // 3 // THREAD_BYTES))
+        return cls(memory // 2, min(memory // 6, _MOST_FOR_INDEX), encoders)
+
+
+def write_store(
+    path: Path,
+    source: Source,
+    options: dict[str, str],
+    plan: Plan,
+    progress: bool | None,
+    temp_dir: TempDir,
+) -> None:
+    with new_hdf5(path) as output, background.syncing(output.file), ExitStack() as resources:
+        words = WordWriter(resources, temp_dir)
+        rows, dim = _write_vectors(output, source, words, plan, progress).shape
+        layouts = layout.core_layouts(rows, dim) | layout.screen_layouts(rows, dim)
+        screen = ScreenWriter(output, layouts)
+        with (
+            progress_bar(progress, "encoding", rows) as advance,
+            background.shared_out(
+                len(screen.checksums),
+                lambda chunk: advance(screen.encode_chunk(chunk)),
+                helpers=plan.threads - 1,
+            ),
+        ):
+            table = words.write(output, layouts, plan.index_bytes)
+        identity = _write_checksums(output, screen.checksums)
+        report = _report(source, options, output, words, table)
+        output.label("report", report.to_json())
+        output.label("identity", identity)
+        output.label("codes_version", codes.CODES_VERSION)
+        output.label("format_version", layout.FORMAT_VERSION)
+        output.label("format", layout.FORMAT_NAME)  # last: it marks the file as complete
+
+
+def _write_vectors(
+    output: Output, source: Source, words: WordWriter, plan: Plan, progress: bool | None
+) -> RowArray:
+    with progress_bar(progress, "reading", source.rows) as advance:
+
+        def vectors() -> Iterator[NDArray[np.float32]]:
+            for some_words, block in source.blocks:
+                words.add(some_words)
+                advance(len(block))
+                yield block
+
+        blocks = _with_a_whole_first_chunk(vectors())
+        dataset = output.growing("vectors", next(blocks))
+        with background.in_order(plan.threads > 1, _BLOCKS_IN_FLIGHT) as submit:
+            for block in blocks:
+                submit(functools.partial(output.append, dataset, block))
+    return output.finish(dataset)
+
+
+def _with_a_whole_first_chunk(
+    blocks: Iterator[NDArray[np.float32]],
+) -> Iterator[NDArray[np.float32]]:
+    """Join the first blocks, to learn whether the table is smaller than a chunk."""
+    first = next(blocks)
+    size, start = layout.chunk_rows(first[0].nbytes), bytearray()
+    for block in itertools.chain([first], blocks):
+        start += block.data
+        if len(start) >= size * first[0].nbytes:
+            break
+    return itertools.chain([np.frombuffer(start, np.float32).reshape(-1, first.shape[1])], blocks)
+
+
+def _write_checksums(output: Output, of_vectors: checksums.Checksums) -> str:
+    found = {
+        name: of_vectors if name == "vectors" else checksums.checksums_of(array)
+        for name, array in output.arrays.items()
+    }
+    for name, sums in found.items():
+        shape = checksums.checksum_layout(output.arrays[name])
+        output.reserve(f"checksums/{name}", shape).write(0, sums)
+    return checksums.identity(found)
+
+
+def _report(
+    source: Source, options: dict[str, str], output: Output, words: WordWriter, table: WordTable
+) -> ConversionReport:
+    (rows, dim), norms = output.arrays["vectors"].shape, output.arrays["norms"]
+    zeros, least, most, total = Oddity(), math.inf, 0.0, 0.0
+    for start, chunk in checksums.read_chunks(norms):
+        lengths = chunk[:, 0]
+        zeros.add(start + np.flatnonzero(lengths == 0))
+        least, most = min(least, lengths.min()), max(most, lengths.max())
+        total += lengths.sum()
+    mean = total / rows
+    squares = sum(np.square(chunk[:, 0] - mean).sum() for _, chunk in checksums.read_chunks(norms))
+    odd = {"repeats": words.repeats, "zero_vectors": zeros, "undecodable_words": words.undecodable}
+    return ConversionReport(
+        source=source.origin,
+        format=source.format,
+        created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        created_by=f"fastsim {importlib.metadata.version('fastsim-vectors')}",
+        options=options,
+        rows=rows,
+        dim=dim,
+        repeats=words.repeats.count,
+        zero_vectors=zeros.count,
+        undecodable_words=words.undecodable.count,
+        examples={
+            name: [word[:_EXAMPLE_LENGTH] for word in table.take(oddity.first_rows)]
+            for name, oddity in odd.items()
+        },
+        norm_min=float(least),
+        norm_mean=float(mean),
+        norm_sd=math.sqrt(squares / rows),
+        norm_max=float(most),
+        notes=list(source.notes),
+    )
