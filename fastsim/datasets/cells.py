@@ -56,7 +56,7 @@ def text_rows(path: Path, encoding: str | None, least: int) -> tuple[list[Row], 
     else:
         delimiter = _delimiter(text, least)
     if delimiter == " ":
-        text = re.sub(r"(?m)[ \t]+$", "", text).replace("\t", " ")
+        text = re.sub(r"(?m) +$", "", re.sub(r"[^\S\n]", " ", text))
     # Strict, or a stray quote would swallow the lines after it. Padding after a quote is harmless.
     text = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 
 from fastsim_store.errors import InputError
@@ -50,6 +51,7 @@ def parse_column(cells: list[str], where: Callable[[int], str], comma_likely: bo
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that can explain it."""
+    cell = unicodedata.normalize("NFKC", cell)
     scale = 100 if cell.endswith("%") else 1
     cell = _GROUP_SPACE.sub("", cell.removesuffix("%").strip().lstrip("'").replace("\u2212", "-"))
     readings = {}

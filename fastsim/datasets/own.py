@@ -143,6 +143,8 @@ def _recognised(table: Table, kind: str | None) -> tuple[str, list[int]]:
     if allowed("choices") and probe is not None and answer is not None:
         others = [column for column in range(table.width) if column not in (probe, answer)]
         choices = [column for column in others if _CHOICE_NAME.fullmatch(keys[column])]
+        # An answer's letter or number refers to the columns' names, whatever their order.
+        choices.sort(key=lambda column: (len(keys[column]), keys[column]))
         if choices := choices or [column for column in others if column in words]:
             return "choices", [probe, *choices, answer]
     if allowed("analogies") and (places := _named(table, _ANALOGY_NAMES)):

@@ -1,5 +1,6 @@
 """A user's table: its header and body, found among titles, comments and blank rows."""
 
+import math
 import os
 import re
 import warnings
@@ -19,6 +20,8 @@ TableSource = str | os.PathLike[str] | pd.DataFrame
 
 _HEADER_WITHIN = 30  # rows
 _SAMPLE_ROWS = 500
+# A mistyped number or a spreadsheet's error, rather than a column's name.
+_SPOILT_NUMBER = re.compile(r"^\d|^[^(\[]*\d[.,]\d|^#[A-Z/0]+[!?]$|^[+-]?[Ii]nf(inity)?$")
 
 
 def header_key(name: str) -> str:
@@ -181,10 +184,8 @@ def _split_header(
             return row.cells, rows[place + 1 :]
 
     def is_data(row: Row) -> bool:
-        # A cell that starts with a digit is a mistyped number rather than a column's name.
-        numbers = [
-            row.cells[column][:1].isdigit() or is_number(row.cells[column]) for column in numeric
-        ]
+        cells = [row.cells[column] for column in numeric]
+        numbers = [is_number(cell) or _SPOILT_NUMBER.search(cell) for cell in cells]
         return row.filled >= least and not _is_comment(row) and (any(numbers) or not numeric)
 
     start = next((place for place, row in enumerate(rows) if is_data(row)), 0)
@@ -194,7 +195,11 @@ def _split_header(
         fits = last.filled <= max(row.filled for row in rows[start:])
         if fits and not all(is_missing(last.cells[column]) for column in numeric):
             return last.cells, rows[rows.index(last) + 1 :]
-    doubtful = [row.line for row in above if row.filled > 1 and not _is_comment(row)]
+    # Titles are lone cells, and come before any section line.
+    opened = next((row.line for row in rows[:start] if row not in above), math.inf)
+    doubtful = [
+        row.line for row in above if (row.filled > 1 or row.line > opened) and not _is_comment(row)
+    ]
     warn_skipped(origin, unit, doubtful, "taken for a title")
     return None, [row for row in rows[:start] if row not in above] + rows[start:]
 

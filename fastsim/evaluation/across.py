@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fastsim_store.store import Store
 
 from fastsim.compare.spaces import predictability
 from fastsim.evaluation.grid import task_label
-from fastsim.evaluation.outcome import MEDIAN_RANK
+from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION
 from fastsim.evaluation.plots import ridge_plot
-from fastsim.evaluation.scores import SECTION
 from fastsim.evaluation.section import Section
 from fastsim_store.errors import BudgetError, InputError
+from fastsim_store.store import Store
 
 FEWEST_STORES = 3  # two points always lie on a line
 CORPUS_SIZE = "log10 corpus size"

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.outcome import ACCURACY, Outcome
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import Rows, usable_rows
 from fastsim.search.analogies import solve
+from fastsim_store.store import Store
 
 _GENSIM_DEPTH = 5
 

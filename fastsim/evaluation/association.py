@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fastsim_store.store import Store
 
 from fastsim.datasets.task import Mask, Task
 from fastsim.evaluation.outcome import MEDIAN_RANK, OVERLAP, Outcome, Values
@@ -14,6 +13,7 @@ from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import Rows, usable_rows
 from fastsim.search.nearest import neighbours
 from fastsim.search.ranks import rank
+from fastsim_store.store import Store
 
 TOP = 50
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fastsim_store.convert import convert
-from fastsim_store.store import Store, open_store
 from numpy.typing import NDArray
 
 from fastsim.datasets.download import cache_folder
+from fastsim_store.convert import convert
 from fastsim_store.errors import FastsimWarning
+from fastsim_store.store import Store, open_store
 
 DIMENSIONS = 400
 _RECIPE = b"U*sigma of S + S@S, diagonals kept, 400"

@@ -1,12 +1,12 @@
 """Multiple choice: whether the choice nearest to the probe is the right one."""
 
 import numpy as np
-from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.outcome import ACCURACY, Outcome
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import nearness, usable_rows
+from fastsim_store.store import Store
 
 
 def score_choices(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:

@@ -10,10 +10,9 @@ from fastsim.datasets import DATASETS
 from fastsim.datasets.suites import SUITES
 from fastsim.evaluation import across
 from fastsim.evaluation.grid import SPARSE, grids, long_table, task_label
-from fastsim.evaluation.outcome import MEDIAN_RANK
+from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION, WHOLE
 from fastsim.evaluation.plots import difference_plot, first_associate_plot, score_plot
 from fastsim.evaluation.safeguards import significance
-from fastsim.evaluation.scores import SECTION, WHOLE
 from fastsim.evaluation.section import Plot, Section
 
 if TYPE_CHECKING:
@@ -130,13 +129,18 @@ def _figures(report: "Report") -> list[Section]:
 
 def _sections_of_tasks(report: "Report") -> list[Section]:
     tables, rows = {}, report.scores[report.scores["level"] == SECTION]
-    rows = rows.assign(whole=[task.partition("/")[0] for task in rows["task"]])
+    owners = {
+        f"{task.name}/{part}": (task.name, part)
+        for task in (outcome.task for outcome in report.outcomes)
+        for part in task.parts
+    }
+    rows = rows.assign(whole=[owners[task][0] for task in rows["task"]])
     for (task, metric, rule), of_task in rows.groupby(["whole", "metric", "rule"], sort=False):
         cells = [
             f"{row.score:.3f} ({row.used:,}/{row.total:,})".replace("nan", "-")
             for row in of_task.itertuples()
         ]
-        names = of_task["task"].str.partition("/")[2]
+        names = [owners[name][1] for name in of_task["task"]]
         table = pd.Series(cells, [names, of_task["store"]]).unstack(sort=False)
         table.insert(0, "section", table.index, allow_duplicates=True)
         tables[f"{task_label(task, rule)} by {metric}"] = table

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fastsim.evaluation.formats.cells import MISSING, shown
-from fastsim.evaluation.outcome import MEDIAN_RANK, SPEARMAN
-from fastsim.evaluation.scores import SECTION
+from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION, SPEARMAN
 
 SPARSE = 0.5  # a score that rests on less than this share of the items is pointed out
 _STATISTICS = {SPEARMAN: "Spearman", "overlap": "top-50 overlap"}

@@ -14,6 +14,7 @@ from fastsim.datasets.task import Mask, Task
 Values = NDArray[np.float64]
 
 SPEARMAN, ACCURACY, OVERLAP, MEDIAN_RANK = "spearman", "accuracy", "overlap", "median rank"
+WHOLE, MAIN_PART, SECTION = range(3)  # how much of a task a score is about
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """Word pairs: how well a store orders them as people rated them."""
 
 import numpy as np
-from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.outcome import SPEARMAN, Outcome, Values
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import nearness, usable_rows
+from fastsim_store.store import Store
 
 
 def pair_scores(store: Store, task: Task, protocol: Protocol, metric: str) -> Values:

@@ -11,8 +11,7 @@ import pandas as pd
 
 from fastsim.evaluation.formats.images import COLOURS
 from fastsim.evaluation.grid import task_label
-from fastsim.evaluation.outcome import MEDIAN_RANK, Outcome
-from fastsim.evaluation.scores import SECTION
+from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION, Outcome
 from fastsim.evaluation.section import Plot
 from fastsim_store.text import printable
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from fastsim_store.store import Store
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.resources import positive_int
+from fastsim_store.store import Store
 
 # Each setting's values, and how a report words them.
 _SETTINGS = {
@@ -62,7 +62,7 @@ class Protocol:
     match: str
     epsilon: float  # of 3CosMul
 
-    def __init__(self, name: str = "default", **settings: Any) -> None:
+    def __init__(self, name: str = "default", /, **settings: Any) -> None:
         if not isinstance(name, str) or name not in _PRESETS:
             raise InputError(f"protocol must be one of {', '.join(_PRESETS)}, not {name!r}")
         if unknown := settings.keys() - _DEFAULT.keys():

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from fastsim_store.store import Store, StoreLike
 
 from fastsim.datasets import DataDir, Task, load, read_task
 from fastsim.datasets.public import toefl_file
@@ -17,6 +16,7 @@ from fastsim.datasets.suites import SUITES
 from fastsim.engine.metrics import check_metric
 from fastsim.search.analogies import RULES
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
+from fastsim_store.store import Store, StoreLike
 
 Stores = StoreLike | Iterable[StoreLike] | Mapping[str, StoreLike]
 TaskLike = str | os.PathLike[str] | pd.DataFrame | Task

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from fastsim_store.atomic import atomic_target
 
 from fastsim.evaluation import contents
 from fastsim.evaluation.formats.images import IMAGE_FORMATS, image
@@ -18,6 +17,7 @@ from fastsim.evaluation.formats.plain import markdown, terminal_text
 from fastsim.evaluation.grid import grids
 from fastsim.evaluation.section import Plot, Section
 from fastsim.tables import csv_table
+from fastsim_store.atomic import atomic_target
 from fastsim_store.errors import FileError, InputError, MissingFileError
 
 if TYPE_CHECKING:

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.task import MEASURES, Mask
-from fastsim.evaluation.outcome import Outcome
+from fastsim.evaluation.outcome import MAIN_PART, SECTION, WHOLE, Outcome
 from fastsim.evaluation.safeguards.significance import interval
-
-WHOLE, MAIN_PART, SECTION = range(3)  # the levels of a row
 
 _COLUMNS = [
     *("store", "task", "metric", "rule", "score", "low", "high", "used", "total"),

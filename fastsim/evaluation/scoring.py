@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from fastsim_store.store import Store
 
 from fastsim.datasets.task import Task
 from fastsim.evaluation.analogies import score_analogies
@@ -19,6 +18,7 @@ from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.words import audit
 from fastsim_store.errors import BudgetError, FastsimError
 from fastsim_store.progress import Advance
+from fastsim_store.store import Store
 
 
 @dataclass

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-from fastsim_store.store import Store, using
 
 from fastsim.datasets import DataDir, concrete_words
 from fastsim.datasets.suites import SUITES
@@ -22,6 +21,7 @@ from fastsim.search.inputs import word_list
 from fastsim_store.errors import BudgetError, FastsimError, InputError
 from fastsim_store.progress import progress_bar
 from fastsim_store.resources import Memory, memory_bytes, thread_count
+from fastsim_store.store import Store, using
 
 _SPLITS = ("all", "dev", "test")
 

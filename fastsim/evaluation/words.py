@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from fastsim_store.store import Store
 from numpy.typing import NDArray
 
 from fastsim.datasets.task import Task
 from fastsim.engine.metrics import defined, score_pairs
 from fastsim.evaluation.protocol import Protocol
+from fastsim_store.store import Store
 
 Rows = NDArray[np.int64]
 

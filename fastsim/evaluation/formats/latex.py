@@ -83,7 +83,8 @@ def _longtable(columns: str, caption: str, lines: list[str]) -> str:
 
 
 def _line(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + " \\\\"
+    line = " & ".join(cells) + " \\\\"
+    return "{}" + line if line.startswith("(") else line  # a rule would take it for an option
 
 
 def _escaped(text: str) -> str:

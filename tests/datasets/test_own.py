@@ -1,0 +1,146 @@
+"""Users' files, as people really save them."""
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from fastsim import FastsimError, FastsimWarning
+from fastsim.datasets import load, read_task
+
+pytestmark = pytest.mark.filterwarnings("error::fastsim.FastsimWarning")
+
+PAIRS = [("tiger", "cat", 7.35), ("café", "null", 6.5), ("NA", "#1", -1.0)]
+CHOICES = [("big", ("red", "large", "wet"), 1), ("fast", ("quick", "tall", "sad"), 0)]
+ANALOGIES = [("kin", "man", "king", "woman", ("queen",)), ("kin", "he", "she", "boy", ("girl",))]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="mine.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return rows(read_task(tmp_path / name, **options))
+
+    return read
+
+
+def rows(task):
+    return list(task.items.itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "word1,word2,rating\ntiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n",
+        "tiger cat 7.35\ncafé  null 6.5 \nNA\u00a0#1 -1",
+        "\ufefftiger\tcat\t7.35\r\ncafe\u0301\tnull\t6.5\r\n\r\nNA\t#1\t\u22121\r\n",
+        "Wort A;Wort B;Ähnlichkeit (0-10)\ntiger;cat;7,35\ncafé;null;6,5\nNA;#1;-1\n;;\n",
+        'sep=,\n"tiger","cat","7,35"\n"café","null","6,5"\n"NA","#1","-1"\n',
+        "Study 2,,\n\nWord 1,Word 2,Human (mean)\ntiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n",
+        "id,sd,score,w2,pos,w1\n1,.2,7.35,cat,N,tiger\n2,.1,6.5,null,N,café\n3,.4,-1,#1,A,NA\n",
+        "# from a pilot\n,a,b,c\n0,tiger,cat,7.35\n1,café,null,6.5\n2,NA,#1,-1\n",
+    ],
+)
+def test_ratings(read, text):
+    assert read(text) == PAIRS
+
+
+def test_another_encoding_is_named_not_guessed(read):
+    text = "tiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n"
+    for encoding in ("cp1252", "utf-16"):
+        with pytest.raises(FastsimError, match="not UTF-8.*--encoding"):
+            read(text.encode(encoding))
+        assert read(text.encode(encoding), encoding=encoding) == PAIRS
+
+
+def test_workbooks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "mine.xlsx"
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("ratings")
+    for row in [["Pilot"], [], [None, "word1", "word2", "mean"], *([None, *p] for p in PAIRS)]:
+        sheet.append(row)
+    book.save(path)
+    assert rows(load(path)) == PAIRS
+    book.create_sheet("more").append(["a", "b", 1])
+    book.save(path)
+    with pytest.raises(FastsimError, match="ratings, more"):
+        load(path)
+    assert rows(read_task(path, sheet="ratings")) == PAIRS
+
+
+def test_data_frames():
+    frame = pd.DataFrame(PAIRS, columns=["word1", "word2", "similarity"])
+    for form in (frame, frame.iloc[:, ::-1], pd.DataFrame(PAIRS), frame.set_index("word1")):
+        assert rows(load(form)) == PAIRS
+    assert read_task(frame, measures="relatedness").measures == "relatedness"
+
+
+def test_columns_can_be_named(read):
+    text = "x,y,old,new\ntiger,cat,1,7.35\ncafé,null,5,6.5\nNA,#1,2,-1\n"
+    with pytest.raises(FastsimError, match="'old', 'new'.*--columns"):
+        read(text)
+    assert read(text, columns=["x", "y", "new"]) == read(text, columns=[1, 2, 4]) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "probe,c1,c2,c3,answer\nbig,red,large,wet,large\nfast,quick,tall,sad,quick\n",
+        "answer;C;B;A;question\nb;wet;large;red;big\nA;sad;tall;quick;fast\n",
+        "key,option3,option1,option2,stem\n2,wet,red,large,big\n1,sad,quick,tall,fast\n",
+        "big:red:large:wet:2\nfast:quick:tall:sad:1\n",
+    ],
+)
+def test_choices(read, text):
+    assert read(text) == CHOICES
+
+
+def test_toefl_files_are_found_in_the_data_folder(tmp_path):
+    (tmp_path / "toefl").mkdir()
+    questions = "1.\tbig\na.\tred\nb.\tlarge\nc.\twet\n\n2.\tfast\na.\tquick\nb.\ttall\nc.\tsad\n"
+    (tmp_path / "toefl/toefl.qst").write_text(questions)
+    with pytest.raises(FileNotFoundError, match="toefl.ans"):
+        load("toefl", tmp_path)
+    (tmp_path / "toefl/toefl.ans").write_text("1\t(a,b,c)\t-\tb\n\n2\t(a,b,c)\t-\ta\n")
+    assert rows(load("toefl", tmp_path)) == CHOICES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ": kin\nman king woman queen\nhe she boy girl\n",
+        ": kin\nman\u00a0king\u00a0woman\u00a0queen\nhe she boy girl\n",
+        "b*,b,a*,a,category\nqueen,woman,king,man,kin\ngirl,boy,she,he,kin\n",
+    ],
+)
+def test_analogies(read, text):
+    assert read(text) == ANALOGIES
+
+
+def test_an_analogy_may_list_several_answers(read):
+    assert read("dog puppy cat kitten/kitty\n")[0][-1] == ("kitten", "kitty")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("word1,word2,rating\n", "no rows"),
+        ("x\ty\t#DIV/0!\nc\td\t1\ne\tf\t2\n", "line 1: '#DIV/0!' is not a number"),
+        ("x\ty\tabout 7.5\nc\td\t1\ne\tf\t2\n", "line 1: 'about 7.5'"),
+        ("a\tb\t1,234\nc\td\t2\n", "line 1: '1,234' could be"),
+        ("word1,word2,rating\na,b,7,35\n", "line 2 has more cells"),
+        ('a,b,1\n"c,d,2\ne,f,3\n', "line 2: cannot be split"),
+        ("probe,c1,c2,answer\nbig,red,wet,large\n", "line 2: the answer 'large' is none"),
+        ("p q r s\nnew york usa paris france\np q s t\n", "more than four words"),
+    ],
+)
+def test_doubtful_files_are_refused_with_the_cause(read, text, message):
+    with pytest.raises(FastsimError, match=message):
+        read(text)
+
+
+def test_rows_that_are_left_out_are_named(read):
+    with pytest.warns(FastsimWarning, match="left out lines 3, 4"):
+        assert read("w1,w2,score\na,b,1\nc,d,n/a\n,f,2\n") == [("a", "b", 1)]
+    with pytest.warns(FastsimWarning, match="left out line 2"):
+        assert len(read(": kin\nman\nhe she boy girl\n")) == 1
