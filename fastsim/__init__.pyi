@@ -9,6 +9,10 @@ from .compare.spaces import cka as cka
 from .compare.spaces import predictability as predictability
 from .compare.spaces import procrustes as procrustes
 from .compare.spearman import spearman as spearman
+from .conversion import convert as convert
+from .conversion import export as export
+from .conversion import lsa as lsa
+from .conversion import verify as verify
 from .evaluation.protocol import Protocol as Protocol
 from .evaluation.report import Report as Report
 from .evaluation.study import evaluate as evaluate
@@ -28,8 +32,4 @@ from .storage import FastsimError as FastsimError
 from .storage import FastsimWarning as FastsimWarning
 from .storage import Store as Store
 from .storage import UnknownWordError as UnknownWordError
-from .storage import convert as convert
-from .storage import export as export
-from .storage import lsa as lsa
 from .storage import open as open
-from .storage import verify as verify

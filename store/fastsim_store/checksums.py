@@ -1,46 +1,54 @@
 """A checksum for each chunk of each array."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest, xxh3_128
 
+from fastsim_store.background import shared_out
 from fastsim_store.layout import Layout, chunk_rows
+from fastsim_store.progress import Advance
 from fastsim_store.rows import RowArray
 
 Checksums = NDArray[np.uint64]
 
-
-def chunk_spans(array: RowArray) -> Iterator[tuple[int, int]]:
-    step = chunk_rows(array.row_bytes)
-    return ((start, min(start + step, len(array))) for start in range(0, len(array), step))
+# The arrays that hold the table itself. All others are derived from them.
+CONTENT = ("vectors", "words/text", "words/offsets")
 
 
-def checksum_layout(array: RowArray) -> Layout:
-    return Layout(np.dtype("<u8"), -(-len(array) // chunk_rows(array.row_bytes)))
+def chunk_count(array: RowArray) -> int:
+    return -(-len(array) // chunk_rows(array.row_bytes))
+
+
+def read_chunk(array: RowArray, number: int) -> tuple[int, NDArray[Any]]:
+    """A chunk's first row, and its values."""
+    size = chunk_rows(array.row_bytes)
+    return number * size, array.read(number * size, min((number + 1) * size, len(array)))
 
 
 def checksum(chunk: NDArray[Any]) -> int:
     return xxh3_64_intdigest(chunk.data)
 
 
-def read_chunks(array: RowArray) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Each chunk with its first row. Each overwrites the last."""
-    buffer = None
-    for start, stop in chunk_spans(array):
-        buffer = array.read(start, stop, buffer)
-        yield start, buffer
+def checksum_layout(array: RowArray) -> Layout:
+    return Layout(np.dtype("<u8"), chunk_count(array))
 
 
-def checksums_of(array: RowArray) -> Checksums:
-    return np.fromiter((checksum(chunk) for _, chunk in read_chunks(array)), "<u8")
+def checksums_of(array: RowArray, threads: int, advance: Advance = int) -> Checksums:
+    found = np.zeros(chunk_count(array), "<u8")
+
+    def check(number: int) -> None:
+        _, chunk = read_chunk(array, number)
+        found[number] = checksum(chunk)
+        advance(chunk.nbytes)
+
+    with shared_out(len(found), check, helpers=threads - 1):
+        pass
+    return found
 
 
 def identity(checksums: Mapping[str, Checksums]) -> str:
     """The same for any two stores with the same words and vectors."""
-    digest = xxh3_128()
-    for name in ("vectors", "words/text", "words/offsets"):
-        digest.update(checksums[name].tobytes())
-    return digest.hexdigest()
+    return xxh3_128(b"".join(checksums[name].tobytes() for name in CONTENT)).hexdigest()

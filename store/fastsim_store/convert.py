@@ -11,10 +11,11 @@ from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
 from fastsim_store.report import ConversionReport
 from fastsim_store.resources import Memory, memory_bytes, thread_count
 from fastsim_store.scratch import TempDir
-from fastsim_store.sources.base import Block, Source, Words, quoted
+from fastsim_store.sources.base import Block, Source, Words
 from fastsim_store.sources.opening import open_source
 from fastsim_store.sources.vocabulary import listed_words
 from fastsim_store.store import Store
+from fastsim_store.text import quoted
 from fastsim_store.writer import Plan, write_store
 
 

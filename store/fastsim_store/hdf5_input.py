@@ -13,7 +13,7 @@ from h5py import h5a, h5d, h5g, h5l, h5o
 
 from fastsim_store.errors import FastsimError, FileError, MissingFileError, StoreError
 from fastsim_store.layout import Layout
-from fastsim_store.positional import bytes_at
+from fastsim_store.positional import Cursor, bytes_at
 from fastsim_store.rows import OpenFile, RowArray
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -43,10 +43,7 @@ def is_hdf5(file: OpenFile) -> bool:
 def catalogue(file: OpenFile) -> Iterator["Catalogue"]:
     """HDF5 reads through our descriptor, so it takes no lock and sees the same file as we do."""
     try:
-        with (
-            open(file.fileno(), "rb", buffering=0, closefd=False) as stream,
-            h5py.File(stream, "r") as root,
-        ):
+        with h5py.File(Cursor(file.fileno()), "r") as root:
             yield Catalogue(file, root)
     except FastsimError:
         raise

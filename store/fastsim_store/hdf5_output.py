@@ -1,6 +1,5 @@
 """Making an HDF5 file whose arrays threads can fill, and that fails cleanly on a full disk."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,28 +12,14 @@ from h5py import h5d, h5p
 from numpy.typing import NDArray
 
 from fastsim_store.layout import Layout, chunk_rows
-from fastsim_store.positional import bytes_at, write_at
+from fastsim_store.positional import Cursor, write_at
 from fastsim_store.rows import OpenFile, RowArray
 
 
-class _Shield(io.RawIOBase):
+class _Shield(Cursor):
     """The file as HDF5 sees it. After a failed write HDF5 can crash, so it never learns of one."""
 
-    def __init__(self, file: OpenFile) -> None:
-        self._descriptor, self._place = file.fileno(), 0
-        self.failure: OSError | None = None
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._place = offset + (os.fstat(self._descriptor).st_size if whence == os.SEEK_END else 0)
-        return self._place
-
-    def tell(self) -> int:
-        return self._place
-
-    def readinto(self, buffer: Any) -> int:
-        data = bytes_at(self._descriptor, len(buffer), self._place)
-        memoryview(buffer).cast("B")[:] = data.ljust(len(buffer), b"\0")
-        return len(buffer)
+    failure: OSError | None = None
 
     def write(self, data: Any) -> int:
         try:
@@ -55,7 +40,7 @@ class _Shield(io.RawIOBase):
 @contextmanager
 def new_hdf5(path: Path) -> Iterator["Output"]:
     file = OpenFile(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
-    shield = _Shield(file)
+    shield = _Shield(file.fileno())
     try:
         # Release 1.8's format is the oldest that puts checksums on HDF5's own records.
         with h5py.File(

@@ -1,5 +1,6 @@
 """Reads and writes at an offset, which threads and forked children can share a descriptor for."""
 
+import io
 import os
 import threading
 from typing import Any
@@ -36,6 +37,27 @@ def write_at(descriptor: int, data: memoryview, offset: int) -> None:
     while rest:
         count = _write_some(descriptor, rest, offset)
         rest, offset = rest[count:], offset + count
+
+
+class Cursor(io.RawIOBase):
+    """A file object for h5py with a position of its own. Past the end it reads zeros."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._place = descriptor, 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = offset + (os.fstat(self._descriptor).st_size if whence == os.SEEK_END else 0)
+        return self._place
+
+    def tell(self) -> int:
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        out = np.frombuffer(buffer, np.uint8)
+        out[:] = 0
+        read_at(self._descriptor, out, self._place)
+        self._place += len(out)
+        return len(out)
 
 
 def _read_some(descriptor: int, out: memoryview, offset: int) -> int:

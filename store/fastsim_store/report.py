@@ -51,7 +51,7 @@ class ConversionReport:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Ignores fields that a later release adds. Raises ValueError if the text is not a report."""
+        """Ignores fields that a later release adds. Raises ValueError for any other text."""
         try:
             values = json.loads(text)
             report = cls(**{field.name: values[field.name] for field in fields(cls)})

@@ -1,11 +1,11 @@
 """The memory and threads that a call may use."""
 
-import functools
 import math
 import numbers
 import os
 import re
 
+from fastsim_store.cores import usable_cores
 from fastsim_store.errors import BudgetError, InputError
 
 Memory = int | float | str | None
@@ -51,10 +51,3 @@ def positive_int(value: object, name: str) -> int:
 def thread_count(threads: int | None) -> int:
     """As asked, or the cores that affinity and any container quota leave this process."""
     return usable_cores() if threads is None else positive_int(threads, "threads")
-
-
-@functools.cache
-def usable_cores() -> int:
-    import joblib
-
-    return int(joblib.cpu_count())

@@ -107,7 +107,8 @@ class RowArray:
         if len(rows):
             self._check_span(int(rows.min()), int(rows.max()) + 1)
         runs = rows // self._run_rows
-        return self._run_offsets[runs] + (rows - runs * self._run_rows) * self.row_bytes
+        places: Rows = (rows - runs * self._run_rows) * self.row_bytes
+        return places + self._run_offsets[runs]
 
     def windows(self, starts: Rows, stops: Rows) -> Iterator[tuple[int, int, int, int]]:
         """Group ascending spans of rows into small stretches that are worth one read each.

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store import codes
-from fastsim_store.checksums import checksum, checksum_layout
+from fastsim_store.checksums import checksum, chunk_count, read_chunk
 from fastsim_store.hdf5_output import Output
-from fastsim_store.layout import Layout, chunk_rows
+from fastsim_store.layout import Layout
 from fastsim_store.rows import RowArray
 
 _CENTRE_SAMPLE = 2048
@@ -30,13 +30,11 @@ class ScreenWriter:
             name: output.reserve(f"screen/{name}", layouts[f"screen/{name}"])
             for name in codes.row_layouts(dim)
         }
-        self.checksums = np.zeros(checksum_layout(vectors).rows or 0, "<u8")
+        self.checksums = np.zeros(chunk_count(vectors), "<u8")
 
     def encode_chunk(self, number: int) -> int:
         """Returns how many rows the chunk has."""
-        size = chunk_rows(self._vectors.row_bytes)
-        first = number * size
-        chunk = self._vectors.read(first, min(first + size, len(self._vectors)))
+        first, chunk = read_chunk(self._vectors, number)
         self.checksums[number] = checksum(chunk)
         for start in range(0, len(chunk), self._piece_rows):
             piece = chunk[start : start + self._piece_rows]

@@ -9,13 +9,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsim_store.text import printable
+from fastsim_store.text import quoted
 
 _MOST_SHOWN = 5
 _SAMPLE = 256
 _LONGEST_MISTYPED = 24
-_LONGEST_SHOWN = 80
-# How GPT-2, SentencePiece and WordPiece mark where a word starts or goes on, and CLIP where it ends.
+_LONGEST_AFFIX = 80
+# The marks of GPT-2, SentencePiece, WordPiece, CLIP and ConceptNet.
 _TOKEN_FORMS = {("Ġ", ""), ("▁", ""), ("##", ""), ("", "</w>"), ("/c/en/", "")}
 # As in /c/en/cat, ENTITY/Paris, en:cat; and in cat_NOUN, cat|NOUN, cat-n.
 _PREFIX = re.compile(r"(?:/\w+)+/(?=.)|\w+[/:](?=.)")
@@ -32,13 +32,13 @@ class Vocabulary(Protocol):
 
 
 def unknown_word_message(store: Vocabulary, unknown: list[str]) -> str:
-    message = f"{_quoted(unknown[0])} is not in {store.path}"
+    message = f"{quoted(unknown[0])} is not in {store.path}"
     if others := unknown[1:]:
         more = f" and {len(others) - _MOST_SHOWN:,} more" if len(others) > _MOST_SHOWN else ""
-        listed = ", ".join(map(_quoted, others[:_MOST_SHOWN]))
+        listed = ", ".join(map(quoted, others[:_MOST_SHOWN]))
         message += f" (nor {'is' if len(others) == 1 else 'are'} {listed}{more})"
     if spellings := suggestions(store, unknown[0]):
-        message += f". Did you mean {' or '.join(map(_quoted, spellings))}?"
+        message += f". Did you mean {' or '.join(map(quoted, spellings))}?"
     return message
 
 
@@ -74,7 +74,7 @@ def _affixes(store: Vocabulary) -> set[tuple[str, str]]:
     """The usual marks, and any that words from all over this store carry."""
     affixes = set(_TOKEN_FORMS)
     for word in store.words_at(np.linspace(0, store.rows - 1, _SAMPLE, dtype=np.int64)):
-        start, end = _PREFIX.match(word[:_LONGEST_SHOWN]), _SUFFIX.search(word[-_LONGEST_SHOWN:])
+        start, end = _PREFIX.match(word[:_LONGEST_AFFIX]), _SUFFIX.search(word[-_LONGEST_AFFIX:])
         affixes.add((start[0] if start else "", end[0] if end else ""))
     return affixes - {("", "")}
 
@@ -88,7 +88,3 @@ def _one_slip_away(word: str) -> Iterator[str]:
         head, tail = word[:place], word[place:]
         yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
         yield from (head + letter + rest for letter in letters for rest in (tail, tail[1:]))
-
-
-def _quoted(word: str) -> str:
-    return f"'{printable(word[:_LONGEST_SHOWN])}{'...' if len(word) > _LONGEST_SHOWN else ''}'"

@@ -12,6 +12,12 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: _escape(match[0]), text)
 
 
+def quoted(word: bytes | str) -> str:
+    """A word or field as a message shows it."""
+    text = word[:200].decode(errors="surrogateescape") if isinstance(word, bytes) else word
+    return f"'{printable(text[:40])}{'...' if len(text) > 40 else ''}'"
+
+
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a CSV cell as a formula, by its own mark for text."""
     runs = text.startswith(("=", "+", "-", "@")) and len(text) > 1 and not _NUMBER.fullmatch(text)

@@ -71,7 +71,7 @@ def write_store(
             ),
         ):
             table = words.write(output, layouts, plan.index_bytes)
-        identity = _write_checksums(output, screen.checksums)
+        identity = _write_checksums(output, screen.checksums, plan.threads)
         report = _report(source, options, output, words, table)
         output.label("report", report.to_json())
         output.label("identity", identity)
@@ -112,9 +112,9 @@ def _with_a_whole_first_chunk(
     return itertools.chain([np.frombuffer(start, np.float32).reshape(-1, first.shape[1])], blocks)
 
 
-def _write_checksums(output: Output, of_vectors: checksums.Checksums) -> str:
+def _write_checksums(output: Output, of_vectors: checksums.Checksums, threads: int) -> str:
     found = {
-        name: of_vectors if name == "vectors" else checksums.checksums_of(array)
+        name: of_vectors if name == "vectors" else checksums.checksums_of(array, threads)
         for name, array in output.arrays.items()
     }
     for name, sums in found.items():
@@ -128,13 +128,15 @@ def _report(
 ) -> ConversionReport:
     (rows, dim), norms = output.arrays["vectors"].shape, output.arrays["norms"]
     zeros, least, most, total = Oddity(), math.inf, 0.0, 0.0
-    for start, chunk in checksums.read_chunks(norms):
+    numbers = range(checksums.chunk_count(norms))
+    read = functools.partial(checksums.read_chunk, norms)
+    for start, chunk in map(read, numbers):
         lengths = chunk[:, 0]
         zeros.add(start + np.flatnonzero(lengths == 0))
         least, most = min(least, lengths.min()), max(most, lengths.max())
         total += lengths.sum()
     mean = total / rows
-    squares = sum(np.square(chunk[:, 0] - mean).sum() for _, chunk in checksums.read_chunks(norms))
+    squares = sum(np.square(chunk[:, 0] - mean).sum() for _, chunk in map(read, numbers))
     odd = {"repeats": words.repeats, "zero_vectors": zeros, "undecodable_words": words.undecodable}
     return ConversionReport(
         source=source.origin,

@@ -1,0 +1,161 @@
+"""A store back to the formats that other tools read."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.atomic import PathLike, as_path, atomic_target, is_same_file
+from fastsim_store.checksums import CONTENT
+from fastsim_store.errors import FastsimWarning, InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.reader import StoreFile
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+from fastsim_store.store import StoreLike, using
+from fastsim_store.text import quoted
+from fastsim_store.verify import check_arrays
+from fastsim_store.words import encoded
+
+FORMAT_OF_SUFFIX = {
+    ".txt": "word2vec-text",
+    ".vec": "word2vec-text",
+    ".bin": "word2vec-binary",
+    ".npy": "npy",
+}
+# Words that a reader could not tell from the separators around them.
+_UNWRITABLE = {
+    "word2vec-text": re.compile(r"\A\Z|[ \t\n]"),
+    "word2vec-binary": re.compile(r"\A\Z|[ \n]"),
+    "npy": re.compile(r"\A\Z|\n|\r\Z"),
+}
+_THREAD_BYTES = 2**21
+_LEAST_MEMORY = 8_000_000
+_PIECE_VALUES = 2**14
+_EXACT_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+
+
+def export(
+    store: StoreLike,
+    target: PathLike,
+    *,
+    format: str | None = None,
+    skip_unwritable: bool = False,
+    overwrite: bool = False,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Path:
+    """Write every word and vector to `target` without loss, after checking their checksums.
+
+    `format` is "word2vec-text" (by default for .txt and .vec), "word2vec-binary" (.bin) or "npy"
+    (.npy, with the words in NAME.vocab beside it). A word that the format cannot hold, such as
+    one with a line break, is an error; `skip_unwritable` leaves its row out with a warning.
+    """
+    path, budget = as_path(target, "the target"), memory_bytes(memory)
+    format = _chosen_format(path, format)
+    require_memory(budget, _LEAST_MEMORY, "exporting")
+    threads = min(thread_count(threads), budget // 2 // _THREAD_BYTES)
+    with using(store) as opened, ExitStack() as stack:
+
+        def create(path: Path) -> BinaryIO:
+            if is_same_file(opened.path, path):
+                raise InputError(f"{path} is the store itself, so it cannot be the target")
+            temporary = stack.enter_context(atomic_target(path, overwrite))
+            return stack.enter_context(temporary.open("wb"))
+
+        raw, file = opened.raw, create(path)
+        vocabulary = create(path.with_suffix(".vocab")) if format == "npy" else None
+        check_arrays(raw, CONTENT, threads, progress)
+        rows = raw.rows - _count_unwritable(raw, format, skip_unwritable)
+        pieces = _pieces(raw, _UNWRITABLE[format], progress)
+        if vocabulary:
+            _write_npy(file, vocabulary, (rows, raw.dim), pieces)
+        else:
+            file.write(b"%d %d\n" % (rows, raw.dim))
+            lines = _text_lines if format == "word2vec-text" else _binary_lines
+            file.writelines(itertools.starmap(lines, pieces))
+        file.flush()  # so that a full disk shows before the vocabulary is put in place
+    return path
+
+
+def _chosen_format(path: Path, format: str | None) -> str:
+    choices = ", ".join(_UNWRITABLE)
+    if format is None and path.suffix.lower() not in FORMAT_OF_SUFFIX:
+        raise InputError(
+            f"cannot tell a format from the name {path.name}. End it in one of "
+            f"{', '.join(FORMAT_OF_SUFFIX)}, or give format= (--format): {choices}"
+        )
+    if format is not None and format not in _UNWRITABLE:
+        raise InputError(f"cannot export to {format!r}. Choose from {choices}")
+    return format or FORMAT_OF_SUFFIX[path.suffix.lower()]
+
+
+def _count_unwritable(raw: StoreFile, format: str, skip: bool) -> int:
+    unwritable = filter(_UNWRITABLE[format].search, raw.iter_words())
+    if (first := next(unwritable, None)) is None:
+        return 0
+    count = 1 + sum(1 for _ in unwritable)
+    fault = (
+        f"words of {raw.path} that {format} cannot hold, as they are empty or contain its "
+        f"separators: {count:,}, the first being {quoted(first)}"
+    )
+    if not skip:
+        other = "" if format == "npy" else ", or export to .npy, which allows spaces"
+        raise InputError(
+            f"{fault}. Leave them out with skip_unwritable=True (--skip-unwritable){other}"
+        )
+    warnings.warn(f"{fault}. They were left out", FastsimWarning, stacklevel=3)
+    return count
+
+
+Piece = tuple[list[bytes], NDArray[np.float32]]
+
+
+def _pieces(raw: StoreFile, unwritable: re.Pattern[str], progress: bool | None) -> Iterator[Piece]:
+    every_word, step = raw.iter_words(), max(1, _PIECE_VALUES // (raw.dim + 16))
+    with progress_bar(progress, "exporting", raw.rows) as advance:
+        for start in range(0, raw.rows, step):
+            words = list(itertools.islice(every_word, step))
+            vectors = raw.vectors.read(start, start + len(words))
+            kept = [not unwritable.search(word) for word in words]
+            yield list(map(encoded, itertools.compress(words, kept))), vectors[kept]
+            advance(len(words))
+
+
+def _write_npy(
+    file: BinaryIO, vocabulary: BinaryIO, shape: tuple[int, int], pieces: Iterator[Piece]
+) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for words, vectors in pieces:
+        file.write(vectors.tobytes())
+        vocabulary.write(b"\n".join([*words, b""]))
+
+
+def _binary_lines(words: list[bytes], vectors: NDArray[np.float32]) -> bytes:
+    rows = zip(words, vectors, strict=True)
+    return b"".join(b"%b %b\n" % (word, vector.tobytes()) for word, vector in rows)
+
+
+def _text_lines(words: list[bytes], vectors: NDArray[np.float32]) -> bytes:
+    line = b"%b" + b" %.9g" * vectors.shape[1] + b"\n"
+    rows = zip(words, _short_decimals(vectors).tolist(), strict=True)
+    return b"".join(line % (word, *values) for word, values in rows)
+
+
+def _short_decimals(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Nine digits always read back as the same float32, but 0.418 is better than 0.418000013."""
+    exact = vectors.astype(np.float64)
+    exponents = np.floor(np.log10(np.abs(exact), where=exact != 0, out=np.zeros_like(exact)))
+    short = exact
+    for digits in (8, 7, 6):
+        scale = _EXACT_POWERS_OF_TEN.take((digits - 1 - exponents).astype(np.intp), mode="clip")
+        rounded = np.rint(exact * scale) / scale
+        short = np.where(rounded.astype(np.float32) == vectors, rounded, short)
+    return short

@@ -1,0 +1,85 @@
+"""Checking a store against its checksums."""
+
+import bisect
+import warnings
+from collections.abc import Iterable
+
+from fastsim_store import checksums
+from fastsim_store.errors import FastsimWarning
+from fastsim_store.hdf5_input import catalogue
+from fastsim_store.layout import chunk_rows
+from fastsim_store.progress import progress_bar
+from fastsim_store.reader import StoreFile
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+from fastsim_store.store import StoreLike, using
+
+_THREAD_BYTES = 2**21
+_SPANS_SHOWN = 8
+
+
+def verify(
+    store: StoreLike,
+    *,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> int:
+    """Check every checksum of a store, and return how many there are.
+
+    Damage raises a FastsimError that names the arrays and rows affected.
+    """
+    budget = memory_bytes(memory)
+    require_memory(budget, _THREAD_BYTES, "verifying")
+    threads = min(thread_count(threads), budget // _THREAD_BYTES)
+    with using(store) as opened:
+        if opened.raw.screen is None:
+            message = f"the codes of {opened.path} are another release's, and were not checked"
+            warnings.warn(message, FastsimWarning, stacklevel=2)
+        return check_arrays(opened.raw, opened.raw.arrays, threads, progress)
+
+
+def check_arrays(raw: StoreFile, names: Iterable[str], threads: int, progress: bool | None) -> int:
+    arrays = {name: raw.arrays[name] for name in names}
+    with catalogue(raw.file) as contents:
+        stored = {
+            name: contents.array(f"checksums/{name}", checksums.checksum_layout(array))
+            for name, array in arrays.items()
+        }
+    faults = []
+    total = sum(len(array) * array.row_bytes for array in arrays.values())
+    with progress_bar(progress, "verifying", total, "bytes") as advance:
+        for name, array in arrays.items():
+            found = checksums.checksums_of(array, threads, advance)
+            wrong = found != stored[name].read(0, len(found))[:, 0]
+            if wrong.any():
+                faults.append(_described(raw, name, wrong.nonzero()[0].tolist()))
+    if faults:
+        raise raw.file.damaged(f"checksums fail for {'; '.join(faults)}")
+    return sum(map(len, stored.values()))
+
+
+def _described(raw: StoreFile, name: str, chunks: list[int]) -> str:
+    if name.startswith("index/") or name == "screen/centre":
+        return f"/{name}"
+    size = chunk_rows(raw.arrays[name].row_bytes)
+    spans: list[list[int]] = []
+    for chunk in chunks:
+        if spans and spans[-1][1] == chunk * size - 1:
+            spans[-1][1] += size
+        else:
+            spans.append([chunk * size, (chunk + 1) * size - 1])
+    shown = [
+        f"{_row_at(raw, name, first):,} to {_row_at(raw, name, last):,}"
+        for first, last in spans[:_SPANS_SHOWN]
+    ]
+    more = f" and {len(spans) - len(shown):,} more stretches" if len(spans) > len(shown) else ""
+    return f"/{name}, rows {', '.join(shown)}{more}"
+
+
+def _row_at(raw: StoreFile, name: str, place: int) -> int:
+    """The row of the table that a place in one of its arrays belongs to."""
+    if name == "words/text":
+        offsets = raw.arrays["words/offsets"]
+        ends = range(1, raw.rows + 1)
+        place = bisect.bisect(ends, place, key=lambda row: offsets.read(row, row + 1).item())
+    return min(place, raw.rows - 1)
