@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from . import evaluation as evaluation
 from . import stats as stats
 from .compare.correlation import rank_correlation as rank_correlation

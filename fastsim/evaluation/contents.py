@@ -45,7 +45,8 @@ def legend(report: "Report", bold: bool) -> str:
 
 def notes(report: "Report") -> list[str]:
     wholes = report.scores[report.scores["level"] == WHOLE]
-    scored = wholes.dropna(subset="score").drop_duplicates(["store", "task"])
+    shown = report.scores[report.scores["level"] < SECTION]
+    scored = shown.dropna(subset="score").drop_duplicates(["store", "task"])
     sparse = [
         f"{row.store} on {row.task} ({row.used:,} of {row.total:,})"
         for row in scored[scored["used"] < SPARSE * scored["total"]].itertuples()

@@ -74,7 +74,7 @@ def task_label(task: str, rule: str) -> str:
 def figure_text(value: float, statistic: str) -> str:
     if math.isnan(value):
         return MISSING
-    return f"{value:,.10g}" if statistic == MEDIAN_RANK else f"{value:.3f}"
+    return f"{round(value, 1):,.10g}" if statistic == MEDIAN_RANK else f"{value:.3f}"
 
 
 def interval_text(low: float, high: float, statistic: str) -> str:
@@ -108,7 +108,8 @@ def _chance(chances: pd.Series, statistic: str) -> str:
     """The level that is hardest to beat, where it depends on the store's vocabulary."""
     if statistic == MEDIAN_RANK:
         return figure_text(chances.min(), statistic)
-    return "0" if chances.max() < 0.0005 else shown(chances.max())
+    highest = chances.max()
+    return "0" if highest == 0 else "<0.001" if highest < 0.001 else shown(highest)
 
 
 def _cell(row: Any, best: bool) -> Cell:

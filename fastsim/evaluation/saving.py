@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 TABLE_FORMATS = ("csv", "json")
 FORMATS = ("html", "md", "tex", *TABLE_FORMATS, *IMAGE_FORMATS)
+_MOST_TESTS_SHOWN = 12
+_WHERE_TESTS_ARE = "For the figures, use --details, fastsim compare, or Report.comparisons."
 _TITLE = "Evaluation of word embeddings"
 
 
@@ -137,6 +139,8 @@ def _plain_sections(report: "Report", details: bool) -> list[Section]:
     first, *others = contents.score_sections(report)
     sections = contents.sections(report, details)
     verdicts = int(len(report.comparisons) > 0)
+    if len(report.comparisons) > _MOST_TESTS_SHOWN and not details:
+        sections[0] = dataclasses.replace(sections[0], tables={}, footnote=_WHERE_TESTS_ARE)
     return [first, *sections[:verdicts], *others, *sections[verdicts:]]
 
 

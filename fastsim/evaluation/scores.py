@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.task import MEASURES, Mask
+from fastsim.datasets.task import Mask
 from fastsim.evaluation.outcome import MAIN_PART, SECTION, WHOLE, Outcome
 from fastsim.evaluation.safeguards.significance import interval
 
@@ -18,9 +18,9 @@ _COLUMNS = [
 
 
 def score_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """A row for each outcome and each of its parts, grouped by what the tasks measure."""
+    """A row for each outcome and each of its parts."""
     rivals: dict[tuple[str, str, str], list[Outcome]] = {}
-    for outcome in sorted(outcomes, key=lambda outcome: MEASURES.index(outcome.task.measures)):
+    for outcome in outcomes:
         rivals.setdefault(outcome.key, []).append(outcome)
     return pd.DataFrame(
         [row for group in rivals.values() for row in _rows(group)], columns=_COLUMNS

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir, concrete_words
 from fastsim.datasets.suites import SUITES
+from fastsim.datasets.task import MEASURES
 from fastsim.evaluation import request
 from fastsim.evaluation.across import ridge_map
 from fastsim.evaluation.protocol import Protocol, get_protocol
@@ -75,7 +76,7 @@ def evaluate(
         with progress_bar(progress, "evaluating", len(loaded.tasks), "tasks") as advance:
             for task in loaded.tasks:
                 scoring.add(task, advance)
-        outcomes = scoring.outcomes
+        outcomes = sorted(scoring.outcomes, key=lambda o: MEASURES.index(o.task.measures))
         if not outcomes:
             raise InputError("\n".join(loaded.problems + scoring.problems))
         if split != "all":

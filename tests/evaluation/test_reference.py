@@ -1,11 +1,8 @@
 """MiniLM's scores, against figures computed in float64 with NumPy and SciPy alone."""
 
-import pytest
+from tests.evaluation.reference import check_analogies, check_association, check_pairs
 
-import fastsim
-
-METRICS = ["cosine", "correlation", "euclidean"]
-# Used, total, and Spearman's rho under each metric.
+# Used, total, and Spearman's rho by cosine, correlation and Euclidean distance.
 PAIRS = {
     "ws353": (329, 353, 0.775184, 0.775301, 0.628710),
     "ws353-sim": (190, 203, 0.796614, 0.797022, 0.687318),
@@ -36,34 +33,14 @@ ASSOCIATION = {
 
 
 def test_pairs(minilm, data_dir):
-    report = fastsim.evaluate(minilm, list(PAIRS), metric=METRICS)
-    for task, (used, total, *scores) in PAIRS.items():
-        rows = report.scores[report.scores["task"] == task]
-        assert list(rows["metric"]) == METRICS
-        assert list(rows["score"]) == pytest.approx(scores, abs=1e-5), task
-        assert set(zip(rows["used"], rows["total"], strict=True)) == {(used, total)}
+    report = check_pairs(minilm, PAIRS)
     assert "minilm on rw (370 of 2,034)" in " ".join(str(report).split())
 
 
 def test_google_analogies(minilm, data_dir):
-    scores = fastsim.evaluate(minilm, "google-analogy", rule=list(ANALOGIES)).scores
-    tasks = ["google-analogy", "google-analogy/semantic", "google-analogy/syntactic"]
-    for rule, right in ANALOGIES.items():
-        rows = scores[scores["rule"] == rule].set_index("task")
-        assert len(rows) == 3 + 14
-        rows = rows.loc[tasks]
-        assert list(rows["used"]) == [12154, 4263, 7891]
-        assert list(rows["total"]) == [19544, 8869, 10675]
-        assert list(rows["score"] * rows["used"]) == pytest.approx(right, abs=1e-6)
+    check_analogies(minilm, ANALOGIES, used=[12154, 4263, 7891])
 
 
 def test_association(minilm, data_dir):
-    report = fastsim.evaluate(minilm, "usf", metric=list(ASSOCIATION))
-    scores, items = report.scores.set_index(["metric", "task"]), report.items("usf/first-associate")
-    for metric, (overlap, median, first, mean) in ASSOCIATION.items():
-        assert scores.loc[(metric, "usf"), "score"] == pytest.approx(overlap, abs=1e-3)
-        assert scores.loc[(metric, "usf/first-associate"), "score"] == median
-        ranks = items.loc[items["used"] & (items["metric"] == metric), "value"]
-        assert [(ranks == 1).mean(), ranks.mean()] == pytest.approx([first, mean], abs=1e-5)
-    assert list(scores["used"]) == [4277, 4101] * 2 and set(scores["total"]) == {5018}
+    report = check_association(minilm, ASSOCIATION, used=[4277, 4101])
     assert "only approximates" in " ".join(str(report).split())

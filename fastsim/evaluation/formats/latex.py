@@ -47,13 +47,13 @@ def _score_table(grid: Grid, legend: str) -> str:
         span = len(grid.stores) + 2
         lines += ["\\midrule", f"\\multicolumn{{{span}}}{{l}}{{\\emph{{{_escaped(group)}}}}} \\\\"]
         for row in rows:
-            scores = [f"\\textbf{{{c.score}}}" if c.best else c.score for c in row.cells]
+            scores = [_bold(cell.score, cell.best and not cell.differs) for cell in row.cells]
             label = ("\\quad " if row.is_part else "") + _escaped(row.label)
-            lines.append(_line([label, row.chance, *scores]))
+            lines.append(_line([label, _escaped(row.chance), *scores]))
             notes = [
                 [cell.interval for cell in row.cells],
                 [cell.coverage for cell in row.cells],
-                [f"shared {cell.shared}" * cell.differs for cell in row.cells],
+                [f"shared {_bold(cell.shared, cell.best)}" * cell.differs for cell in row.cells],
             ]
             lines += [
                 _line(["", "", *(f"{{\\scriptsize {note}}}" for note in line)])
@@ -62,6 +62,10 @@ def _score_table(grid: Grid, legend: str) -> str:
             ]
     caption = _escaped(f"Scores by {grid.metric}. {legend}")
     return _longtable("lc" + "c" * len(grid.stores), caption, lines)
+
+
+def _bold(text: str, bold: bool) -> str:
+    return f"\\textbf{{{text}}}" if bold else text
 
 
 def _table(caption: str, frame: pd.DataFrame) -> str:
