@@ -128,7 +128,8 @@ def _targets(
     table: str, reports: Sequence[str], **tables: str | None
 ) -> list[tuple[str, str | None]]:
     """Each file to write and the part that it holds, checked before the long work."""
-    from fastsim.evaluation.saving import IMAGE_FORMATS, TABLE_FORMATS, format_of
+    from fastsim.evaluation.formats.images import IMAGE_FORMATS
+    from fastsim.evaluation.saving import TABLE_FORMATS, format_of
 
     parts = {"csv": table} | dict.fromkeys(
         IMAGE_FORMATS, table.replace("comparisons", "differences")

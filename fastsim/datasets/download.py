@@ -90,7 +90,8 @@ def _download(dataset: Dataset, member: str, folder: Path) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         pooch.retrieve(url, f"sha256:{digest}", path.name, path.parent, downloader=downloader)
     except requests.HTTPError as error:
-        raise FileError(f"{failed}: the server answered {error.response.status_code}") from error
+        status = getattr(error.response, "status_code", "with an error")
+        raise FileError(f"{failed}: the server answered {status}") from error
     except requests.RequestException as error:
         raise OfflineError(
             f"{failed}: no connection. To work offline, run `fastsim datasets --fetch --data-dir "

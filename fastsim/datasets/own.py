@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.table import Table, TableSource, header_key, read_table, warn_skipped
+from fastsim.datasets.table import (
+    Table,
+    TableSource,
+    header_key,
+    read_table,
+    refuse_overlong_rows,
+    warn_skipped,
+)
 from fastsim.datasets.task import COLUMNS, Task, parts_by
 from fastsim.datasets.toefl import read_toefl
 from fastsim_store.errors import FastsimWarning, InputError
@@ -86,25 +93,13 @@ def read_task(
     else:
         names = _NAMES | {column for column in columns or () if isinstance(column, str)}
         table = read_table(source, names=names, least=3, encoding=encoding, sheet=sheet)
-        _refuse_overlong_rows(table)
+        refuse_overlong_rows(table)
         kind, places = _given(table, kind, columns) if columns else _recognised(table, kind)
         items = {"pairs": _pairs, "choices": _choices, "analogies": _analogies}[kind](table, places)
     frame = pd.DataFrame(items, columns=COLUMNS[kind])
     parts = parts_by(frame["section"]) if kind == "analogies" else {}
     label = measures if measures and kind == "pairs" else _KINDS[kind]
     return Task(name or (path.stem if path else kind), kind, label, frame, parts)
-
-
-def _refuse_overlong_rows(table: Table) -> None:
-    """A comma inside an unquoted cell would shift or cut the cells after it."""
-    if table.header and table.delimiter in (",", " "):
-        named = max(place for place, name in enumerate(table.header) if name) + 1
-        for place, row in enumerate(table.rows):
-            if any(row.cells[named:]):
-                raise InputError(
-                    f"{table.where(place)} has more cells than the header. Put quotes around a "
-                    f"cell that holds {table.delimiter!r}, or save the table with tabs"
-                )
 
 
 def _given(table: Table, kind: str | None, columns: Sequence[str | int]) -> tuple[str, list[int]]:
@@ -203,7 +198,7 @@ def _complete(table: Table, words: list[int], given: Any = True) -> list[int]:
     whole = np.array([all(row.cells[column] for column in words) for row in table.rows]) & given
     if not whole.any():
         raise InputError(f"{table.origin} has no complete rows")
-    for place in np.flatnonzero(whole):
+    for place in np.flatnonzero(whole).tolist():
         if any("\n" in table.rows[place].cells[column] for column in words):
             raise InputError(f"{table.where(place)}: a word runs over several lines; check quotes")
     lines = [table.rows[place].line for place in np.flatnonzero(~whole)]

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from fastsim.datasets.cells import Row, frame_rows, text_rows, workbook_rows
 from fastsim.datasets.numerals import is_missing, is_number, parse_column
 from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
 
-TableSource = str | os.PathLike[str] | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _HEADER_WITHIN = 30  # rows
 _SAMPLE_ROWS = 500
@@ -119,6 +120,18 @@ def read_table(
     if not table.rows:
         raise InputError(f"{origin} has no rows of at least {least} columns")
     return table
+
+
+def refuse_overlong_rows(table: Table) -> None:
+    """A comma inside an unquoted cell would shift or cut the cells after it."""
+    if table.header and table.delimiter in (",", " "):
+        named = max(place for place, name in enumerate(table.header) if name) + 1
+        for place, row in enumerate(table.rows):
+            if any(row.cells[named:]):
+                raise InputError(
+                    f"{table.where(place)} has more cells than the header. Put quotes around a "
+                    f"cell that holds {table.delimiter!r}, or save the table with tabs"
+                )
 
 
 def warn_skipped(origin: str, unit: str, lines: Sequence[int], why: str) -> None:

@@ -75,9 +75,14 @@ def _best_rows(
     leave_out: str,
     resources: dict[str, Any],
 ) -> Rows:
+    options = resources | {
+        "rule": rule,
+        "epsilon": protocol.epsilon,
+        "among": protocol.among(store),
+    }
+
     def search(questions: Rows, k: int, left_out: list[list[int]] | None) -> Rows:
-        options = {"rule": rule, "epsilon": protocol.epsilon, "among": protocol.among(store)}
-        found, _ = solve(store, questions, k, leave_out=left_out, **(options | resources))
+        found, _ = solve(store, questions, k, leave_out=left_out, **options)
         return found if found.shape[1] else np.full((len(questions), 1), -1)
 
     left_out = None if leave_out == "nothing" else inputs.tolist()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,8 +19,8 @@ from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.store import Store, StoreLike
 
 Stores = StoreLike | Iterable[StoreLike] | Mapping[str, StoreLike]
-TaskLike = str | os.PathLike[str] | pd.DataFrame | Task
-Tasks = TaskLike | Iterable[TaskLike] | Mapping[str, TaskLike]
+TaskLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Task
+Tasks: TypeAlias = TaskLike | Iterable[TaskLike] | Mapping[str, TaskLike]
 Names = str | Iterable[str] | None
 
 _NO_TOEFL = (

@@ -27,6 +27,7 @@ TABLE_FORMATS = ("csv", "json")
 FORMATS = ("html", "md", "tex", *TABLE_FORMATS, *IMAGE_FORMATS)
 _MOST_TESTS_SHOWN = 12
 _WHERE_TESTS_ARE = "For the figures, use --details, fastsim compare, or Report.comparisons."
+_PIECE = 5000  # rows
 _TITLE = "Evaluation of word embeddings"
 
 
@@ -61,9 +62,14 @@ def table_text(report: "Report", name: str, format: str) -> str:
     if name not in names:
         raise InputError(f"the report has no table {name!r}; it has {', '.join(names)}")
     frame = report.items() if name == "items" else getattr(report, name)
+    # In pieces: as Python objects, a large study's items take ten times the space of their text.
+    pieces = (frame.iloc[start : start + _PIECE] for start in range(0, len(frame), _PIECE))
     if format == "json":
-        return json.dumps(_records(frame), indent=1)
-    return csv_table(list(frame.columns), frame.itertuples(index=False, name=None))
+        lines = (json.dumps(record) for piece in pieces for record in _records(piece))
+        return "[" + ",\n ".join(lines) + "]"
+    header = csv_table(list(frame), [])
+    texts = (csv_table(list(frame), piece.itertuples(index=False, name=None)) for piece in pieces)
+    return header + "".join(text.removeprefix(header) for text in texts)
 
 
 def json_text(report: "Report") -> str:

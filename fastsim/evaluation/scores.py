@@ -27,8 +27,10 @@ def score_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     )
 
 
-def score_problems(scores: pd.DataFrame) -> list[str]:
-    missing = scores[(scores["level"] == WHOLE) & scores["score"].isna()]
+def score_problems(scores: pd.DataFrame, by_sense: list[str]) -> list[str]:
+    """Stores whose keys are senses are not expected to know plain words."""
+    expected = scores["store"].isin(by_sense) & (scores["used"] == 0)
+    missing = scores[(scores["level"] == WHOLE) & scores["score"].isna() & ~expected]
     return [
         f"{store} has no score on {', '.join(rows['task'].unique())}: {note}."
         for (store, note), rows in missing.groupby(["store", "note"], sort=False)

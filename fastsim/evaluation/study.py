@@ -83,6 +83,8 @@ def evaluate(
             outcomes = [o.subset(o.task.dev == (split == "dev")) for o in outcomes]
 
         scores = score_table(outcomes)
+        senses = asked.senses if asked else None
+        by_sense = list(opened if isinstance(senses, str) else senses or ())
         report = Report(
             scores=scores,
             comparisons=comparisons(outcomes, draws=draws, seed=seed),
@@ -92,7 +94,7 @@ def evaluate(
             split=split,
             suites=loaded.suites,
             notes=loaded.notes,
-            problems=[*loaded.problems, *scoring.problems, *score_problems(scores)],
+            problems=[*loaded.problems, *scoring.problems, *score_problems(scores, by_sense)],
             outcomes=outcomes,
         )
         if ridge is None:
@@ -108,7 +110,7 @@ def evaluate(
 def _diagnostics(asked: bool | str | Iterable[str] | Diagnostics | None) -> Diagnostics | None:
     if isinstance(asked, Diagnostics) or not asked:
         return asked or None
-    return Diagnostics(None if asked is True else word_list(asked))
+    return Diagnostics(None if isinstance(asked, bool) else asked)
 
 
 def _store_table(stores: Mapping[str, Store], sizes: Mapping[str, float]) -> pd.DataFrame:
