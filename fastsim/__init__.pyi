@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import evaluation as evaluation
+from . import safeguards as safeguards
 from . import stats as stats
 from .compare.correlation import rank_correlation as rank_correlation
 from .compare.correlation import rsa as rsa
@@ -16,6 +17,7 @@ from .conversion import lsa as lsa
 from .conversion import verify as verify
 from .evaluation.protocol import Protocol as Protocol
 from .evaluation.report import Report as Report
+from .evaluation.safeguards.diagnostics import Diagnostics as Diagnostics
 from .evaluation.study import evaluate as evaluate
 from .keyed_vectors import KeyedVectors as KeyedVectors
 from .search.analogies import analogy as analogy

@@ -34,24 +34,26 @@ def mrds_accuracy(n: int, p: float = 0.05, *, baseline: float | None = None) -> 
     """The gain in accuracy on `n` items after which the chance of being no better is below `p`.
 
     Each model has its own Beta posterior. Without a `baseline` this is the published figure: the
-    least over baselines of 75%, 76%, ..., 90%. It is infinite if a perfect score would not do.
+    least over baselines of 75%, 76%, ..., 90%, where half an item rounds up. With one, it is a
+    whole number of items. It is infinite if a perfect score would not do.
     """
     n, p = count(n, "n", 1), probability(p, "p")
     if baseline is None:
         return min(_least_gain(n, p, start) for start in _PUBLISHED_BASELINES)
-    return _least_gain(n, p, number(baseline, "baseline", 0, 1) * _STEPS)
+    correct = round(number(baseline, "baseline", 0, 1) * n)
+    return (_least_correct(correct, n, p) - correct) / n
 
 
-def _least_gain(n: int, p: float, start: float) -> float:
-    def correct(steps: float) -> int:
-        return min(n, int((steps * n + _STEPS // 2) // _STEPS))
+def _least_gain(n: int, p: float, start: int) -> float:
+    needed = _least_correct((start * n + _STEPS // 2) // _STEPS, n, p)
+    return (math.ceil((needed - 0.5) * _STEPS / n) - start) / _STEPS if needed <= n else math.inf
 
-    def suffices(gain: int) -> bool:
-        return _chance_no_better(correct(start), correct(start + gain), n) < p
 
-    gains = range(math.ceil(_STEPS - start) + 1)
-    least = bisect.bisect_left(gains, True, key=suffices)
-    return least / _STEPS if least in gains else math.inf
+def _least_correct(baseline: int, n: int, p: float) -> float:
+    least = bisect.bisect_left(
+        range(n + 1), True, baseline, key=lambda b: _chance_no_better(baseline, b, n) < p
+    )
+    return least if least <= n else math.inf
 
 
 def _chance_no_better(a: int, b: int, n: int) -> float:

@@ -18,7 +18,7 @@ from fastsim.stats.means import sign_test
 from fastsim.stats.ranking import rank_correlation
 from fastsim_store.errors import InputError
 
-__all__ = ["DRAWS", "comparisons", "interval", "test_details", "verdicts"]
+__all__ = ["DRAWS", "change", "comparisons", "interval", "test_details", "verdicts"]
 
 DRAWS = 2000
 _COLUMNS = {
@@ -75,6 +75,14 @@ def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 
     for record in records:
         record["verdict"] = verdict(record)
     return pd.DataFrame(records, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def change(before: Outcome, after: Outcome) -> Record:
+    """Two ways of scoring one store, under their names, and the test of the difference."""
+    found = _compare(after, before, after.known, {"draws": 0, "seed": 0})
+    names = {"score_b": before.store, "score_a": after.store, "difference": "change"}
+    keys = ["used", *names, "low", "high", "p", "note"]
+    return {names.get(key, key): found.get(key, math.nan) for key in keys}
 
 
 def _parts(outcome: Outcome) -> Iterator[tuple[str, Mask]]:

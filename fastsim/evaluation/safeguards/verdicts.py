@@ -38,6 +38,8 @@ def verdicts(comparisons: pd.DataFrame) -> Section:
         + (f", after Holm's correction for these {tests:,} tests." if tests > 1 else ".")
         + " No clear difference does not mean equal: the interval shows what is still possible."
     )
+    if comparisons["metric"].nunique() > 1:
+        paragraphs[-1] += " A verdict that names no metric holds under all."
     if (comparisons["measures"] == "analogy").any():
         paragraphs[-1] += (
             " Analogy questions reuse their word pairs, so their p-values are too small as "
@@ -72,10 +74,10 @@ def listed(names: list[str]) -> str:
 
 
 def _by_pair(comparisons: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
-    labels = list(map(task_label, comparisons["task"], comparisons["rule"]))
+    names = labels = list(map(task_label, comparisons["task"], comparisons["rule"]))
     if comparisons["metric"].nunique() > 1:
         labels = list(map("{} by {}".format, labels, comparisons["metric"]))
-    return list(comparisons.assign(label=labels).groupby(["a", "b"], sort=False))
+    return list(comparisons.assign(name=names, label=labels).groupby(["a", "b"], sort=False))
 
 
 def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
@@ -86,21 +88,23 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
         f"{a} and {b} do not clearly differ on": ~(rows["significant"] | untested | same),
         f"{a} and {b} give identical results on": same,
     }
-    sentences = [f"{claim} {_tasks(rows[held])}." for claim, held in claims.items() if held.any()]
+    sentences = [
+        f"{claim} {_tasks(rows[held], rows)}." for claim, held in claims.items() if held.any()
+    ]
     sentences += [
-        f"{a} and {b} were not compared on {_tasks(some)} ({note})."
+        f"{a} and {b} were not compared on {_tasks(some, rows)} ({note})."
         for note, some in rows[untested].groupby("note", sort=False)
     ]
     return " ".join(sentences)
 
 
-def _tasks(rows: pd.DataFrame) -> str:
-    """Each task once, with the metrics under which the claim holds if there are several."""
-    metrics: dict[str, list[str]] = {}
-    for row in rows.itertuples():
-        task = task_label(row.task, row.rule)
-        metrics.setdefault(task, []).extend([row.metric] if row.label != task else [])
-    return listed([f"{t} (by {', '.join(some)})" if some else t for t, some in metrics.items()])
+def _tasks(rows: pd.DataFrame, tried: pd.DataFrame) -> str:
+    """Each task once, with its metrics unless the claim holds under all that were tried."""
+    names = [
+        name if len(some) == (tried["name"] == name).sum() else f"{name} (by {', '.join(some)})"
+        for name, some in rows.groupby("name", sort=False)["metric"]
+    ]
+    return listed(names)
 
 
 def _verdict_table(rows: pd.DataFrame) -> pd.DataFrame:

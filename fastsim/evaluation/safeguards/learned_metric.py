@@ -1,0 +1,143 @@
+"""A cosine with a weight for each dimension, learned from ratings."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from fastsim.datasets import DataDir
+from fastsim.engine.threads import serial_blas
+from fastsim.evaluation.outcome import Values
+from fastsim.evaluation.protocol import Protocol, get_protocol
+from fastsim.evaluation.request import TaskLike
+from fastsim.evaluation.safeguards.context import (
+    Context,
+    TooFewError,
+    by_store,
+    pair_outcome,
+    stacked,
+    task_of,
+)
+from fastsim.evaluation.safeguards.significance import change
+from fastsim.evaluation.section import Plot, Section
+from fastsim.evaluation.words import Rows, usable_rows
+from fastsim.stats.base import unit_rows
+from fastsim.stats.weighting import WeightedCosine, fit_weights
+from fastsim_store.store import Store, StoreLike, using
+from fastsim_store.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "A learned metric"
+_FEWEST_PAIRS = 12
+_DIMENSIONS_SHOWN = 3
+_WORDS_SHOWN = 4
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedMetric:
+    """The `weights` (mean 1), the `scores` on held-out pairs with and without them, and the
+    `dimensions`, heaviest first, with the task's words that load highest and lowest on each."""
+
+    weights: Values = field(repr=False)
+    scores: pd.DataFrame
+    dimensions: pd.DataFrame = field(repr=False)
+
+
+def learn_metric(
+    store: StoreLike,
+    task: TaskLike,
+    *,
+    protocol: str | Protocol = "default",
+    data_dir: DataDir = None,
+) -> LearnedMetric:
+    """Learn a weight for each dimension on a task's dev pairs, and score it on the test pairs.
+
+    The similarity is the cosine of the vectors times `sqrt(weights)`. Cross-validation within the
+    dev pairs decides how far the weights may stray from 1, if at all.
+    """
+    pairs = task_of(task, "pairs", data_dir)
+    with using(store) as opened:
+        words = pairs.items[["word1", "word2"]].to_numpy().ravel().tolist()
+        rows = usable_rows(opened, words, get_protocol(protocol), "cosine").reshape(-1, 2)
+        known, ratings = (rows >= 0).all(axis=1), pairs.items["rating"].to_numpy(np.float64)
+        dev, test = known & pairs.dev, known & ~pairs.dev
+        if min(dev.sum(), test.sum()) < _FEWEST_PAIRS or np.ptp(ratings[dev]) == 0:
+            raise TooFewError(
+                f"learning a metric needs {_FEWEST_PAIRS} dev and test pairs with varied ratings, "
+                f"and the store knows {dev.sum()} and {test.sum()} of {pairs.name}"
+            )
+        with serial_blas():
+            weights = fit_weights(_cosine(opened, rows[dev]), ratings[dev])
+        held_out, outcomes = _cosine(opened, rows[test]), []
+        for name, tried in (("cosine", np.ones(opened.dim)), ("learned", weights)):
+            similarities = np.full(len(rows), np.nan)
+            similarities[test] = held_out.of(tried)
+            outcomes.append(pair_outcome(name, pairs, similarities))
+        dimensions = _loadings(opened, np.unique(rows[known]), weights)
+    scores = pd.DataFrame([{"trained": int(dev.sum())} | change(*outcomes)])
+    return LearnedMetric(weights, scores, dimensions)
+
+
+def section(context: Context) -> Section:
+    found = {task.name: context.each_store(learn_metric, task) for task in context.tasks("pairs")}
+    if not found:
+        return context.section(TITLE, "The report has no task of rated pairs.")
+    text = (
+        "Each dimension of the cosine gets a weight, learned on a task's dev pairs and scored on "
+        "its test pairs; p is uncorrected. Where no weights did better in cross-validation they "
+        "all stay 1. Held-out pairs can share words with those learned from, so the gain on new "
+        "words may be smaller."
+    )
+    moved = {
+        task: {store: metric for store, metric in metrics.items() if np.ptp(metric.weights)}
+        for task, metrics in found.items()
+    }
+    scores = {t: by_store({s: m.scores for s, m in some.items()}) for t, some in found.items()}
+    heaviest = {
+        task: by_store({s: m.dimensions.head(_DIMENSIONS_SHOWN) for s, m in metrics.items()})
+        for task, metrics in moved.items()
+    }
+    tables = {
+        "Scores on held-out pairs": stacked(scores, "task"),
+        "The heaviest dimensions, and the words at their ends": stacked(heaviest, "task"),
+    }
+    moved = {task: metrics for task, metrics in moved.items() if metrics}
+    draw = functools.partial(_draw, moved, list(context.stores))
+    size = (8.0, 0.5 + 2.0 * -(-len(moved) // 4))
+    plots = [Plot("weights", "The learned weights, heaviest first.", draw, size)] if moved else []
+    return context.section(TITLE, text, tables, plots)
+
+
+def _cosine(store: Store, rows: Rows) -> WeightedCosine:
+    return WeightedCosine.between(*(store.raw.vectors.take(side.copy()) for side in rows.T))
+
+
+def _loadings(store: Store, rows: Rows, weights: Values) -> pd.DataFrame:
+    words = np.array(store.raw.words_at(rows), object)
+    order = unit_rows(store.raw.vectors.take(rows).astype(np.float64)).argsort(0, kind="stable")
+    ends = {"highest": order[::-1], "lowest": order}
+    table = pd.DataFrame(
+        {"dimension": range(store.dim), "weight": weights}
+        | {name: list(map(", ".join, words[end[:_WORDS_SHOWN].T])) for name, end in ends.items()}
+    )
+    return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+
+
+def _draw(
+    found: Mapping[str, Mapping[str, LearnedMetric]], stores: list[str], figure: "Figure"
+) -> None:
+    across, lines = min(4, len(found)), {}
+    for place, (task, metrics) in enumerate(found.items(), 1):
+        axes = figure.add_subplot(-(-len(found) // across), across, place)
+        for store, metric in metrics.items():
+            colour = f"C{stores.index(store)}"
+            (lines[store],) = axes.plot(np.sort(metric.weights)[::-1], color=colour, lw=1.2)
+        axes.axhline(1, color="#444444", lw=0.8, ls=":")
+        axes.set(title=printable(task), xlabel="dimensions", ylabel="weight", ylim=(0, None))
+    labels = list(map(printable, lines))
+    figure.legend(list(lines.values()), labels, loc="outside upper center", ncols=5)
