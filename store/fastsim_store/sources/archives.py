@@ -8,14 +8,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from fastsim_store.errors import InputError
-from fastsim_store.sources.base import Block, Request, Source, listing, quoted
+from fastsim_store.sources.base import Block, Request, Source, listing
 from fastsim_store.sources.detection import NotATableError
 from fastsim_store.sources.formats import ARCHIVES, identify, read_format
 from fastsim_store.sources.npy import read_npy
 from fastsim_store.sources.npz import read_npz
 from fastsim_store.sources.streams import Stream, open_member, reading, unwrapped
 from fastsim_store.sources.vocabulary import stream_words
-from fastsim_store.text import printable
+from fastsim_store.text import printable, quoted
 
 
 def read_zip(stream: Stream, request: Request) -> Source:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.limits import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
 from fastsim_store.scratch import TempDir
-from fastsim_store.text import printable
+from fastsim_store.text import printable, quoted
 
 Block = tuple[list[bytes], NDArray[np.float32]]
 Words = Iterable[str] | str | os.PathLike[str] | None
@@ -89,12 +89,6 @@ class Tally:
     def report(self, notes: list[str]) -> None:
         if self.count:
             notes.append(f"{self.what}: {self.count:,}, the first being {quoted(self.first)}")
-
-
-def quoted(word: bytes | str) -> str:
-    """A word or field as a message shows it."""
-    text = word[:200].decode(errors="surrogateescape") if isinstance(word, bytes) else word
-    return f"'{printable(text[:40])}{'...' if len(text) > 40 else ''}'"
 
 
 def listing(names: Iterable[str]) -> str:

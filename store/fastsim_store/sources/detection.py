@@ -4,10 +4,10 @@ import re
 
 from fastsim_store.errors import InputError
 from fastsim_store.sources import fasttext, npy, parquet
-from fastsim_store.sources.delimited import is_header
-from fastsim_store.sources.numerals import NUMBER
+from fastsim_store.sources.header import is_header
 from fastsim_store.sources.sample import (
     METADATA,
+    STATED_DELIMITER,
     find_delimiter,
     first_lines,
     is_number,
@@ -69,18 +69,22 @@ def binary_format(stream: Stream) -> str | None:
 
 
 def _is_binary_word2vec(stream: Stream, header: re.Match[bytes]) -> bool:
-    dim = int(header[2])
+    """A damaged text file must not pass for binary, where any bytes at all would load."""
     body = stream.head(2**17)[header.end() :]
-    lines = [line for line in body.split(b"\n", 8)[:8] if line.strip()]
-    if 2 * sum(values_at_end(line[-2 * _HEAD :]) >= min(dim, 2) for line in lines) > len(lines):
+    lines = [line[:_HEAD] for line in body.split(b"\n", 8)[:8] if line.strip()]
+    textual = 2 * sum(map(_is_text_row, lines))
+    if textual > len(lines):
         return False
-    # Small vectors may be printable by chance, but text has no bytes that are not.
-    values = body.partition(b" ")[2][: min(4 * dim, _HEAD)]
-    if _CONTROL.search(values):
-        return True
-    if not lines or values_at_end(lines[0]) or len(lines[0].split()) > dim:
-        return False
-    return len(values) == min(4 * dim, _HEAD)
+    size = min(4 * int(header[2]), _HEAD)
+    values = body.partition(b" ")[2][:size]
+    return bool(_CONTROL.search(values)) or (textual < len(lines) and len(values) == size)
+
+
+def _is_text_row(line: bytes) -> bool:
+    fields = line.split()[1:]
+    return not _CONTROL.search(b"".join(fields)) and (
+        values_at_end(line) > 0 or 2 * sum(map(is_number, fields)) >= len(fields) > 0
+    )
 
 
 def text_format(stream: Stream) -> str:
@@ -116,14 +120,18 @@ def _has_cells(rows: list[bytes], delimiter: bytes) -> bool:
 
     Otherwise quotes are part of the words, as in GloVe's and Baroni's files.
     """
-    rows = [row for row in rows if not row.startswith(b"#")] or rows
-    table = [row.split(b"\t") if delimiter == b"\t" else row.split() for row in rows[:12]]
-    if any(
-        len(cells) > 1 and is_header(cells, table[p + 1 :]) for p, cells in enumerate(table[:4])
-    ):
-        # A damaged row further down is no header.
-        return not (values_at_end(rows[0]) and not is_header(table[0], table[1:]))
+    rows = [row for row in rows[:12] if values_at_end(row) or not row.startswith(b"#")] or rows
+    table = [row.split(b"\t") if delimiter == b"\t" else row.split() for row in rows]
+    for place, cells in enumerate(table[:4]):
+        if len(cells) > 1 and is_header(cells, table[place + 1 :]):
+            return True
+        if values_at_end(rows[place]) > 1:
+            break  # a header never comes after a row
     quoted = all(re.match(rb'".*"\s', row) for row in rows)
-    lasts = [cells[-1].strip() for cells in table]
-    odd = (b"]" in last or (is_number(last) and not NUMBER.fullmatch(last)) for last in lasts)
-    return quoted or rows[0].startswith((b"sep=", b'"sep=')) or 2 * sum(odd) >= len(lasts)
+    # Decimal commas, or a vector in brackets.
+    odd = sum(b"]" in cells[-1] or any(map(_has_decimal_comma, cells[1:])) for cells in table)
+    return quoted or bool(STATED_DELIMITER.fullmatch(rows[0])) or 2 * odd > len(table)
+
+
+def _has_decimal_comma(cell: bytes) -> bool:
+    return b"," in cell and is_number(cell)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from fastsim_store.errors import InputError
 from fastsim_store.limits import MAX_LINE_BYTES
-from fastsim_store.sources.base import Request, quoted
+from fastsim_store.sources.base import Request
 from fastsim_store.sources.streams import Stream
+from fastsim_store.text import quoted
 
 CUT_SHORT = "the last line has no line ending, so its last number may have been cut short"
 _PIECE = 2**16
@@ -50,7 +51,7 @@ class _OldMacLines:
 class _Decoded(io.RawIOBase):
     def __init__(self, stream: Stream, encoding: str) -> None:
         self._name, self._encoding = stream.name, encoding
-        self._text = io.TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
+        self._text = io.TextIOWrapper(stream, encoding, newline="")
 
     def readable(self) -> bool:
         return True
@@ -66,6 +67,18 @@ class _Decoded(io.RawIOBase):
 
 def long_line(name: str, number: int) -> InputError:
     return InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes")
+
+
+def decoded(line: bytes, name: str, number: int) -> str:
+    try:
+        if b"\0" not in line:  # valid, but a sign of UTF-16
+            return line.decode()
+    except UnicodeError:
+        pass
+    raise InputError(
+        f"{name}, line {number}: not UTF-8 text. Name the file's encoding with encoding= "
+        "(--encoding), such as cp1252 or utf-16-le"
+    )
 
 
 def skipped(number: int, line: bytes) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.sources.base import quoted
+from fastsim_store.text import quoted
 
 NUMBER = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.I)
+MINUS = "\u2212".encode()
 _FLOAT32_END = 2.0**128 - 2.0**103  # the least value that rounds to infinity
 # Ends each row in the flat list that the parser returns. No float32 can be mistaken for it.
 _ROW_END, _ROW_END_TEXT = 1e300, b" 1e300 "
@@ -54,6 +55,8 @@ class QuickParser:
 
 def parse_fields(fields: Sequence[bytes], where: str, word: bytes | None) -> NDArray[np.float32]:
     """One row in any spelling, or an error that names the value at fault."""
+    if not b"".join(fields).isascii():  # a typographic minus, or no-break spaces as padding
+        fields = [f.replace(MINUS, b"-").replace(b"\xc2\xa0", b" ") for f in fields]
     try:
         values = np.array(list(map(float, fields)))
         if (np.abs(values) < _FLOAT32_END).all() and b"_" not in b"".join(fields):
@@ -67,7 +70,7 @@ def parse_fields(fields: Sequence[bytes], where: str, word: bytes | None) -> NDA
     )
     if NUMBER.fullmatch(field):
         fault = f"{quoted(field)}, but values must be finite and fit in float32"
-    elif NUMBER.fullmatch(field.replace(b",", b"").replace(b".", b"")):
+    elif NUMBER.fullmatch(field.translate(None, b",. ")):
         fault = f"{quoted(field)}. Save numbers with a decimal point and no thousands separator"
     else:
         fault = f"{quoted(field)}, not a number" if field else "missing"

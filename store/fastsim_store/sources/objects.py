@@ -55,7 +55,7 @@ def _as_array(values: Any, origin: str) -> NDArray[Any]:
 
 def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]:
     """Slices work alike on arrays, memory maps, h5py datasets and sparse matrices."""
-    for start, stop in request.spans(*table.shape, itemsize=8):
+    for start, stop in request.spans(table.shape[0], table.shape[1], itemsize=8):
         yield np.array(_as_array(table[start:stop], origin), order="C")
 
 

@@ -16,7 +16,6 @@ from fastsim_store.sources.base import (
     check_shape,
     checked_block,
     joined,
-    quoted,
 )
 from fastsim_store.sources.lines import CUT_SHORT, line_batches, skipped
 from fastsim_store.sources.numerals import NUMBER, QuickParser, parse_fields
@@ -24,6 +23,7 @@ from fastsim_store.sources.sample import METADATA, first_lines, usual, values_at
 from fastsim_store.sources.streams import Stream
 from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
 from fastsim_store.sources.word2vec import read_header, wrong_count
+from fastsim_store.text import quoted
 
 _GAP = re.compile(rb"\s*")
 _BLANK = re.compile(rb"[ \t]")

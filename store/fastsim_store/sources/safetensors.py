@@ -18,11 +18,11 @@ from fastsim_store.sources.base import (
     check_shape,
     checked_block,
     listing,
-    quoted,
 )
 from fastsim_store.sources.streams import Stream, open_path, reading, truncated
 from fastsim_store.sources.tokenizer import Finder, parse_json, read_json, read_tokens
 from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
+from fastsim_store.text import quoted
 
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 _DTYPES = {
@@ -132,7 +132,7 @@ def read_safetensors(stream: Stream, request: Request, find: Finder | None = Non
 
 
 def _table_name(names: Collection[str], request: Request, origin: str) -> str:
-    if request.member in names:
+    if request.member is not None and request.member in names:
         return request.member
     if request.member is None:
         if len(names) == 1:
@@ -181,7 +181,8 @@ class _TokenTable:
         if self._weights is None:
             return values
         with np.errstate(over="ignore", invalid="ignore"):
-            return values.astype(np.float64) * self._weights.read(start, stop)[:, None]
+            weights = self._weights.read(start, stop)[:, None]
+            return np.asarray(values * weights.astype(np.float64))
 
 
 def _blocks(

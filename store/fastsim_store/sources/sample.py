@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from fastsim_store.limits import MAX_LINE_BYTES
 from fastsim_store.sources.lines import long_line
-from fastsim_store.sources.numerals import NUMBER
+from fastsim_store.sources.numerals import MINUS, NUMBER
 from fastsim_store.sources.streams import Stream
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a phrase.
@@ -36,7 +36,7 @@ def first_lines(stream: Stream) -> list[bytes]:
 
 def is_number(cell: bytes) -> bool:
     """Loosely, so that a value in the wrong spelling is found and named, not taken for a word."""
-    cell = cell.strip(_PADDING).replace(b"\xe2\x88\x92", b"-").removesuffix(b"%")
+    cell = cell.strip(_PADDING).replace(MINUS, b"-").removesuffix(b"%")
     return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(cell.replace(b",", b".", 1)))
 
 
@@ -61,7 +61,11 @@ def find_delimiter(lines: Sequence[bytes]) -> bytes | None:
     if lines and (stated := STATED_DELIMITER.fullmatch(lines[0])):
         return stated[1]
     rows = [line for line in lines[-20:] if line.strip(b"\t;,| ")]
-    numbers = {mark: usual(_numbers(line, mark) for line in rows) for mark in DELIMITERS}
+    numbers = {}
+    for mark in DELIMITERS:
+        marked = [line for line in rows if mark in line or mark == b" "]
+        counts = (_numbers(line, mark) for line in marked)
+        numbers[mark] = usual(counts) if 3 * len(marked) >= len(rows) else 0
     best = max(DELIMITERS, key=numbers.__getitem__)
     return best if numbers[best] else None
 
@@ -75,12 +79,10 @@ def _numbers(line: bytes, mark: bytes) -> int:
         inside = line[start + 1 :].partition(b"]")[0].replace(b",", b" ").split()
         if count := sum(map(is_number, inside)):
             return count + 1
-    return sum(map(is_number, cells[1:])) or (
-        len(cells) > 1 and b"." in cells[0] and is_number(cells[0])
-    )
+    return sum(map(is_number, cells[1:])) or (b"." in cells[0] and is_number(cells[0]))
 
 
 def counts_columns(cells: Sequence[bytes]) -> bool:
     """Whether these are the names that pandas or R gives to nameless columns."""
-    names = [cell.strip(b'" ') for cell in cells]
+    names = [re.sub(rb"[.,]0+$", b"", cell.strip(b'" ')) for cell in cells]
     return any(names == [b"%d" % (first + n) for n in range(len(names))] for first in (0, 1))

@@ -193,7 +193,7 @@ def unwrapped(stream: Stream, request: Request) -> Stream:
         if head.startswith(b"\x1f\x8b"):
             file = gzip.GzipFile(fileobj=stream, mode="rb")
         elif head.startswith(b"BZh") and head[4:] in (b"1AY&SY", b"\x17rE8P\x90"):
-            file = bz2.BZ2File(stream)  # type: ignore[arg-type]
+            file = bz2.BZ2File(stream)
         elif head.startswith(b"\xfd7zXZ\x00"):
             file = lzma.LZMAFile(stream)  # type: ignore[arg-type]  # noqa: SIM115
         else:

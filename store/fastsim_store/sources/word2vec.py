@@ -14,10 +14,10 @@ from fastsim_store.sources.base import (
     Source,
     check_shape,
     checked_block,
-    quoted,
     recoded,
 )
 from fastsim_store.sources.streams import Stream
+from fastsim_store.text import quoted
 
 HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*(?:\n|\Z)")
 LONGEST_HEADER = 2**16
@@ -115,8 +115,10 @@ class _Records:
             rest += b" " + part
             values = data[len(rest) : len(rest) + 4 * self._dim]
             textual = "\ufffd" not in rest.decode(errors="replace")
-            whole = len(values) == 4 * self._dim
-            if textual and whole and not _wild(np.frombuffer(values, "<f4")).any():
+            # The vector's last bytes would have become the start of the next word.
+            displaced = bytes(data[4 * self._dim :][: len(rest)])
+            fits = len(displaced) == len(rest) and b" " not in displaced
+            if textual and fits and not _wild(np.frombuffer(values, "<f4")).any():
                 raise InputError(
                     f"{self._stream.name}, row {self._done + row}: the word {quoted(word + rest)} "
                     "has a space, which word2vec's binary format cannot hold. Save the table as "
@@ -127,4 +129,4 @@ class _Records:
 def _wild(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Magnitudes that no embedding has, but text or shifted bytes read as numbers do."""
     sizes = np.abs(values)
-    return ~((sizes == 0) | ((sizes > 1e-15) & (sizes < 1e8)))
+    return np.logical_not((sizes == 0) | ((sizes > 1e-15) & (sizes < 1e8)))
