@@ -16,7 +16,6 @@ from fastsim.datasets.table import (
     TableSource,
     header_key,
     read_table,
-    refuse_overlong_rows,
     warn_skipped,
 )
 from fastsim.datasets.task import COLUMNS, Task, parts_by
@@ -93,7 +92,6 @@ def read_task(
     else:
         names = _NAMES | {column for column in columns or () if isinstance(column, str)}
         table = read_table(source, names=names, least=3, encoding=encoding, sheet=sheet)
-        refuse_overlong_rows(table)
         kind, places = _given(table, kind, columns) if columns else _recognised(table, kind)
         items = {"pairs": _pairs, "choices": _choices, "analogies": _analogies}[kind](table, places)
     frame = pd.DataFrame(items, columns=COLUMNS[kind])

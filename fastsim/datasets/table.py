@@ -119,6 +119,7 @@ def read_table(
     _fill(table, rows, least)
     if not table.rows:
         raise InputError(f"{origin} has no rows of at least {least} columns")
+    refuse_overlong_rows(table)
     return table
 
 
@@ -145,12 +146,15 @@ def warn_skipped(origin: str, unit: str, lines: Sequence[int], why: str) -> None
 
 def _fill(table: Table, rows: list[Row], least: int) -> None:
     """Take the body's rows, passing over section lines, comments and repeats of the header."""
-    section, stray = "", []
+    section, stray, comments = "", [], []
     for row in rows:
         if (name := _section_name(row)) is not None:
             section = name
-        elif row.cells == table.header or _is_comment(row):
+        elif row.cells == table.header:
             continue
+        elif _is_comment(row):
+            # With as many cells as a row of data, it might be one.
+            comments += [row.line] * (row.filled >= least and table.delimiter != " ")
         elif row.filled < min(2, least):
             stray.append(row.line)
         else:
@@ -158,6 +162,7 @@ def _fill(table: Table, rows: list[Row], least: int) -> None:
             table.sections.append(section)
     if table.rows:
         warn_skipped(table.origin, table.unit, stray, "with only one cell")
+        warn_skipped(table.origin, table.unit, comments, 'taken for a comment by its "# "')
 
 
 def _section_name(row: Row) -> str | None:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.compare.spaces import predictability
+from fastsim.compare.spaces import ridge_r2
 from fastsim.evaluation.grid import task_label
 from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION
 from fastsim.evaluation.plots import ridge_plot
+from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.section import Section
 from fastsim_store.errors import BudgetError, InputError
 from fastsim_store.store import Store
@@ -92,19 +93,20 @@ def ridge_section(ridge: pd.DataFrame) -> Section:
 
 
 def ridge_map(
-    stores: Mapping[str, Store], words: list[str], **resources: Any
+    stores: Mapping[str, Store], words: list[str], protocol: Protocol, **resources: Any
 ) -> tuple[pd.DataFrame, list[str]]:
-    """R² from each source to each target on the words that both hold, and why any is missing."""
-    held = {name: store.raw.find(words) >= 0 for name, store in stores.items()}
+    """R² from each source to each target on the words that both know, and why any is missing."""
+    rows = {name: protocol.look_up(store, words) for name, store in stores.items()}
     records, gaps = [], []
     for source, target in itertools.permutations(stores, 2):
-        shared = list(itertools.compress(words, held[source] & held[target]))
+        both = (rows[source] >= 0) & (rows[target] >= 0)
+        paired = rows[source][both], rows[target][both]
         try:
-            r2 = predictability(stores[source], stores[target], shared, **resources)
+            r2 = ridge_r2(stores[source], stores[target], *paired, **resources)
         except BudgetError:
             raise
         except InputError as error:
             r2 = math.nan
             gaps.append(f"There is no R² from {source} to {target}: {error}")
-        records.append((source, target, r2, len(shared), len(words)))
+        records.append((source, target, r2, int(both.sum()), len(words)))
     return pd.DataFrame(records, columns=["source", "target", "r2", "used", "total"]), gaps

@@ -141,7 +141,7 @@ def _add_ridge(
         return
     try:
         listed = concrete_words(data_dir) if isinstance(words, bool) else word_list(words)
-        report.ridge, gaps = ridge_map(stores, sorted(set(listed)), **resources)
+        report.ridge, gaps = ridge_map(stores, sorted(set(listed)), report.protocol, **resources)
         report.ridge.attrs["brysbaert"] = isinstance(words, bool)
     except BudgetError:
         raise

@@ -142,5 +142,7 @@ def test_doubtful_files_are_refused_with_the_cause(read, text, message):
 def test_rows_that_are_left_out_are_named(read):
     with pytest.warns(FastsimWarning, match="left out lines 3, 4"):
         assert read("w1,w2,score\na,b,1\nc,d,n/a\n,f,2\n") == [("a", "b", 1)]
+    with pytest.warns(FastsimWarning, match="line 2, taken for a comment"):
+        assert read("w1,w2,score\n# 1 hit,song,9\na,b,1\n") == [("a", "b", 1)]
     with pytest.warns(FastsimWarning, match="left out line 2"):
         assert len(read(": kin\nman\nhe she boy girl\n")) == 1
