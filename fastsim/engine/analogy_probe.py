@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from fastsim_store.reader import StoreFile
 
 from fastsim.engine.blocks import NO_CODES, NO_PANELS, NO_PRODUCTS, Block
 from fastsim.engine.gather import gather
+from fastsim.engine.machine import segment_for
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.probes import Directions, padded
+from fastsim.engine.threads import multiply
 from fastsim.kernels import analogies, tiles
 from fastsim.kernels.bars import Bars, Hits
-from fastsim.kernels.bounds import Extent, Singles
+from fastsim.kernels.bounds import Extent, Singles, extents_of
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
-from fastsim_store import codes
-from fastsim_store.reader import StoreFile
 
 # On each thread: a word's products and both ends of its keys, for a strip of rows.
 THREAD_WORD_BYTES = 3 * 4 * analogies.STRIP
@@ -35,7 +36,7 @@ class AnalogyProbe:
         places, vectors = places.reshape(-1, 3).astype(np.int64), gather(raw.vectors, rows)
         self.metric, self.slots, self.width = rule.metric, range(len(trios)), len(rows)
         self._directions = Directions(raw, vectors, rule.metric)
-        self._dim, self._segment = raw.dim, codes.segment_width(raw.dim)
+        self._dim, self._segment = raw.dim, segment_for(raw.dim)
 
         squares = moments_of(vectors, COSINE)[:, 1].copy()
         scales = np.ones(len(rows))
@@ -85,15 +86,19 @@ class AnalogyProbe:
             side, words, _ = self._directions.centred()
             stored, panels = NO_CODES, NO_PANELS
             given = products[: self.width * count].reshape(self.width, count)
-            np.matmul(words[: self.width], block.centred.T, out=given)
+            multiply(words[: self.width], block.centred.T, given)
+        highs = tiles.aligned((2 * self.width + 1, analogies.STRIP), np.float32)
+        highs[:] = 0
         work = analogies.Ranges(
-            np.empty((padded(self.width, tiles.TILE_ROWS), analogies.STRIP), np.float32),
-            np.empty((len(Extent._fields), analogies.STRIP)),
-            np.zeros((2 * self.width + 1, analogies.STRIP), np.float32),
+            tiles.aligned((padded(self.width, tiles.TILE_ROWS), analogies.STRIP), np.float32),
+            tiles.aligned((len(Extent._fields), analogies.STRIP), np.float64),
+            np.empty(analogies.STRIP, np.uint16),
+            highs,
             self._lines,
-            np.empty(len(self.slots), np.float32),
+            np.empty((len(self.slots), 2), np.float32),
+            np.empty(1, np.int64),
         )
-        tested = stored, self._segment, panels, given, block.side, side, self._asked
+        tested = stored, self._segment, panels, given, block.side, extents_of(side), self._asked
         position = 0
         while (position := analogies.screen_questions(*tested, bars, hits, work, position)) >= 0:
             yield

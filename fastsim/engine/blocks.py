@@ -4,6 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
 from fastsim.engine.gather import gather_ascending
@@ -12,8 +14,6 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.kernels.bounds import Side, Singles, centre_rows
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.kernels.tiles import OVERREAD
-from fastsim_store import codes
-from fastsim_store.reader import StoreFile
 
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PANELS = np.empty((0, 0), np.int16)

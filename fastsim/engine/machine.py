@@ -5,13 +5,17 @@ import os
 import warnings
 
 import numpy as np
-
-from fastsim.kernels import tiles
-from fastsim.kernels.instructions import CHOSEN, PORTABLE
 from fastsim_store import codes
 from fastsim_store.errors import FastsimWarning
 
+from fastsim.kernels import tiles
+from fastsim.kernels.instructions import CHOSEN, PORTABLE
+
 FLOAT_PATH = "blas-float32"
+
+
+def segment_for(dim: int) -> int:
+    return tiles.summed_together(codes.code_width(dim), codes.segment_width(dim))
 
 
 def kernel_name() -> str:
@@ -30,16 +34,16 @@ def _passes_first_use_check() -> bool:
     vectors = np.sin(np.arange(count * dim, dtype=np.float32) ** 1.5).reshape(count, dim)
     vectors[0], vectors[1], vectors[2, 1:] = 1, -1, 0
     coded = codes.encode_rows(vectors, codes.measure_norms(vectors), np.zeros(dim, np.float32))
-    stored, segment = coded["codes"], codes.segment_width(dim)
+    stored, segment = coded["codes"], segment_for(dim)
     signed = stored.astype(np.int64) - codes.CODE_OFFSET
-    panels = tiles.empty_panels(tiles.PANEL, dim, segment)
-    products = np.zeros((count, tiles.PANEL), np.float32)
-    tiles.pack_panels(stored, tiles.PANEL, segment, panels)
-    tiles.multiply_panel(stored, segment, panels[0], products, 0)
-    single = np.zeros_like(products)
-    tiles.multiply_one(stored[:-1], np.pad(signed[0], (0, tiles.OVERREAD)).astype("i1"), single, 0)
-    expected = signed @ signed[: tiles.PANEL].T
-    if (products == expected).all() and (single[:-1, 0] == expected[:-1, 0]).all():
+    panels = tiles.empty_panels(count, dim, segment)
+    products = np.zeros((count, count), np.float32)
+    tiles.pack_panels(stored, count, segment, panels)
+    tiles.multiply_panels(stored, segment, panels, products)
+    single = np.zeros(count - 1, np.float32)
+    tiles.multiply_one(stored[:-1], np.pad(signed[0], (0, tiles.OVERREAD)).astype("i1"), single)
+    expected = signed @ signed.T
+    if (products == expected).all() and (single == expected[:-1, 0]).all():
         return True
     message = f"the {CHOSEN.name} kernel gives wrong sums here, so the slower float path is used"
     warnings.warn(message, FastsimWarning, stacklevel=2)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+
 from fastsim.kernels.screen import ROOM_NEEDED
 from fastsim.kernels.tiles import ROW_MULTIPLE
-from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
 
 HIT_BYTES = 16
 PAIRS_AT_ONCE = 2**14  # rescored in one call
@@ -60,10 +61,12 @@ def make_plan(
     """
     budget = memory_bytes(memory)
     coded_row, vector_row = 2 * dim + 80, 8 * dim + 80
-    thread_query_bytes = 32  # a tile from BLAS holds at least four rows for each query
+    thread_query_bytes = 170  # its factors, and four rows of a tile from BLAS
     fixed, fewest = _FIXED + reserved, max(1, min(4, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
-    least = fixed + 2 * max(least_thread, fewest * (query_bytes + waiting_bytes + 32))
+    least = fixed + 2 * max(
+        least_thread, fewest * (query_bytes + waiting_bytes + thread_query_bytes)
+    )
     require_memory(budget, math.ceil(least / _PLANNED_SHARE) + 1, "this search")
 
     free = int(budget * _PLANNED_SHARE) - fixed

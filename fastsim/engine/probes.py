@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import (
-    NO_CODES,
     NO_PANELS,
     NO_PENALTIES,
     NO_PRODUCTS,
@@ -16,14 +17,23 @@ from fastsim.engine.blocks import (
     centre_side,
     coded_side,
 )
+from fastsim.engine.machine import segment_for
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.rowset import Rows
-from fastsim.kernels import screen, tiles
+from fastsim.engine.threads import multiply
+from fastsim.kernels import tiles
 from fastsim.kernels.bars import Bars, Hits
 from fastsim.kernels.bounds import Side, Singles
 from fastsim.kernels.exact import CORRELATION, COSINE, Doubles, Floats, Integers, fill_keys
-from fastsim_store import codes
-from fastsim_store.reader import StoreFile
+from fastsim.kernels.screen import (
+    Lanes,
+    Work,
+    empty_lanes,
+    fill_lanes,
+    screen_few,
+    screen_panels,
+    working_space,
+)
 
 _FEW = 3  # queries that are quicker one by one than in a panel
 _VALUES_AT_ONCE = 2**15
@@ -110,12 +120,6 @@ class VectorScorer:
         return keys
 
 
-class _Lanes(NamedTuple):
-    side: Side
-    panels: NDArray[np.int16]
-    factors: Singles
-
-
 class VectorProbe(VectorScorer):
     """Queries that are scored against each row under a metric. `rows` are theirs in the store."""
 
@@ -130,10 +134,9 @@ class VectorProbe(VectorScorer):
         super().__init__(vectors, metric, first_slot)
         self.width, self.answerable = len(vectors), self.moments[:, 1] > 0
         self._directions = Directions(raw, vectors, metric, rows)
-        self._segment = codes.segment_width(raw.dim)
-        self._lock = threading.Lock()
-        self._lanes: dict[bool, _Lanes] = {}
-        self._signed: NDArray[np.int8] | None = None
+        self._segment = segment_for(raw.dim)
+        self._lock, self._threads = threading.Lock(), threading.local()
+        self._panels: NDArray[np.int16] | None = None
 
     def float_centre(self) -> Doubles:
         return self._directions.centred()[2]
@@ -141,50 +144,44 @@ class VectorProbe(VectorScorer):
     def screen(
         self, block: Block, bars: Bars, hits: Hits, products: Singles | None, mirror: int
     ) -> Iterator[None]:
-        work = screen.Factors(
-            np.empty((2, screen.STRIP, screen.TERMS), np.float32),
-            np.empty(screen.STRIP // 4, np.int64),
-            np.empty((screen.STRIP, tiles.PANEL), np.float32),
-        )
-        first, position = self.slots.start, 0
-        if products is None and self.width <= _FEW and mirror < 0:
-            side, signed = self._one_by_one()
-            few = block.codes, signed, block.side, side, first, bars, hits, work
-            while (position := screen.screen_few(*few, position)) >= 0:
+        first, position, coded = self.slots.start, 0, products is None
+        side, prepared = (self._directions.coded() if coded else self._directions.centred())[:2]
+        lanes, work, signed = self._for_this_thread(block, side, prepared, bars)
+        if len(signed) and mirror < 0:
+            few = block.codes, signed, block.side, lanes.extents, first, bars, hits, work
+            while (position := screen_few(*few, position)) >= 0:
                 yield
             return
-        side, panels, factors = self._in_lanes(block)
-        given = NO_PRODUCTS
-        if products is not None:
-            queries, count = self._directions.centred()[1], len(block.centred)
-            given = products[: padded(count, 4) * len(queries)].reshape(-1, len(queries))
-            np.matmul(block.centred, queries.T, out=given[:count])
-        tested = block.codes, self._segment, panels, given, block.side, side, factors
+        panels, given, count = NO_PANELS, NO_PRODUCTS, len(block.centred)
+        if products is None:
+            panels = self._packed(prepared)
+        else:
+            given = products[: count * len(prepared)].reshape(count, -1)
+            multiply(block.centred, prepared.T, given)
+        tested = block.codes, self._segment, panels, given, block.side, side, lanes
         kept = first, mirror, bars, hits, work
-        while (position := screen.screen_panels(*tested, *kept, position)) >= 0:
+        while (position := screen_panels(*tested, *kept, position)) >= 0:
             yield
 
-    def _one_by_one(self) -> tuple[Side, NDArray[np.int8]]:
-        side, stored = self._directions.coded()
-        if self._signed is None:
-            signed = np.zeros((self.width, stored.shape[1] + tiles.OVERREAD), np.int8)
-            signed[:, : stored.shape[1]] = stored[: self.width].view(np.int8) - codes.CODE_OFFSET
-            self._signed = signed
-        return side, self._signed
+    def _for_this_thread(
+        self, block: Block, side: Side, prepared: NDArray[Any], bars: Bars
+    ) -> tuple[Lanes, Work, NDArray[np.int8]]:
+        """The codes come signed, one by one, if the queries are too few to fill a panel."""
+        mine = self._threads
+        if getattr(mine, "side", None) is not side:
+            lanes = empty_lanes(self.width)
+            plain = self.metric == COSINE and not len(block.side.penalties)
+            fill_lanes(side, plain, bars.ceilings[self.slots.start :], lanes)
+            few = self.width if self.width <= _FEW and len(block.codes) else 0
+            signed = np.zeros((few, prepared.shape[1] + tiles.OVERREAD), np.int8)
+            signed[:, : prepared.shape[1]] = prepared[:few].astype(np.int8) - codes.CODE_OFFSET
+            mine.side, mine.space = side, (lanes, working_space(), signed)
+        space: tuple[Lanes, Work, NDArray[np.int8]] = mine.space
+        return space
 
-    def _in_lanes(self, block: Block) -> _Lanes:
-        coded = block.codes is not NO_CODES
+    def _packed(self, stored: NDArray[np.uint8]) -> NDArray[np.int16]:
         with self._lock:
-            if coded not in self._lanes:
-                if coded:
-                    side, stored = self._directions.coded()
-                    panels = tiles.empty_panels(self.width, stored.shape[1], self._segment)
-                    tiles.pack_panels(stored, self.width, self._segment, panels)
-                else:
-                    side, panels = self._directions.centred()[0], NO_PANELS
-                shape = 3, -(-self.width // tiles.PANEL), screen.TERMS, tiles.PANEL
-                factors = np.zeros(shape, np.float32)
-                plain = self.metric == COSINE and not len(block.side.penalties)
-                screen.fill_query_factors(side, plain, factors)
-                self._lanes[coded] = _Lanes(side, panels, factors)
-            return self._lanes[coded]
+            if self._panels is None:
+                self._panels = tiles.empty_panels(self.width, stored.shape[1], self._segment)
+                tiles.pack_panels(stored, self.width, self._segment, self._panels)
+            return self._panels

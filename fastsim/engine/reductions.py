@@ -8,13 +8,17 @@ from numpy.typing import NDArray
 
 from fastsim.engine.metrics import screen_keys
 from fastsim.engine.scan import Probe, Scan
-from fastsim.kernels.bars import NO_ROW, SLOT_BITS, SLOT_MASK, Bars, keep_best, sort_best
+from fastsim.kernels.bars import SLOT_BITS, SLOT_MASK, Bars
 from fastsim.kernels.exact import Doubles, Integers
+from fastsim.kernels.heaps import NO_ROW, empty_heaps, keep_best, line_length, sort_best
+
+_SAMPLE_STEP = 32
+_LEAST_SEEDED_K = 32
 
 
 def best_bytes(k: int) -> int:
     """Per query: the heaps of keys, rows and guesses, and the bars."""
-    return 24 * k + 48
+    return 16 * line_length(k) + 10 * k + 56
 
 
 def _bars(
@@ -40,7 +44,7 @@ class Best:
 
     def __init__(self, k: int, metric: int, leave_out: Integers, dim: int | None) -> None:
         count, self._metric = len(leave_out), metric
-        self.keys, self.rows = np.full((count, k), -np.inf), np.full((count, k), NO_ROW, np.int64)
+        self._heaps = empty_heaps(count, k)
         # Rounding errors that point every way add up to about 1 / sqrt(2 * dim) of the bound.
         caution = min(1.0, 3.5 / math.sqrt(dim)) if dim else 1.0
         self.bars = _bars(np.full(count, -np.inf), leave_out, k, caution)
@@ -49,11 +53,24 @@ class Best:
         """Want nothing for these queries."""
         self.bars.floors[slots] = np.inf
 
+    def seed(self, scan: Scan, probe: Probe) -> None:
+        """For a large k, start the bars from a sample of the rows, and spare most early hits."""
+        k, total = self._heaps.k, len(scan.candidates.rows)
+        if k < _LEAST_SEEDED_K or k * probe.width < 2048 or total < 2 * k * _SAMPLE_STEP:
+            return
+        # About one query in a thousand has more of its best k in the sample than this.
+        expected = k / _SAMPLE_STEP
+        depth = math.ceil(expected + 3 * math.sqrt(expected) + 2)
+        pilot = Best(depth, self._metric, self.bars.leave_out, scan.raw.dim)
+        pilot.bars.floors[:] = self.bars.floors
+        scan.glance(probe, pilot, range(0, total, _SAMPLE_STEP))
+        self.bars.guesses[:], self.bars.hopes[:] = pilot.bars.hopes[:, None], pilot.bars.hopes
+
     def accept(self, pairs: Integers, keys: Doubles) -> None:
-        keep_best(self.keys, self.rows, pairs, keys)
-        slots = pairs & SLOT_MASK
-        floors = self.bars.floors
-        floors[slots] = np.maximum(floors[slots], screen_keys(self.keys[slots, 0], self._metric))
+        keep_best(self._heaps, pairs, keys)
+        slots, floors = pairs & SLOT_MASK, self.bars.floors
+        worst = screen_keys(self._heaps.keys[slots, 0], self._metric)
+        floors[slots] = np.maximum(floors[slots], worst)
 
     def finish(
         self, scan: Scan, slots: range, probe_for: Callable[[Integers], Probe]
@@ -62,17 +79,18 @@ class Best:
 
         `probe_for` gives a probe of some of these queries, counted from the first.
         """
-        part = slice(slots.start, slots.stop)
-        keys, rows, bars = self.keys[part], self.rows[part], self.bars
-        too_high = np.flatnonzero(bars.hopes[part] > bars.floors[part])
-        if len(too_high):
-            again = Best(keys.shape[1], self._metric, bars.leave_out[part][too_high], None)
-            again.bars.floors[:] = bars.floors[part][too_high]
-            scan.run(probe_for(too_high), again, counted=False)
-            keys[too_high], rows[too_high] = again.keys, again.rows
-        scan.share_out(lambda some: sort_best(keys[some], rows[some]), len(keys))
+        heaps, bars, part = self._heaps, self.bars, slice(slots.start, slots.stop)
+        scan.share_out(lambda some: sort_best(heaps, some.start, some.stop), slots)
+        keys, rows = heaps.keys[part, : heaps.k], heaps.rows[part, : heaps.k]
+        floors = np.maximum(bars.floors[part], screen_keys(keys[:, -1], self._metric))
         missing = rows == NO_ROW
         rows[missing], keys[missing] = -1, np.nan
+        if len(too_high := np.flatnonzero(bars.hopes[part] > floors)):
+            again = Best(heaps.k, self._metric, bars.leave_out[part][too_high], None)
+            again.bars.floors[:] = floors[too_high]
+            scan.run(probe_for(too_high), again, counted=False)
+            again.bars.hopes[:] = -np.inf  # these were proven
+            rows[too_high], keys[too_high] = again.finish(scan, range(len(too_high)), probe_for)
         return rows, keys
 
 

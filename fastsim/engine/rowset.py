@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from fastsim_store.scratch import ScratchArray
+from numpy.typing import ArrayLike, NDArray
 
 Rows = NDArray[np.int64]
 
@@ -41,6 +40,12 @@ class RowSet:
 
     def __len__(self) -> int:
         return self.size
+
+    def at(self, positions: range) -> Rows:
+        if positions.step == 1:
+            return self.read(positions.start, positions.stop)
+        parts = (positions[start : start + 1024] for start in range(0, len(positions), 1024))
+        return np.concatenate([self.read(p.start, p.stop)[:: p.step].copy() for p in parts])
 
     def between(self, start: int, stop: int) -> "RowSet":
         """The rows at positions [start, stop)."""

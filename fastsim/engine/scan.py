@@ -6,28 +6,25 @@ A probe says what is asked, and a reduction what is kept of the answers.
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from typing import Protocol
 
 import numpy as np
+from fastsim_store.progress import Advance
+from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import Block, BlockReader
 from fastsim.engine.machine import has_integer_kernel
+from fastsim.engine.pace import Pace
 from fastsim.engine.plan import PAIRS_AT_ONCE, Plan, spans
 from fastsim.engine.rowset import Candidates
-from fastsim.engine.threads import run_each, serial_blas
+from fastsim.engine.threads import run_each
 from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Integers
 from fastsim.kernels.screen import ROOM_NEEDED, STRIP
-from fastsim.kernels.tiles import ROW_MULTIPLE
-from fastsim_store.progress import Advance
-from fastsim_store.reader import StoreFile
 
 NO_MIRROR = -1
-_WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C, and for threads to end together
-_FIRST_BLOCK_PAIRS = 2**18
 
 
 class Scorer(Protocol):
@@ -114,56 +111,49 @@ class Scan:
         With `mirror`, they are queries too, in the slots from there on. `waiting` then gives
         scorers for all slots but the probe's, in case their hits outgrow the buffers.
         """
-        position, ways = span.start, 1 if mirror == NO_MIRROR else 2
-        count = len(probe.slots)
-        coded_rows = min(self.plan.coded_rows, _WORK_PER_BLOCK // (probe.width * self.raw.dim))
-        float_rows = min(self.plan.vector_rows, self.plan.products // (probe.width + ROW_MULTIPLE))
-        float_rows = max(4, float_rows // 4 * 4)
+        position, ways = 0, 1 if mirror == NO_MIRROR else 2
+        k = reduction.bars.guesses.shape[1]
 
         def claim(size: int) -> range:
             nonlocal position
             with self._lock:
-                block = range(position, min(position + size, span.stop))
-                position = block.stop
-                self._pairs_done += len(block) * count * ways * counted
+                block, position = span[position : position + size], position + size
+                self._pairs_done += len(block) * len(probe.slots) * ways * counted
             return block
 
         def work(worker: _Worker) -> None:
-            coded, size, seen = self._coded, _FIRST_BLOCK_PAIRS // probe.width, 0
             reader, hits = worker.reader, worker.hits
-            with ExitStack() as on_float_path:
-                if not coded:
-                    on_float_path.enter_context(serial_blas())
-                while not self._stop.is_set():
-                    size = max(ROW_MULTIPLE, min(size, coded_rows) // ROW_MULTIPLE * ROW_MULTIPLE)
-                    if not (claimed := claim(size if coded else float_rows)):
-                        break
-                    rows = self.candidates.rows.read(claimed.start, claimed.stop)
-                    if coded:
-                        block, products = reader.coded(rows, probe.metric), None
-                    else:
-                        block = reader.centred(rows, probe.metric, probe.float_centre())
-                        products = reader.products
-                    slot = mirror if ways == 1 else mirror + claimed.start - span.start
-                    found = -int(hits.count[0])
-                    for _ in probe.screen(block, reduction.bars, hits, products, slot):
-                        found += int(hits.count[0])
-                        self._make_room(worker, reduction, itertools.chain([probe], waiting()))
-                        found -= int(hits.count[0])
-                        if self._stop.is_set():
-                            return
+            pace = Pace(
+                self.plan, self.raw.dim, probe.width, len(probe.slots), k, ways, self._coded
+            )
+            while not self._stop.is_set() and (claimed := claim(pace.size(len(span) - position))):
+                rows = self.candidates.rows.at(claimed)
+                if pace.coded:
+                    block, products = reader.coded(rows, probe.metric), None
+                else:
+                    block = reader.centred(rows, probe.metric, probe.float_centre())
+                    products = reader.products
+                slot = mirror if ways == 1 else mirror + claimed.start - span.start
+                found = -int(hits.count[0])
+                for _ in probe.screen(block, reduction.bars, hits, products, slot):
                     found += int(hits.count[0])
-                    size, seen = 4 * size, seen + len(rows)
-                    share = found / (len(rows) * probe.width * ways)
-                    if coded and share > _tolerable_share(probe, reduction.bars, seen, ways):
-                        coded = False
-                        on_float_path.enter_context(serial_blas())
-                    if worker is self._workers[0]:
-                        self._show_progress()
+                    self._make_room(worker, reduction, itertools.chain([probe], waiting()))
+                    found -= int(hits.count[0])
+                    if self._stop.is_set():
+                        return
+                pace.note(len(rows), found + int(hits.count[0]))
+                if worker is self._workers[0]:
+                    self._show_progress()
 
         if span:
             run_each(work, self._workers, self._stop)
             self._show_progress()
+
+    def glance(self, probe: Probe, reduction: Reduction, span: range) -> None:
+        """Let some candidates raise the reduction's bars, and forget their hits."""
+        self.sweep(probe, reduction, span, counted=False)
+        for worker in self._workers:
+            worker.hits.count[0] = 0
 
     def settle(self, scorer: Scorer, reduction: Reduction) -> None:
         """Rescore the hits that are left for the scorer's slots."""
@@ -175,10 +165,10 @@ class Scan:
             for worker in self._workers:
                 self._settle(worker, scorer, reduction)
 
-    def share_out(self, job: Callable[[slice], None], count: int) -> None:
-        """Run `job` on one part of `count` items a thread."""
-        step = max(16, -(-count // len(self._workers)))
-        run_each(job, list(spans(count, step)), self._stop)
+    def share_out(self, job: Callable[[range], None], items: range) -> None:
+        """Run `job` on one part of the items a thread."""
+        step = max(128, -(-len(items) // len(self._workers)))
+        run_each(job, [items[part] for part in spans(len(items), step)], self._stop)
 
     def _make_room(self, worker: _Worker, reduction: Reduction, scorers: Iterable[Scorer]) -> None:
         hits = worker.hits
@@ -211,12 +201,3 @@ class Scan:
         if queries > self._queries_shown:
             self._advance(queries - self._queries_shown)
             self._queries_shown = queries
-
-
-def _tolerable_share(probe: Probe, bars: Bars, rows_seen: int, ways: int) -> float:
-    """The share of pairs that can be hits before the float path is the cheaper."""
-    # A hit costs about sixteen pairs of BLAS, and preparing a row for BLAS about five hits.
-    break_even = 1 / 16 + 5 / probe.width
-    # While the bars are still rising there are many hits on either path.
-    k = bars.guesses.shape[1] * len(probe.slots) / probe.width
-    return break_even + 8 * k / (rows_seen if ways == 1 else min(rows_seen, probe.width))

@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 Item = TypeVar("Item")
 
 
@@ -17,6 +20,9 @@ def run_each(job: Callable[[Item], None], items: Sequence[Item], stop: threading
     `stop` is set on any error, and no thread outlives the call.
     """
 
+    if len(items) == 1:
+        return job(items[0])
+
     def guarded(item: Item) -> None:
         try:
             job(item)
@@ -24,7 +30,7 @@ def run_each(job: Callable[[Item], None], items: Sequence[Item], stop: threading
             stop.set()
             raise
 
-    with ThreadPoolExecutor(max(1, len(items) - 1), "fastsim") as pool:
+    with ThreadPoolExecutor(len(items) - 1, "fastsim") as pool:
         try:
             others = [pool.submit(guarded, item) for item in items[1:]]
             job(items[0])
@@ -67,3 +73,9 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.__init__)  # type: ignore[misc]
+
+
+def multiply(a: NDArray[np.float32], b: NDArray[np.float32], out: NDArray[np.float32]) -> None:
+    """A matrix product on the calling thread alone."""
+    with serial_blas():
+        np.matmul(a, b, out=out)

@@ -4,13 +4,16 @@ A question's three words are (a, a*, b). Its target is the sum of the three, wit
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numpy.typing import NDArray
 
 from fastsim.kernels.bars import Bars, Hits, bar_of, offer
-from fastsim.kernels.bounds import Extent, Side, Singles, estimate, extent, is_candidate
+from fastsim.kernels.bounds import Side, Singles, estimate, extent_at, fill_extents
 from fastsim.kernels.exact import (
     COSINE,
     EUCLIDEAN,
@@ -22,7 +25,8 @@ from fastsim.kernels.exact import (
     sum_squared_gaps,
 )
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.tiles import PANEL, multiply_panel
+from fastsim.kernels.llvm import F32, I64, Emitter, Value, emitted, lowest_bit
+from fastsim.kernels.tiles import PANEL, multiply_panels
 
 ADD, MULTIPLY, DIRECTION = range(3)
 STRIP = 64
@@ -50,10 +54,12 @@ class Ranges(NamedTuple):
 
     products: Singles  # words x STRIP
     extents: Doubles  # the fields of Extent x STRIP
+    wanted: NDArray[np.uint16]
     # The most that each word's key can be; then the most that minus its key can be; then zeros.
     highs: Singles  # (2 * words + 1) x STRIP
     lines: NDArray[np.int32]  # questions x 3: which of `highs` a question combines
-    needs: Singles  # per question: its bar, in the form that `_any_may_reach` tests
+    needs: Singles  # questions x 2: the bar in the form that `_finder` tests, and a constant
+    bits: Integers  # one number: a bit for each row that passed that test
 
 
 @inlined
@@ -113,21 +119,16 @@ def fill_analogy_keys(
 
 @bare_kernel
 def _fill_highs(
-    products: Singles, column: int, rows: Side, first: int, words: Side, work: Ranges
+    products: Singles, column: int, rows: Side, first: int, words: Doubles, work: Ranges
 ) -> None:
-    count, used, extents = len(words.facts), min(STRIP, len(rows.rows) - first), work.extents
-    for place in range(used):
-        for field, value in enumerate(extent(rows, first + place)):
-            extents[field, place] = value
-    steps, residuals, reaches = extents[0], extents[1], extents[2]
-    sags, gains, shifts = extents[3], extents[4], extents[5]
+    count, used, extents = words.shape[1], min(STRIP, len(rows.rows) - first), work.extents
+    fill_extents(rows, first, used, extents, work.wanted)
     most = 1.0 if rows.metric == COSINE else np.inf
     for word in range(count):
-        of_word, line = extent(words, word), products[word, column:]
+        of_word, line = extent_at(words, word), products[word, column:]
         highs, negated = work.highs[word], work.highs[count + word]
         for i in range(used):
-            row = Extent(steps[i], residuals[i], reaches[i], sags[i], gains[i], shifts[i])
-            key, error = estimate(line[i], row, of_word, rows)
+            key, error = estimate(line[i], extent_at(extents, i), of_word, rows)
             size = abs(key) + error
             # Where float32 could overflow, NaN lets the row pass.
             error += _ROUNDING * size + 1 / _TOO_LARGE if size < _TOO_LARGE else np.nan
@@ -145,24 +146,57 @@ def _need(asked: Questions, question: int, bar: float) -> float:
     return 2 * need * (1 - 4 * _ROUNDING)  # type: ignore[no-any-return]
 
 
+def _finder(rule: int) -> Callable[..., int]:
+    """Gives the first question from `start` whose need some rows may reach, and their `bits`."""
+
+    def find(
+        emit: Emitter,
+        highs: Value,
+        lines: Value,
+        needs: Value,
+        start: Value,
+        stop: Value,
+        bits: Value,
+    ) -> Value:
+        build, floats = emit.ir, ir.VectorType(F32, STRIP)
+        zero, one = floats(None), floats([1.0] * STRIP)
+
+        def may_reach(question: Value) -> Value:
+            trio, pair = (build.mul(question, I64(size)) for size in (3, 2))
+            places = [build.sext(build.load(emit.at(lines, trio, part)), I64) for part in range(3)]
+            a, star, b = (
+                emit.load(emit.at(highs, build.mul(p, I64(STRIP))), floats) for p in places
+            )
+            need, extra = (emit.splat(build.load(emit.at(needs, pair, i)), STRIP) for i in (0, 1))
+            if rule == ADD:
+                sides = build.fadd(build.fadd(a, star), b), need
+            elif rule == MULTIPLY:
+                far = build.fadd(build.fsub(one, a), extra)
+                sides = build.fmul(build.fadd(one, star), build.fadd(one, b)), build.fmul(need, far)
+            else:
+                along, gap = build.fadd(build.fadd(a, star), extra), build.fsub(one, b)
+                gap = build.select(build.fcmp_ordered("<", gap, zero), zero, gap)
+                size = emit.call(f"llvm.fabs.v{STRIP}f32", floats, along)
+                sides = build.fmul(along, size), build.fmul(need, gap)
+            reaching = build.bitcast(build.fcmp_unordered(">=", *sides), I64)
+            build.store(reaching, bits)
+            return build.icmp_unsigned("!=", reaching, I64(0))
+
+        return emit.first_where(start, stop, may_reach)
+
+    return emitted(types.int64)(find)
+
+
+_next_add, _next_multiply, _next_direction = map(_finder, (ADD, MULTIPLY, DIRECTION))
+
+
 @inlined
-def _any_may_reach(
-    asked: Questions, question: int, a: Singles, star: Singles, b: Singles, need: np.float32
-) -> bool:
-    one, short = np.float32(1), np.int32(-1)
-    if asked.rule == ADD:
-        for i in range(STRIP):
-            short &= -np.int32(a[i] + star[i] + b[i] < need)
-    elif asked.rule == MULTIPLY:
-        least = np.float32(2 * asked.epsilon)
-        for i in range(STRIP):
-            short &= -np.int32((one + star[i]) * (one + b[i]) < need * (one - a[i] + least))
-    else:
-        offset = np.float32(asked.offsets[question] + 4 * _ROUNDING)
-        for i in range(STRIP):
-            along = a[i] + star[i] + offset
-            short &= -np.int32(along * abs(along) < need * max(one - b[i], np.float32(0)))
-    return not short
+def _next_question(rule: int, work: Ranges, start: int) -> int:
+    if rule == ADD:
+        return _next_add(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
+    if rule == MULTIPLY:
+        return _next_multiply(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
+    return _next_direction(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
 
 
 @inlined
@@ -193,7 +227,7 @@ def screen_questions(
     panels: NDArray[np.int16],
     given: Singles,
     rows: Side,
-    words: Side,
+    words: Doubles,
     asked: Questions,
     bars: Bars,
     hits: Hits,
@@ -203,27 +237,29 @@ def screen_questions(
     """As `screen_panels`, but `codes` are the words' and `panels` the rows'."""
     count = len(asked.trios)
     for question in range(count):
-        work.needs[question] = _need(asked, question, bar_of(bars, question))
+        work.needs[question, 0] = _need(asked, question, bar_of(bars, question))
+        offset = asked.offsets[question] + 4 * _ROUNDING
+        work.needs[question, 1] = 2 * asked.epsilon if asked.rule == MULTIPLY else offset
     for first in range(position // count * STRIP, len(rows.rows), STRIP):
-        used, products, column = min(STRIP, len(rows.rows) - first), given, first
+        products, column = given, first
         if len(codes):
             products, column = work.products, 0
-            for lane in range(0, used, PANEL):
-                multiply_panel(codes, segment, panels[(first + lane) // PANEL], products, lane)
+            strip = panels[first // PANEL : (first + STRIP) // PANEL]
+            multiply_panels(codes, segment, strip, products)
         _fill_highs(products, column, rows, first, words, work)
-        highs, lines = work.highs, work.lines
-        for question in range(position % count, count):
-            a, star = highs[np.uint32(lines[question, 0])], highs[np.uint32(lines[question, 1])]
-            b = highs[np.uint32(lines[question, 2])]
-            if not _any_may_reach(asked, question, a, star, b, work.needs[question]):
-                continue
+        question = _next_question(asked.rule, work, position % count)
+        while question < count:
             if hits.count[0] + STRIP > len(hits.pairs):
                 return first // STRIP * count + question
-            for place in range(used):
+            bits = work.bits[0]
+            while bits:
+                place = lowest_bit(bits)
+                bits &= bits - 1
                 low, high = _key_range(asked, question, work, place)
-                if not high < bar_of(bars, question) and is_candidate(rows, first + place):
+                if not high < bar_of(bars, question) and work.wanted[place]:
                     guess = (low * (1 + bars.caution) + high * (1 - bars.caution)) / 2
                     offer(bars, hits, question, rows.rows[first + place], high, guess)
-            work.needs[question] = _need(asked, question, bar_of(bars, question))
+            work.needs[question, 0] = _need(asked, question, bar_of(bars, question))
+            question = _next_question(asked.rule, work, question + 1)
         position = 0
     return -1

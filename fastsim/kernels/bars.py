@@ -1,4 +1,4 @@
-"""The bar that a row must be able to reach, the hits that might, and the best of those."""
+"""The bar that a row must be able to reach, and the hits that might."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from fastsim.kernels.llvm import try_lock, unlock
 
 SLOT_BITS = 32
 SLOT_MASK = 2**SLOT_BITS - 1
-NO_ROW = 2**62  # loses every tie
 
 
 class Bars(NamedTuple):
@@ -40,28 +39,34 @@ def bar_of(bars: Bars, slot: int) -> float:
     return max(bars.floors[slot], bars.hopes[slot])  # type: ignore[no-any-return]
 
 
-@bare_kernel
+@inlined
 def offer(bars: Bars, hits: Hits, slot: int, row: int, high: float, guess: float) -> None:
     """Keep a row that may reach its bar, and raise the bar if the row looks good enough."""
-    for unwanted in bars.leave_out[slot]:
-        if unwanted == row:
+    for place in range(bars.leave_out.shape[1]):
+        if bars.leave_out[slot, place] == row:
             return
     place = hits.count[0]
     hits.pairs[place], hits.highs[place] = row << SLOT_BITS | slot, high
     hits.count[0] = place + 1
-    heap = bars.guesses[slot]
     # Nobody waits for the lock: a lost guess only leaves the bar a little lower.
-    if len(heap) and guess > bars.hopes[slot] and try_lock(bars.locks, slot):
-        if guess > heap[0]:
-            place, child = 0, 1
-            while child < len(heap):
-                child += heap[min(child + 1, len(heap) - 1)] < heap[child]
-                if guess <= heap[child]:
-                    break
-                heap[place], place, child = heap[child], child, 2 * child + 1
-            heap[place] = guess
-            bars.hopes[slot] = heap[0]
+    if bars.guesses.shape[1] and guess > bars.hopes[slot] and try_lock(bars.locks, slot):
+        bars.hopes[slot] = _replace_lowest(bars.guesses[slot], guess)
         unlock(bars.locks, slot)
+
+
+@bare_kernel
+def _replace_lowest(heap: Doubles, guess: float) -> float:
+    """Returns the new lowest. Unsigned places spare Numba's handling of negative ones."""
+    one, last = np.uint64(1), np.uint64(len(heap) - 1)
+    place, child = np.uint64(0), one
+    if guess > heap[place]:
+        while child <= last:
+            child += np.uint64(heap[min(child + one, last)] < heap[child])
+            if guess <= heap[child]:
+                break
+            heap[place], place, child = heap[child], child, child + child + one
+        heap[place] = guess
+    return heap[0]  # type: ignore[no-any-return]
 
 
 @bare_kernel
@@ -103,40 +108,3 @@ def split_pairs(pairs: Integers, rows: Integers, places: Integers) -> tuple[int,
             distinct += 1
         places[pair] = distinct - 1
     return min(len(pairs), len(places)), distinct
-
-
-@inlined
-def _worse(key: float, row: int, other_key: float, other_row: int) -> bool:
-    return (key < other_key) | ((key == other_key) & (row > other_row))
-
-
-@bare_kernel
-def _replace_worst(keys: Doubles, rows: Integers, size: int, key: float, row: int) -> None:
-    place, child = 0, 1
-    while child < size:
-        right = min(child + 1, size - 1)
-        child += _worse(keys[right], rows[right], keys[child], rows[child])
-        if not _worse(keys[child], rows[child], key, row):
-            break
-        keys[place], rows[place], place, child = keys[child], rows[child], child, 2 * child + 1
-    keys[place], rows[place] = key, row
-
-
-@bare_kernel
-def keep_best(best_keys: Doubles, best_rows: Integers, pairs: Integers, keys: Doubles) -> None:
-    """Put scored pairs into their slots' heaps, whose roots are the worst kept. NaN never enters."""
-    for pair in range(len(pairs)):
-        slot, row = pairs[pair] & SLOT_MASK, pairs[pair] >> SLOT_BITS
-        if _worse(best_keys[slot, 0], best_rows[slot, 0], keys[pair], row):
-            _replace_worst(best_keys[slot], best_rows[slot], best_keys.shape[1], keys[pair], row)
-
-
-@bare_kernel
-def sort_best(best_keys: Doubles, best_rows: Integers) -> None:
-    """Turn each heap into a list, best first."""
-    for slot in range(len(best_keys)):
-        keys, rows = best_keys[slot], best_rows[slot]
-        for last in range(len(keys) - 1, 0, -1):
-            key, row = keys[last], rows[last]
-            keys[last], rows[last] = keys[0], rows[0]
-            _replace_worst(keys, rows, last, key, row)

@@ -38,25 +38,50 @@ class Extent(NamedTuple):
     shift: float  # never positive
 
 
-@inlined
-def extent(side: Side, place: int) -> Extent:
-    length, norm = np.float64(side.facts[place, 2]), side.norms[place, 0]
-    gain, shift = norm, -side.penalties[place] if len(side.penalties) else 0.0
-    if side.metric == COSINE:
-        gain = 1.0
-    elif side.metric == CORRELATION:
-        gain = norm / side.norms[place, 1]
-    elif side.metric == EUCLIDEAN:
-        gain, shift = math.sqrt(2) * norm, -norm * norm
-    step, residual = np.float64(side.facts[place, 0]), np.float64(side.facts[place, 1])
-    return Extent(step, residual, length * (1 + side.fuzz), length * length / 2, gain, shift)
+@bare_kernel
+def fill_extents(
+    side: Side, first: int, count: int, out: Doubles, wanted: NDArray[np.uint16]
+) -> None:
+    """A line of `out` for each field of Extent, and all ones in `wanted` for each candidate.
+
+    The loops are kept simple enough for the compiler to vectorise.
+    """
+    # A row's view is indexed on past its end, into the rows that follow.
+    facts, norms, barred = side.facts[first], side.norms[first], side.barred[first:]
+    steps, residuals, reaches, sags, gains, shifts = out[0], out[1], out[2], out[3], out[4], out[5]
+    for i in range(count):
+        steps[i], residuals[i], length = (
+            facts[3 * i],
+            facts[3 * i + 1],
+            np.float64(facts[3 * i + 2]),
+        )
+        reaches[i], sags[i] = length * (1 + side.fuzz), length * length / 2
+    root = math.sqrt(2) if side.metric == EUCLIDEAN else 1.0
+    for i in range(count):
+        norm = norms[2 * i]
+        gains[i] = 1.0 if side.metric == COSINE else root * norm
+        shifts[i] = -norm * norm if side.metric == EUCLIDEAN else 0.0
+        divisor = norm if side.metric == COSINE else norms[2 * i + 1]
+        wanted[i] = 0xFFFF * (((divisor > 0) | (side.metric > CORRELATION)) & (barred[i] == 0))
+    for i in range(count if side.metric == CORRELATION else 0):
+        gains[i] /= norms[2 * i + 1]
+    for i in range(count if len(side.penalties) else 0):
+        shifts[i] -= side.penalties[first + i]
+    for i in range(count, len(wanted)):
+        wanted[i] = 0
+
+
+def extents_of(side: Side) -> Doubles:
+    count = len(side.facts)
+    extents = np.empty((len(Extent._fields), count))
+    fill_extents(side, 0, count, extents, np.empty(count, np.uint16))
+    return extents
 
 
 @inlined
-def is_candidate(side: Side, place: int) -> bool:
-    """Not barred, and with a score under the metric."""
-    scored = side.metric > CORRELATION or side.norms[place, min(side.metric, 1)] > 0
-    return scored and not side.barred[place]
+def extent_at(extents: Doubles, place: int) -> Extent:
+    e, at = extents, np.uint64(place)
+    return Extent(e[0, at], e[1, at], e[2, at], e[3, at], e[4, at], e[5, at])
 
 
 @inlined

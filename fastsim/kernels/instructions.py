@@ -17,6 +17,7 @@ class Instructions(NamedTuple):
     # (emitter, sums, bytes in [1, 127], bytes in [-63, 63]) -> sums; all typed as 32-bit lanes
     multiply_add: Callable[[Emitter, Value, Value, Value], Value]
     narrow: bool = False  # whether a lane holds two 16-bit sums
+    panels: int = 1  # that a tile meets at once
 
     def widen(self, emit: Emitter, sums: Value) -> Value:
         if not self.narrow:
@@ -59,7 +60,7 @@ def _portable(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Val
 # Lets the kernels compile on any processor. It is slower than BLAS, so searches never use it.
 PORTABLE = Instructions("portable", set(), 4, 2, _portable)
 _BEST_FIRST = [
-    Instructions("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 12, _vnni),
+    Instructions("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 12, _vnni, panels=2),
     Instructions("avx-vnni", {"avxvnni"}, 8, 6, _vnni),
     Instructions("avx2", {"avx2"}, 8, 6, _avx2, narrow=True),
     Instructions("arm-dot", {"dotprod"}, 4, 6, _arm),

@@ -77,6 +77,22 @@ class Emitter:
         self.ir.position_at_end(after)
         return nexts[1:]
 
+    def first_where(self, start: Value, stop: Value, test: Callable[[Value], Value]) -> Value:
+        """The first number from `start` that passes `test`, or else `stop`."""
+        before = self.ir.block
+        head, body, after = (self.ir.append_basic_block() for _ in range(3))
+        self.ir.branch(head)
+        self.ir.position_at_end(head)
+        number = self.ir.phi(I64)
+        number.add_incoming(start, before)
+        self.ir.cbranch(self.ir.icmp_signed("<", number, stop), body, after)
+        self.ir.position_at_end(body)
+        passed = test(number)
+        number.add_incoming(self.ir.add(number, I64(1)), self.ir.block)
+        self.ir.cbranch(passed, after, head)
+        self.ir.position_at_end(after)
+        return number
+
 
 def emitted(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]:
     """Turn `emit(emitter, *arguments)` into a function that kernels can call.

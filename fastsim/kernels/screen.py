@@ -1,10 +1,11 @@
 """The screen: which rows of a block may reach which queries' bars.
 
 `estimate + error >= bar`, divided by both steps and gains, reads `product + sum of terms >= 0`,
-where each term is a row's factor times a query's. That form is tested 64 pairs at a time in
+where each term is a row's factor times a query's. That form is tested 16 pairs at a time in
 float32, rounded towards passing. The few pairs that pass are judged again in float64.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from numba import types
 from numpy.typing import NDArray
 
 from fastsim.kernels.bars import Bars, Hits, bar_of, offer
-from fastsim.kernels.bounds import Extent, Side, Singles, estimate, extent, is_candidate
-from fastsim.kernels.exact import COSINE, EUCLIDEAN, Integers
+from fastsim.kernels.bounds import Extent, Side, Singles, estimate, extent_at, fill_extents
+from fastsim.kernels.exact import COSINE, Doubles
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I64, Emitter, Value, count_bits, emitted, lowest_bit
-from fastsim.kernels.tiles import PANEL, multiply_one, multiply_panel
+from fastsim.kernels.llvm import F32, I16, I64, Emitter, Value, count_bits, emitted, lowest_bit
+from fastsim.kernels.tiles import PANEL, PANELS_AT_ONCE, aligned, multiply_one, multiply_panels
 
 STRIP = 192  # rows that meet every panel while they are in cache
 ROOM_NEEDED = 2 * STRIP * PANEL  # the hits that one strip and panel can add
@@ -28,41 +29,106 @@ REACHES, MIRRORED, UNDER = range(3)
 _BAR, _SAG, _RESIDUAL, _REACH, _LIFT, _SHIFT = range(TERMS)
 _ROUNDING = 2.0**-20  # of a float32 sum of seven terms, twice over
 _TOO_LARGE = 1e18
-_QUAD = 4
 _ONE_PER_ROW = 0x0001_0001_0001_0001
 
 
-class Factors(NamedTuple):
-    """One thread's working space."""
+class Lanes(NamedTuple):
+    """One thread's view of the queries."""
 
-    rows: Singles  # 2 x STRIP x TERMS: for REACHES and UNDER, then for MIRRORED
-    wanted: Integers  # per four rows: 16 bits for each that is a candidate
-    products: Singles  # STRIP x PANEL
+    extents: Doubles  # the fields of Extent x queries
+    wanted: NDArray[np.uint16]  # whether each is a candidate, when mirrored
+    factors: Singles  # tests x panels x TERMS x PANEL
+    bars: Doubles  # those that the factors of REACHES were last made for
+
+
+def empty_lanes(count: int) -> Lanes:
+    factors = np.zeros((3, -(-count // PANEL), TERMS, PANEL), np.float32)
+    extents = np.empty((len(Extent._fields), count))
+    return Lanes(extents, np.empty(count, np.uint16), factors, np.empty(count))
+
+
+class Work(NamedTuple):
+    """One thread's working space, for a strip of rows."""
+
+    extents: Doubles  # the fields of Extent x STRIP
+    factors: Singles  # (TERMS + 1) x STRIP; the last line stands in for another under MIRRORED
+    wanted: NDArray[np.uint16]  # all ones for a candidate
+    marks: NDArray[np.uint16]  # tests x STRIP: a bit for each lane that passes
+    products: Singles  # STRIP x the lanes of the widest tile
+
+
+def working_space() -> Work:
+    return Work(
+        aligned((len(Extent._fields), STRIP), np.float64),
+        np.zeros((TERMS + 1, STRIP), np.float32),
+        np.zeros(STRIP, np.uint16),
+        np.zeros((3, STRIP), np.uint16),
+        aligned((STRIP, PANEL * PANELS_AT_ONCE), np.float32),
+    )
+
+
+def _marker(terms: int, passes: str) -> Callable[..., None]:
+    """Sets each row's bits where `product + terms` stands so to zero, or is NaN."""
+
+    def mark(
+        emit: Emitter,
+        products: Value,
+        pitch: Value,
+        count: Value,
+        factors: Value,
+        swapped: Value,
+        lanes: Value,
+        out: Value,
+    ) -> None:
+        build, floats = emit.ir, ir.VectorType(F32, PANEL)
+        of_lanes = [emit.load(emit.at(lanes, term * PANEL), floats) for term in range(terms)]
+        lines = [emit.at(factors, term * STRIP) for term in range(terms)]
+        lines[_SAG if terms == _LIFT else _SHIFT] = swapped
+
+        def mark_row(row: Value, nothing: list[Value]) -> list[Value]:
+            total = emit.load(emit.at(products, build.mul(pitch, row)), floats)
+            for line, of_lane in zip(lines, of_lanes, strict=True):
+                of_row = emit.splat(build.load(emit.at(line, row)), PANEL)
+                total = emit.call("llvm.fmuladd.v16f32", floats, of_row, of_lane, total)
+            passed = build.fcmp_unordered(passes, total, floats(None))
+            build.store(build.bitcast(passed, I16), emit.at(out, row))
+            return []
+
+        emit.loop(count, [], mark_row)
+
+    return emitted(types.void)(mark)
+
+
+_plain_over, _plain_under = _marker(_LIFT, ">="), _marker(_LIFT, "<=")
+_over, _under = _marker(TERMS, ">="), _marker(TERMS, "<=")
 
 
 @emitted(types.int64)
-def _passing(
-    emit: Emitter, products: Value, pitch: Value, rows: Value, lanes: Value, terms: Value, up: Value
-) -> Value:
-    """Bit 16 * row + lane is set unless product + terms is below zero (above, if not `up`)."""
-    build, floats = emit.ir, ir.VectorType(F32, PANEL)
+def _four(emit: Emitter, marks: Value, row: Value) -> Value:
+    """The marks of four rows: bit 16 * row + lane."""
+    return emit.load(emit.at(marks, row), I64)
 
-    def add_term(term: Value, sums: list[Value]) -> list[Value]:
-        of_queries = emit.load(emit.at(lanes, build.mul(term, I64(PANEL))), floats)
-        of_rows = [emit.load(emit.at(rows, term, row * TERMS), F32) for row in range(_QUAD)]
-        return [
-            emit.call("llvm.fmuladd.v16f32", floats, emit.splat(factor, PANEL), of_queries, total)
-            for factor, total in zip(of_rows, sums, strict=True)
-        ]
 
-    sums = [emit.load(emit.at(products, build.mul(pitch, I64(r))), floats) for r in range(_QUAD)]
-    for term in range(_LIFT - 1):
-        sums = add_term(I64(term), sums)
-    rest = build.sub(terms, I64(_LIFT - 1))
-    sums = emit.loop(rest, sums, lambda n, sums: add_term(build.add(n, I64(_LIFT - 1)), sums))
-    total = emit.join(emit.join(*sums[:2]), emit.join(*sums[2:]))
-    tests = [build.fcmp_unordered(test, total, total.type(None)) for test in (">=", "<=")]
-    return build.bitcast(build.select(up, *tests), I64)
+@bare_kernel
+def _mark(
+    products: Singles,
+    pitch: int,
+    count: int,
+    factors: Singles,
+    lanes: Singles,
+    plain: bool,
+    test: int,
+    out: NDArray[np.uint16],
+) -> None:
+    swapped = factors[TERMS if test == MIRRORED else _SAG if plain else _SHIFT]
+    if plain and test == UNDER:
+        _plain_under(products, pitch, count, factors, swapped, lanes, out)
+    elif plain:
+        _plain_over(products, pitch, count, factors, swapped, lanes, out)
+    elif test == UNDER:
+        _under(products, pitch, count, factors, swapped, lanes, out)
+    else:
+        _over(products, pitch, count, factors, swapped, lanes, out)
 
 
 @inlined
@@ -90,15 +156,16 @@ def _lift(query: Extent, way: float, side: Side) -> float:
 
 
 @bare_kernel
-def fill_query_factors(queries: Side, plain: bool, out: Singles) -> None:
-    """out: tests x panels x TERMS x PANEL. The screen keeps REACHES and UNDER up with the bars."""
+def fill_lanes(queries: Side, plain: bool, ceilings: Doubles, lanes: Lanes) -> None:
+    fill_extents(queries, 0, len(queries.facts), lanes.extents, lanes.wanted)
     for place in range(len(queries.facts)):
-        query = extent(queries, place)
-        size = query.reach + query.residual
-        for test in range(len(out)):
+        query = extent_at(lanes.extents, place)
+        size, lanes.bars[place] = query.reach + query.residual, 0
+        for test in range(3):
             way = -1.0 if test == UNDER else 1.0
-            lean, factors = way * _ROUNDING, out[test, place // PANEL, :, place % PANEL]
-            factors[_BAR] = _bar_factor(query, 0.0, way, queries, plain)
+            bar = ceilings[place] if test == UNDER and len(ceilings) else 0.0
+            lean, factors = way * _ROUNDING, lanes.factors[test, place // PANEL, :, place % PANEL]
+            factors[_BAR] = _bar_factor(query, bar, way, queries, plain)
             factors[_SAG] = _factor((way * 2 * queries.fuzz - 1) / query.step, lean)
             factors[_RESIDUAL] = _factor(way * size * (1 + _ROUNDING) / query.step, lean)
             factors[_REACH] = _factor(way * (query.residual + _ROUNDING * size) / query.step, lean)
@@ -107,54 +174,34 @@ def fill_query_factors(queries: Side, plain: bool, out: Singles) -> None:
 
 
 @bare_kernel
-def _fill_row_factors(
-    rows: Side, first: int, count: int, bars: Bars, mirror: int, out: Factors
-) -> None:
+def _fill_row_factors(extents: Doubles, count: int, out: Singles) -> None:
     """None is negative, so the queries' factors can do the leaning."""
-    for quad in range(STRIP // _QUAD):
-        out.wanted[quad] = 0
     for place in range(count):
-        row, factors = extent(rows, first + place), out.rows[0, place]
-        scale = 1 / row.step
-        gained = scale / row.gain
-        factors[_BAR] = _factor(gained, 0.0)
-        factors[_SAG] = _factor(row.sag * scale, 0.0)
-        factors[_RESIDUAL] = _factor(row.residual * scale, 0.0)
-        factors[_REACH] = _factor(row.reach * scale, 0.0)
-        factors[_LIFT] = _factor(scale, 0.0)
-        factors[_SHIFT] = _factor(-row.shift * gained, 0.0)
-        if is_candidate(rows, first + place):
-            out.wanted[place // _QUAD] |= 0xFFFF << place % _QUAD * PANEL
-        if mirror >= 0:
-            for term in range(TERMS):
-                out.rows[1, place, term] = factors[term]
-            # The row's bar joins a term whose other factor is negative; this one may be too.
-            bar = bar_of(bars, mirror + first + place)
-            term, rest = (_SAG, row.sag) if _is_plain(rows) else (_SHIFT, -row.shift)
-            slack = (4 * _ROUNDING + 2 * rows.fuzz) * (abs(bar) + rest)
-            out.rows[1, place, term] = _factor((bar + rest - 2 * slack) * gained, 0.0)
+        row = extent_at(extents, place)
+        gained = 1 / (row.step * row.gain)
+        scale = gained * row.gain if row.gain > 0 else np.nan
+        out[_BAR, place] = _factor(gained, 0.0)
+        out[_SAG, place] = _factor(row.sag * scale, 0.0)
+        out[_RESIDUAL, place] = _factor(row.residual * scale, 0.0)
+        out[_REACH, place] = _factor(row.reach * scale, 0.0)
+        out[_LIFT, place] = _factor(scale, 0.0)
+        out[_SHIFT, place] = _factor(-row.shift * gained, 0.0)
 
 
-@bare_kernel
-def _judge(
-    product: float,
-    rows: Side,
-    row: int,
-    queries: Side,
-    query: int,
-    slot: int,
-    mirror: int,
-    bars: Bars,
-    hits: Hits,
-) -> None:
-    key, error = estimate(product, extent(rows, row), extent(queries, query), rows)
-    high, guess = key + error, key - bars.caution * error
-    if len(bars.ceilings) and key - error > bars.ceilings[slot]:
+@inlined
+def _mirrored_factor(row: Extent, bar: float, side: Side, plain: bool) -> float:
+    """The row's bar joins a term whose other factor is negative; this one may be too."""
+    rest = row.sag if plain else -row.shift
+    slack = (4 * _ROUNDING + 2 * side.fuzz) * (abs(bar) + rest)
+    return _factor((bar + rest - 2 * slack) / (row.step * row.gain), 0.0)
+
+
+@inlined
+def _counted_above(bars: Bars, hits: Hits, slot: int, query: int, low: float) -> bool:
+    above: bool = len(bars.ceilings) > 0 and low > bars.ceilings[slot]
+    if above:
         hits.above[query] += 1
-    elif high >= bar_of(bars, slot) and is_candidate(rows, row):
-        offer(bars, hits, slot, rows.rows[row], high, guess)
-    if mirror >= 0 and high >= bar_of(bars, mirror + row) and is_candidate(queries, query):
-        offer(bars, hits, mirror + row, queries.rows[query], high, guess)
+    return above
 
 
 @bare_kernel
@@ -165,12 +212,12 @@ def screen_panels(
     given: Singles,
     rows: Side,
     queries: Side,
-    lanes: Singles,
+    lanes: Lanes,
     first_slot: int,
     mirror: int,
     bars: Bars,
     hits: Hits,
-    work: Factors,
+    work: Work,
     position: int,
 ) -> int:
     """Screen a block against a batch, by its codes or, if there are none, by `given` products.
@@ -178,56 +225,67 @@ def screen_panels(
     If `mirror` is not negative, the rows are queries too, in the slots from there on.
     Returns the position to go on from once the hits have room, or -1 at the end.
     """
-    panel_count, plain = lanes.shape[1], _is_plain(rows)
-    terms = _LIFT if plain else TERMS
-    if not plain and rows.metric != EUCLIDEAN and mirror < 0 and len(rows.penalties) == 0:
-        terms = _SHIFT
+    panel_count, plain, capped = lanes.factors.shape[1], _is_plain(rows), len(bars.ceilings) > 0
     for first in range(position // panel_count * STRIP, len(rows.rows), STRIP):
-        count = min(STRIP, len(rows.rows) - first)
-        _fill_row_factors(rows, first, count, bars, mirror, work)
+        count, multiplied = min(STRIP, len(rows.rows) - first), -PANELS_AT_ONCE
+        fill_extents(rows, first, count, work.extents, work.wanted)
+        _fill_row_factors(work.extents, count, work.factors)
+        for place in range(count if mirror >= 0 else 0):
+            row, bar = extent_at(work.extents, place), bar_of(bars, mirror + first + place)
+            work.factors[TERMS, place] = _mirrored_factor(row, bar, rows, plain)
+        work.marks[MIRRORED, count:] = 0
         for panel in range(position % panel_count, panel_count):
             if hits.count[0] + ROOM_NEEDED > len(hits.pairs):
                 return position
             position += 1
             leader = panel * PANEL
             used = min(PANEL, len(queries.facts) - leader)
-            in_use = ((1 << used) - 1) * _ONE_PER_ROW
-            for lane in range(used):
-                query, slot = extent(queries, leader + lane), first_slot + leader + lane
-                bar = _bar_factor(query, bar_of(bars, slot), 1.0, queries, plain)
-                lanes[REACHES, panel, _BAR, lane] = bar
-                if len(bars.ceilings):
-                    bar = _bar_factor(query, bars.ceilings[slot], -1.0, queries, plain)
-                    lanes[UNDER, panel, _BAR, lane] = bar
+            for place in range(leader, leader + used):
+                bar = bar_of(bars, first_slot + place)
+                if bar != lanes.bars[place]:
+                    factor = _bar_factor(extent_at(lanes.extents, place), bar, 1.0, queries, plain)
+                    lanes.factors[REACHES, panel, _BAR, place - leader] = factor
+                    lanes.bars[place] = bar
             products, top, left = given, first, leader
             if len(codes):
-                products, top, left = work.products, 0, 0
-                multiply_panel(codes[first : first + count], segment, panels[panel], products, 0)
-            pitch = products.shape[1]
-            for start in range(0, count, _QUAD):
-                quad, factors = products[top + start, left:], work.rows[0, start]
-                bits = _passing(quad, pitch, factors, lanes[REACHES, panel], terms, True)
-                bits &= work.wanted[start // _QUAD] & in_use
-                if len(bars.ceilings) and bits:
-                    under = _passing(quad, pitch, factors, lanes[UNDER, panel], terms, False)
-                    for lane in range(PANEL):
-                        hits.above[leader + lane] += count_bits(
-                            bits & ~under & _ONE_PER_ROW << lane
-                        )
-                    bits &= under
-                if mirror >= 0:
-                    factors = work.rows[1, start]
-                    back = _passing(quad, pitch, factors, lanes[MIRRORED, panel], terms, True)
-                    if count - start < _QUAD:
-                        back &= (1 << (count - start) * PANEL) - 1
-                    bits |= back & in_use
+                if panel >= multiplied + PANELS_AT_ONCE:
+                    multiplied, some = panel, panels[panel : panel + PANELS_AT_ONCE]
+                    multiply_panels(codes[first : first + count], segment, some, work.products)
+                products, top, left = work.products, 0, (panel - multiplied) * PANEL
+            corner, pitch = products[top, left:], products.shape[1]
+            for test in range(3):
+                if test == REACHES or (mirror >= 0 if test == MIRRORED else capped):
+                    factors, marks = lanes.factors[test, panel], work.marks[test]
+                    _mark(corner, pitch, count, work.factors, factors, plain, test, marks)
+
+            in_use = ((1 << used) - 1) * _ONE_PER_ROW
+            for start in range(0, count, 4):
+                bits = _four(work.marks, start) & _four(work.wanted, start)
+                bits = (bits | _four(work.marks, MIRRORED * STRIP + start)) & in_use
+                if not bits:
+                    continue
+                if capped:
+                    over = bits & ~_four(work.marks, UNDER * STRIP + start)
+                    for lane in range(used if over else 0):
+                        hits.above[leader + lane] += count_bits(over & _ONE_PER_ROW << lane)
+                    bits ^= over
                 while bits:
                     bit = lowest_bit(bits)
                     bits &= bits - 1
-                    place, lane = start + (bit >> 4), bit & 15
-                    product, slot = products[top + place, left + lane], first_slot + leader + lane
-                    row = first + place
-                    _judge(product, rows, row, queries, leader + lane, slot, mirror, bars, hits)
+                    place, query = start + (bit >> 4), leader + (bit & 15)
+                    row, product = (
+                        extent_at(work.extents, place),
+                        products[top + place, left + (bit & 15)],
+                    )
+                    key, error = estimate(product, row, extent_at(lanes.extents, query), rows)
+                    high, guess, slot = key + error, key - bars.caution * error, first_slot + query
+                    if _counted_above(bars, hits, slot, query, key - error):
+                        continue
+                    if high >= bar_of(bars, slot) and work.wanted[place]:
+                        offer(bars, hits, slot, rows.rows[first + place], high, guess)
+                    slot = mirror + first + place
+                    if mirror >= 0 and high >= bar_of(bars, slot) and lanes.wanted[query]:
+                        offer(bars, hits, slot, queries.rows[query], high, guess)
     return -1
 
 
@@ -236,26 +294,32 @@ def screen_few(
     codes: NDArray[np.uint8],
     signed: NDArray[np.int8],
     rows: Side,
-    queries: Side,
+    queries: Doubles,
     first_slot: int,
     bars: Bars,
     hits: Hits,
-    work: Factors,
+    work: Work,
     position: int,
 ) -> int:
     """As `screen_panels`, for so few queries that reading the codes is all the work."""
+    products, extents = work.factors[0], work.extents
     for first in range(position, len(rows.rows), STRIP):
         if hits.count[0] + ROOM_NEEDED > len(hits.pairs):
             return first
         count = min(STRIP, len(rows.rows) - first)
-        for place in range(len(queries.facts)):
-            multiply_one(codes[first : first + count], signed[place], work.products, 0)
-            query, slot = extent(queries, place), first_slot + place
-            bar = bar_of(bars, slot)
-            for row in range(first, first + count):
-                product = work.products[row - first, 0]
-                key, error = estimate(product, extent(rows, row), query, rows)
-                if key + error >= bar and is_candidate(rows, row):
-                    _judge(product, rows, row, queries, place, slot, -1, bars, hits)
-                    bar = bar_of(bars, slot)
+        fill_extents(rows, first, count, extents, work.wanted)
+        for query in range(len(signed)):
+            multiply_one(codes[first : first + count], signed[query], products)
+            of_query, slot = extent_at(queries, query), first_slot + query
+            bar, reaching = bar_of(bars, slot), 0
+            for place in range(count):
+                key, error = estimate(products[place], extent_at(extents, place), of_query, rows)
+                reaching += key + error >= bar
+            for place in range(count if reaching else 0):
+                key, error = estimate(products[place], extent_at(extents, place), of_query, rows)
+                if key + error < bar_of(bars, slot) or not work.wanted[place]:
+                    continue
+                if not _counted_above(bars, hits, slot, query, key - error):
+                    guess = key - bars.caution * error
+                    offer(bars, hits, slot, rows.rows[first + place], key + error, guess)
     return -1

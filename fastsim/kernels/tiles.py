@@ -5,10 +5,13 @@ one in each lane. Each segment of a panel opens with the value that its sums sta
 cancels the stored side's offset.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel
@@ -16,6 +19,7 @@ from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted
 
 TILE_ROWS = 12
 PANEL = 16
+PANELS_AT_ONCE = CHOSEN.panels
 # Buffers of codes hold a multiple of this many rows, so that either side can read whole tiles.
 ROW_MULTIPLE = 48
 # `row_product` reads whole registers: up to this many bytes past a row's end.
@@ -27,11 +31,22 @@ _LANES = ir.VectorType(I32, CHOSEN.lanes)
 _FLOATS = ir.VectorType(F32, CHOSEN.lanes)
 
 
+def aligned(shape: tuple[int, int], kind: DTypeLike) -> NDArray[Any]:
+    """An empty array that starts on a cache line, so that no whole register straddles two."""
+    size = shape[0] * shape[1] * np.dtype(kind).itemsize
+    room = np.empty(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(kind).reshape(shape)
+
+
+def summed_together(width: int, safe_segment: int) -> int:
+    """The segment to multiply in: only 16-bit sums need to stop short of the whole row."""
+    return safe_segment if CHOSEN.narrow else width
+
+
 def empty_panels(count: int, width: int, segment: int) -> NDArray[np.int16]:
-    """Room for `count` packed rows, aligned to cache lines."""
+    """Room for `count` packed rows."""
     shape = -(-count // PANEL), (width // 4 + -(-width // segment)) * _GROUP // 2
-    room = np.empty(shape[0] * shape[1] + 32, np.int16)
-    return room[-room.ctypes.data % 64 // 2 :][: shape[0] * shape[1]].reshape(shape)
+    return aligned(shape, np.int16)
 
 
 @emitted(types.void)
@@ -77,71 +92,92 @@ def pack_panels(
             place += (groups + 1) * _GROUP
 
 
-@emitted(types.void)
-def _tile(
-    emit: Emitter,
-    codes: Value,
-    width: Value,
-    segment: Value,
-    panel: Value,
-    out: Value,
-    pitch: Value,
-) -> None:
-    build = emit.ir
-    panel = build.bitcast(panel, codes.type)
-    parts = range(0, PANEL, CHOSEN.lanes)
-    segments = build.udiv(build.add(width, build.sub(segment, I64(1))), segment)
+def _tile_for(panels: int) -> Callable[..., None]:
+    """TILE_ROWS rows by some adjacent panels, which lie `gap` bytes apart."""
+    parts = [(panel, lane) for panel in range(panels) for lane in range(0, PANEL, CHOSEN.lanes)]
 
-    def multiply_rows(part_of_tile: Value, nothing: list[Value]) -> list[Value]:
-        first = build.mul(part_of_tile, I64(CHOSEN.rows))
-        rows = [build.add(first, I64(row)) for row in range(CHOSEN.rows)]
-        targets = [emit.at(out, build.mul(row, pitch), part) for row in rows for part in parts]
-        for target in targets:
-            emit.store(_FLOATS(None), target)
+    def tile(
+        emit: Emitter,
+        codes: Value,
+        width: Value,
+        segment: Value,
+        first_panel: Value,
+        gap: Value,
+        out: Value,
+        pitch: Value,
+    ) -> None:
+        build = emit.ir
 
-        def add_segment(number: Value, carried: list[Value]) -> list[Value]:
-            start = build.mul(number, segment)
-            left = build.sub(width, start)
-            length = build.select(build.icmp_signed("<", left, segment), left, segment)
+        def load_group(group: Value) -> list[Value]:
+            places = [emit.at(group, build.mul(gap, I64(panel)), 4 * lane) for panel, lane in parts]
+            return [emit.load(place, _LANES) for place in places]
+
+        def multiply(rows: list[Value], start: Value, length: Value, packed: Value) -> list[Value]:
             sources = [emit.opaque(emit.at(codes, build.mul(row, width), start)) for row in rows]
 
-            def load_group(pointer: Value) -> list[Value]:
-                return [emit.load(emit.at(pointer, 4 * part), _LANES) for part in parts]
-
             def add_group(group: Value, sums: list[Value]) -> list[Value]:
-                packed = load_group(emit.at(carried[0], _GROUP, build.mul(group, I64(_GROUP))))
+                registers = load_group(emit.at(packed, _GROUP, build.mul(group, I64(_GROUP))))
                 results: list[Value] = []
                 for source in sources:
                     four = emit.load(emit.at(source, build.mul(group, I64(4))), I32)
                     spread = emit.splat(four, CHOSEN.lanes)
-                    for part in packed:
-                        results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, part))
+                    for lanes in registers:
+                        results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, lanes))
                 return results
 
-            groups = build.lshr(length, I64(2))
-            sums = emit.loop(groups, load_group(carried[0]) * CHOSEN.rows, add_group)
-            for target, total in zip(targets, sums, strict=True):
-                floats = build.sitofp(CHOSEN.widen(emit, total), _FLOATS)
-                emit.store(build.fadd(emit.load(target, _FLOATS), floats), target)
-            return [emit.at(carried[0], _GROUP, build.mul(groups, I64(_GROUP)))]
+            sums = emit.loop(build.lshr(length, I64(2)), load_group(packed) * len(rows), add_group)
+            return [build.sitofp(CHOSEN.widen(emit, total), _FLOATS) for total in sums]
 
-        emit.loop(segments, [panel], add_segment)
-        return []
+        def multiply_rows(part_of_tile: Value, nothing: list[Value]) -> list[Value]:
+            first = build.mul(part_of_tile, I64(CHOSEN.rows))
+            rows = [build.add(first, I64(row)) for row in range(CHOSEN.rows)]
+            lines = [emit.at(out, build.mul(row, pitch)) for row in rows]
+            places = [(line, PANEL * panel + lane) for line in lines for panel, lane in parts]
+            packed = build.bitcast(first_panel, codes.type)
+            if not CHOSEN.narrow:
+                for place, total in zip(places, multiply(rows, I64(0), width, packed), strict=True):
+                    emit.store(total, emit.at(*place))
+                return []
 
-    emit.loop(I64(TILE_ROWS // CHOSEN.rows), [], multiply_rows)
+            def add_segment(number: Value, carried: list[Value]) -> list[Value]:
+                start = build.mul(number, segment)
+                left = build.sub(width, start)
+                length = build.select(build.icmp_signed("<", left, segment), left, segment)
+                totals = multiply(rows, start, length, carried[0])
+                for place, total in zip(places, totals, strict=True):
+                    target = emit.at(*place)
+                    emit.store(build.fadd(emit.load(target, _FLOATS), total), target)
+                return [emit.at(carried[0], _GROUP, build.mul(length, I64(PANEL)))]
+
+            for place in places:
+                emit.store(_FLOATS(None), emit.at(*place))
+            segments = build.udiv(build.add(width, build.sub(segment, I64(1))), segment)
+            emit.loop(segments, [packed], add_segment)
+            return []
+
+        emit.loop(I64(TILE_ROWS // CHOSEN.rows), [], multiply_rows)
+
+    return emitted(types.void)(tile)
+
+
+_single_tile, _widest_tile = _tile_for(1), _tile_for(PANELS_AT_ONCE)
 
 
 @bare_kernel
-def multiply_panel(
-    codes: NDArray[np.uint8],
-    segment: int,
-    panel: NDArray[np.int16],
-    out: NDArray[np.float32],
-    column: int,
+def multiply_panels(
+    codes: NDArray[np.uint8], segment: int, panels: NDArray[np.int16], out: NDArray[np.float32]
 ) -> None:
-    """out[row, column + lane] = codes[row] . panel's lane. Reads and writes whole tiles."""
-    for row in range(0, len(codes), TILE_ROWS):
-        _tile(codes[row], codes.shape[1], segment, panel, out[row, column:], out.shape[1])
+    """out[row, PANEL * panel + lane] = codes[row] . that lane. Reads and writes whole tiles."""
+    width, gap, pitch, panel = codes.shape[1], 2 * panels.shape[1], out.shape[1], 0
+    while panel < len(panels):
+        wide = PANELS_AT_ONCE > 1 and panel + PANELS_AT_ONCE <= len(panels)
+        for row in range(0, len(codes), TILE_ROWS):
+            target = out[row, panel * PANEL :]
+            if wide:
+                _widest_tile(codes[row], width, segment, panels[panel], gap, target, pitch)
+            else:
+                _single_tile(codes[row], width, segment, panels[panel], gap, target, pitch)
+        panel += PANELS_AT_ONCE if wide else 1
 
 
 @emitted(types.int32)
@@ -160,9 +196,9 @@ def _row_product(emit: Emitter, row: Value, signed: Value, width: Value) -> Valu
 
 @bare_kernel
 def multiply_one(
-    codes: NDArray[np.uint8], signed: NDArray[np.int8], out: NDArray[np.float32], column: int
+    codes: NDArray[np.uint8], signed: NDArray[np.int8], out: NDArray[np.float32]
 ) -> None:
-    """out[row, column] = codes[row] . signed, for when a panel would be mostly empty.
+    """out[row] = codes[row] . signed, for when a panel would be mostly empty.
 
     `signed` has no offset, and ends in OVERREAD zeros.
     """
@@ -170,4 +206,4 @@ def multiply_one(
     for code in signed:
         start -= _OFFSET * code
     for row in range(len(codes)):
-        out[row, column] = start + _row_product(codes[row], signed, codes.shape[1])
+        out[row] = start + _row_product(codes[row], signed, codes.shape[1])

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
+from fastsim_store.store import Store, StoreLike, using
 
 from fastsim.engine.analogy_probe import THREAD_WORD_BYTES, AnalogyProbe, Rule
 from fastsim.engine.metrics import METRICS
@@ -27,10 +31,6 @@ from fastsim.search.inputs import (
     tuple_rows,
 )
 from fastsim.search.results import Neighbours
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
-from fastsim_store.store import Store, StoreLike, using
 
 RULES = {
     "3cosadd": Rule(ADD, COSINE, (-1, 1, 1)),

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory
+from fastsim_store.store import Store
 
 from fastsim.engine.metrics import metric_number, turned
 from fastsim.engine.plan import make_plan, spans, vector_bytes
@@ -13,9 +16,6 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.scan import Probe, Scan
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.search.inputs import LeaveOut, left_out_bytes, left_out_matrix
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory
-from fastsim_store.store import Store
 
 Found = tuple[Rows, Doubles]  # rows and scores, a line per query
 
@@ -29,6 +29,7 @@ def search_batch(scan: Scan, probe_for: Callable[[Any], Probe], leave_out: Rows,
     probe = probe_for(slice(None))
     best = Best(k, probe.metric, leave_out, scan.raw.dim)
     best.close(np.flatnonzero(~probe.answerable))
+    best.seed(scan, probe)
     scan.run(probe, best)
     metric, slots = probe.metric, probe.slots
     del probe  # a second search would make another

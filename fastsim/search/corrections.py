@@ -5,6 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import memory_bytes
+from fastsim_store.scratch import ScratchArray, TempDir
+from fastsim_store.store import Store
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, score_matrix, turned
@@ -15,11 +20,6 @@ from fastsim.search.all_pairs import neighbour_batches
 from fastsim.search.best import Found, best_rows, nothing_found
 from fastsim.search.inputs import Among, LeaveOut, Queries, candidate_rows, left_out_matrix
 from fastsim.search.ranks import places
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import memory_bytes
-from fastsim_store.scratch import ScratchArray, TempDir
-from fastsim_store.store import Store
 
 Resources = dict[str, Any]
 

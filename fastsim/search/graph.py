@@ -11,15 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from fastsim.engine.metrics import check_metric
-from fastsim.engine.plan import spans
-from fastsim.engine.rowset import Rows, RowSet
-from fastsim.search import graph_file
-from fastsim.search.all_pairs import neighbour_batches
-from fastsim.search.best import Found
-from fastsim.search.graph_file import Graph, GraphWriter, Layout
-from fastsim.search.inputs import Among, candidate_rows
 from fastsim_store.errors import (
     FastsimError,
     FileError,
@@ -31,6 +22,15 @@ from fastsim_store.errors import (
 from fastsim_store.progress import Advance, progress_bar
 from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
 from fastsim_store.store import Store, StoreLike, using
+
+from fastsim.engine.metrics import check_metric
+from fastsim.engine.plan import spans
+from fastsim.engine.rowset import Rows, RowSet
+from fastsim.search import graph_file
+from fastsim.search.all_pairs import neighbour_batches
+from fastsim.search.best import Found
+from fastsim.search.graph_file import Graph, GraphWriter, Layout
+from fastsim.search.inputs import Among, candidate_rows
 
 _LARGEST_TASK = 2048
 _MOST_TASKS_OUT = 1024

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
-
 from fastsim_store.errors import InputError, MissingFileError, StoreError
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+from fastsim_store.store import StoreLike, using
 
 from fastsim.engine.metrics import check_metric, score_matrix, score_pairs
 from fastsim.engine.plan import spans
@@ -12,9 +15,6 @@ from fastsim.engine.threads import run_each
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Words, checked_vectors, tuple_rows, word_list
 from fastsim.search.results import text_column
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
-from fastsim_store.store import StoreLike, using
 
 if TYPE_CHECKING:
     import pandas as pd
