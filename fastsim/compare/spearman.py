@@ -1,12 +1,15 @@
 """Spearman's correlation at any size. Ranks and their sums are whole numbers, and exact."""
 
 import math
+import operator
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastsim.compare.columns import Array, Column, open_column
-from fastsim.engine.pipeline import map_in_order, spans
+from fastsim.engine.pipeline import spans
 from fastsim.engine.sorting import Ranks, SpillingSort, centred_ranks
 from fastsim_store.errors import InputError
 from fastsim_store.progress import Advance, progress_bar
@@ -19,6 +22,7 @@ LEAST_MEMORY = 10**6
 _BYTES_PER_VALUE = 80  # a key and a value twice over, their order, and the making of ranks
 _BYTES_PER_THREAD = 2**19
 _LARGEST_PIECE = 2**21  # larger ones sort no faster, and would keep Ctrl-C waiting
+_COPY_STEP = 2**18
 _LIMB_BITS, _DOT_STEP = 23, 2**13  # so that no sum overflows, for ranks up to 2**47
 
 
@@ -40,72 +44,99 @@ def spearman(
     with open_column(x, "x") as first, open_column(y, "y") as second:
         if first.size != second.size:
             raise InputError(f"x has {first.size:,} values but y has {second.size:,}")
-        with progress_bar(progress, "spearman", STEPS_PER_VALUE * first.size, "steps") as advance:
+        with progress_bar(progress, "Ranking", STEPS_PER_VALUE * first.size, "steps") as advance:
             return correlate(first, second, budget, count, temp_dir, advance)
-
-
-def fits_in_memory(size: int, budget: int) -> bool:
-    return size <= min(2 * _LARGEST_PIECE, (budget - _BYTES_PER_THREAD) // _BYTES_PER_VALUE)
 
 
 def correlate(
     x: Column, y: Column, budget: int, threads: int, temp_dir: TempDir, advance: Advance
 ) -> float:
     """`spearman` of two columns of one size."""
-    require_memory(budget, LEAST_MEMORY, "a rank correlation")
-    if x.size < 2:
-        raise InputError(f"a rank correlation needs at least 2 pairs of values, not {x.size}")
-    if fits_in_memory(x.size, budget):
-        xx, yy, xy = _sums_in_memory(x, y)
-        advance(STEPS_PER_VALUE * x.size)
-    else:
+    with RankedPairs(x.size, x.dtype, y.dtype, budget, threads, temp_dir, advance) as pairs:
+        for span in spans(x.size, min(pairs.capacity, _COPY_STEP)):
+            pairs.append(x.read(*span), y.read(*span))
+        return pairs.correlation(x.name, y.name)
+
+
+def fits_in_memory(size: int, budget: int) -> bool:
+    return size <= _capacity(budget)
+
+
+def _capacity(budget: int) -> int:
+    return min(_LARGEST_PIECE, (budget - _BYTES_PER_THREAD) // _BYTES_PER_VALUE)
+
+
+class RankedPairs(ExitStack):
+    """Collects `size` pairs of values, in memory or on disk, for their rank correlation."""
+
+    def __init__(
+        self,
+        size: int,
+        x_type: DTypeLike,
+        y_type: DTypeLike,
+        budget: int,
+        threads: int,
+        temp_dir: TempDir,
+        advance: Advance,
+    ) -> None:
+        super().__init__()
+        require_memory(budget, LEAST_MEMORY, "a rank correlation")
+        if size < 2:
+            raise InputError(f"a rank correlation needs at least 2 pairs of values, not {size}")
+        self._advance, self._count = advance, 0
+        self._sorts: list[SpillingSort] = []
         threads = max(1, min(threads, budget // (8 * LEAST_MEMORY)))
-        capacity = min(_LARGEST_PIECE, (budget // threads - _BYTES_PER_THREAD) // _BYTES_PER_VALUE)
-        xx, yy, xy = _sums_on_disk(x, y, capacity, threads, temp_dir, advance)
-    for column, spread in (x, xx), (y, yy):
-        if not spread:
-            raise InputError(f"{column.name} is constant, so it has no rank correlation")
-    return math.copysign(math.sqrt(xy * xy / (xx * yy)), xy)
+        self.capacity = _capacity(budget // threads)
+        if fits_in_memory(size, budget):
+            self._held = [np.empty(size, x_type), np.empty(size, y_type)]
+            return
+        for kinds in (x_type, y_type), (y_type, np.int32 if size < 2**31 else np.int64):
+            sort = SpillingSort(*kinds, self.capacity, threads, temp_dir)
+            self._sorts.append(self.enter_context(sort))
 
+    def append(self, x: Array, y: Array) -> None:
+        start, self._count = self._count, self._count + len(x)
+        if self._sorts:
+            self._sorts[0].write(start, x, y)
+        else:
+            self._held[0][start : self._count], self._held[1][start : self._count] = x, y
+        self._advance(len(x))
 
-def _sums_in_memory(x: Column, y: Column) -> tuple[int, int, int]:
-    def by_key(keys: Array, values: Array) -> tuple[Ranks, Array]:
-        order = np.argsort(keys)
-        return centred_ranks(keys.take(order), 0, len(keys)), values.take(order)
+    def correlation(self, x_name: str, y_name: str) -> float:
+        """Sort by x carrying y, then by y carrying the ranks of x."""
+        xx, yy, xy = self._sums_on_disk() if self._sorts else self._sums_in_memory()
+        for name, spread in (x_name, xx), (y_name, yy):
+            if not spread:
+                raise InputError(f"{name} is constant, so it has no rank correlation")
+        return math.copysign(math.sqrt(xy * xy / (xx * yy)), xy)
 
-    x_ranks, y_values = by_key(x.read(0, x.size), y.read(0, y.size))
-    y_ranks, x_ranks = by_key(y_values, x_ranks)
-    return _dot(x_ranks, x_ranks), _dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)
+    def _sums_in_memory(self) -> list[int]:
+        def by_key(keys: Array, values: Array) -> tuple[Ranks, Array]:
+            order = np.argsort(keys)
+            self._advance(2 * len(keys))
+            return centred_ranks(keys.take(order), 0, len(keys)), values.take(order)
 
+        x_ranks, y_values = by_key(self._held.pop(0), self._held.pop())
+        y_ranks, x_ranks = by_key(y_values, x_ranks)
+        return [_dot(x_ranks, x_ranks), _dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)]
 
-def _sums_on_disk(
-    x: Column, y: Column, capacity: int, threads: int, temp_dir: TempDir, advance: Advance
-) -> tuple[int, int, int]:
-    """Sort by x carrying y, then by y carrying the ranks of x."""
-    rank_type = np.int32 if x.size < 2**31 else np.int64
-    xx: list[int] = [0]
-    yy_xy = [0, 0]
+    def _sums_on_disk(self) -> list[int]:
+        (by_x, by_y), totals = self._sorts, [0, 0, 0]
 
-    def copy(span: tuple[int, int]) -> int:
-        by_x.write(span[0], x.read(*span), y.read(*span))
-        return span[1] - span[0]
+        def pass_on(position: int, x_ranks: Ranks, y_values: Array) -> list[int]:
+            by_y.write(position, y_values, x_ranks)
+            return [_dot(x_ranks, x_ranks), 0, 0]
 
-    def pass_on(position: int, x_ranks: Ranks, y_values: Array) -> list[int]:
-        by_y.write(position, y_values, x_ranks)
-        return [_dot(x_ranks, x_ranks)]
+        def multiply(position: int, y_ranks: Ranks, x_ranks: Array) -> list[int]:
+            return [0, _dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)]
 
-    def multiply(position: int, y_ranks: Ranks, x_ranks: Array) -> list[int]:
-        return [_dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)]
+        def add(sums: list[int]) -> None:
+            totals[:] = map(operator.add, totals, sums)
 
-    def add(totals: list[int], sums: list[int]) -> None:
-        totals[:] = map(sum, zip(totals, sums, strict=True))
-
-    with SpillingSort(y.dtype, rank_type, capacity, threads, temp_dir) as by_y:
-        with SpillingSort(x.dtype, y.dtype, capacity, threads, temp_dir) as by_x:
-            map_in_order(copy, spans(x.size, capacity), threads, advance)
-            by_x.rank(pass_on, lambda sums: add(xx, sums), advance)
-        by_y.rank(multiply, lambda sums: add(yy_xy, sums), advance)
-    return xx[0], yy_xy[0], yy_xy[1]
+        by_x.rank(pass_on, add, self._advance)
+        by_x.close()
+        by_y.rank(multiply, add, self._advance)
+        return totals
 
 
 def _dot(a: Array, b: Array) -> int:

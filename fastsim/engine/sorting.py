@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from fastsim_store.scratch import ScratchArray, TempDir
 from numpy.typing import DTypeLike, NDArray
 
 from fastsim.engine.pipeline import map_in_order, spans
+from fastsim_store.scratch import ScratchArray, TempDir
 
 Array = NDArray[Any]
 Ranks = NDArray[np.int64]

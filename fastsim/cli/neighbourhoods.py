@@ -1,0 +1,143 @@
+"""Commands about the neighbours of every word."""
+
+from typing import Any
+
+import click
+
+import fastsim
+from fastsim.cli import options
+from fastsim.cli.measures import asked_words, computing, print_figures, two_stores, word_choice
+from fastsim.cli.output import print_table
+from fastsim_store.errors import InputError
+
+_WORD_COLUMNS = ("word", "words", "token", "term", "type")
+_COUNT_COLUMNS = ("frequency", "freq", "count", "counts", "freqcount")
+
+
+def _k(default: int) -> Any:
+    return click.option("-k", default=default, show_default=True, help="Neighbours for each word.")
+
+
+def _top(what: str) -> Any:
+    kind = click.IntRange(min=0)
+    return click.option("--top", type=kind, default=20, show_default=True, metavar="N", help=what)
+
+
+@click.command("overlap")
+@two_stores
+@click.argument("named", nargs=-1, metavar="[WORD]...")
+@word_choice
+@_k(50)
+@click.option(
+    "--measure",
+    type=click.Choice(["overlap", "jaccard", "rbo"]),
+    default="overlap",
+    show_default=True,
+    help="How two lists are compared; rbo weighs the top most.",
+)
+@click.option(
+    "--persistence", default=0.9, show_default=True, help="For rbo: a place's weight to the last."
+)
+@_top("Words to list under the summary.")
+@options.metric
+@options.among
+@computing
+def overlap_command(
+    a: str, b: str, named: tuple[str, ...], words: Any, top: int, style: str | None, **keywords: Any
+) -> None:
+    """Show how far two stores agree on each word's neighbours.
+
+    Summarises all the words that they share, and lists those that changed most.
+    With WORDs, --csv or --json, prints one line for each word instead.
+
+    Example: fastsim overlap 1990s.h5 2020s.h5 -k 10 --words 20000 --among 20000
+    """
+    found = fastsim.rank_overlap(a, b, asked_words(named, words), **keywords)
+    if not (named or style):
+        quartiles = found.quantile([0.25, 0.5, 0.75]).tolist()
+        summary = [len(found), found.mean(), found.min(), *quartiles, found.max()]
+        print_table(["words", "mean", "min", "25%", "median", "75%", "max"], [summary], None)
+        click.echo("\nChanged most:")
+        found = found.sort_values(kind="stable").head(top)
+    print_table(["word", found.name], found.items(), style)
+
+
+@click.command("hubness")
+@click.argument("store")
+@_k(10)
+@_top("Hubs to list under the statistics.")
+@click.option("--hubs", is_flag=True, help="Print all the hubs, and no statistics.")
+@options.metric
+@options.among
+@computing
+def hubness_command(store: str, top: int, hubs: bool, style: str | None, **keywords: Any) -> None:
+    """Find the words that are too many others' neighbours.
+
+    A hub is in at least 2k lists. With --csv or --json, prints the statistics or, with --hubs,
+    the hubs.
+
+    Example: fastsim hubness glove.h5 --among 50000
+    """
+    from fastsim.compare.hubs import STATISTICS
+
+    found = fastsim.hubness(store, **keywords)
+    if not hubs:
+        print_figures({name: getattr(found, name) for name in STATISTICS}, style)
+        if style:
+            return
+        click.echo(f"\nHubs: {len(found.hubs):,}")
+    listed = found.hubs if hubs else found.hubs.head(top)
+    print_table(list(listed), listed.itertuples(index=False), style)
+
+
+@click.command("frequency-law")
+@click.argument("store")
+@click.option("--frequencies", metavar="FILE", help="A table of words and their counts.")
+@click.option("--encoding", help="That of the table. [default: UTF-8]")
+@click.option("--row-order", is_flag=True, help="The store's rows are in order of frequency.")
+@_k(1000)
+@options.metric
+@options.among
+@computing
+def frequency_law_command(
+    store: str,
+    frequencies: str | None,
+    encoding: str | None,
+    row_order: bool,
+    style: str | None,
+    **keywords: Any,
+) -> None:
+    """Fit neighbours' mean frequency rank as a power of a word's own.
+
+    Example: fastsim frequency-law glove.h5 --row-order --among 20000
+    """
+    if row_order == (frequencies is not None):
+        raise click.UsageError(
+            "Give either --frequencies FILE, or --row-order if the most frequent words come first."
+        )
+    counts = None if frequencies is None else _read_counts(frequencies, encoding)
+    law = fastsim.frequency_law(store, frequencies=counts, **keywords)
+    print_figures({key: getattr(law, key) for key in ("size", "k", "exponent", "intercept")}, style)
+
+
+def _read_counts(path: str, encoding: str | None) -> dict[str, float]:
+    from fastsim.datasets.table import read_table
+
+    table = read_table(path, names=_WORD_COLUMNS + _COUNT_COLUMNS, encoding=encoding)
+    words, counts = table.find(*_WORD_COLUMNS), table.find(*_COUNT_COLUMNS)
+    numeric = [column for column in table.numeric_columns() if column != words]
+    textual = [column for column in range(table.width) if column not in (*numeric, counts)]
+    if counts is None and len(numeric) == 1:
+        counts = numeric[0]
+    if words is None and len(textual) == 1:
+        words = textual[0]
+    if words is None or counts is None:
+        raise InputError(f"{path}: name the two columns to use 'word' and 'count', in a header")
+    found: dict[str, float] = {}
+    for row, (word, count) in enumerate(
+        zip(table.texts(words), table.numbers(counts), strict=True)
+    ):
+        if word in found:
+            raise InputError(f"{table.where(row)}: {word!r} is listed a second time")
+        found[word] = count
+    return found

@@ -1,0 +1,136 @@
+"""The frequency law: frequent words have frequent neighbours."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastsim.compare.vocabulary import ROWS_AT_ONCE, usable_rows
+from fastsim.engine import scatter
+from fastsim.engine.metrics import check_metric
+from fastsim.engine.pipeline import spans
+from fastsim.engine.rowset import Rows, RowSet
+from fastsim.engine.sorting import centred_ranks
+from fastsim.kernels.exact import Doubles
+from fastsim.search.all_pairs import neighbour_batches
+from fastsim.search.inputs import Among, candidate_rows, known_rows, word_list
+from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, positive_int
+from fastsim_store.scratch import ScratchArray, TempDir
+from fastsim_store.store import Store, StoreLike, using
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Frequencies = Mapping[str, float] | Iterable[str]
+
+_ENTRIES_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class FrequencyLaw:
+    """The fit of ln(mean rank of a word's neighbours) = intercept + exponent · ln(its rank)."""
+
+    size: int  # the words ranked
+    k: int
+    exponent: float
+    intercept: float
+    # Each word's rank, mean_neighbour_rank and row, in the order of the rows.
+    points: "pd.DataFrame" = field(repr=False)
+
+
+def frequency_law(
+    store: StoreLike,
+    k: int = 1000,
+    *,
+    frequencies: Frequencies | None = None,
+    metric: str = "cosine",
+    among: Among = None,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    temp_dir: TempDir = None,
+) -> FrequencyLaw:
+    """Fit the mean frequency rank of each word's `k` neighbours as a power of its own rank.
+
+    `frequencies` maps words to counts, or lists them with the most frequent first; only those
+    words are searched. Leave it out only for a store whose rows are in order of frequency.
+    With `among`, only those words are ranked and searched.
+    """
+    k, metric = positive_int(k, "k"), check_metric(metric)
+    with using(store) as opened, ScratchArray(float, temp_dir) as ranks:
+        chosen, counted = candidate_rows(opened, among), None
+        if frequencies is not None:
+            counted = _counts(opened, frequencies)
+            chosen = RowSet.of(counted[0][chosen.contains(counted[0])])
+        with usable_rows(opened, chosen, metric, temp_dir) as rows:
+            _fill_ranks(ranks, rows, counted)
+            k, done = min(k, len(rows) - 1), 0
+            own, means, searched = np.empty(len(rows)), np.empty(len(rows)), rows.read(0, len(rows))
+            with progress_bar(progress, "Searching", len(rows), "words") as advance:
+                search: dict[str, Any] = {"memory": memory, "threads": threads, "advance": advance}
+                for asked, found, _ in neighbour_batches(
+                    opened, rows, rows, k, metric=metric, **search
+                ):
+                    for start, stop in spans(len(asked), 1 + _ENTRIES_AT_ONCE // k):
+                        part = slice(done + start, done + stop)
+                        own[part] = scatter.take(ranks, asked[start:stop])
+                        means[part] = scatter.take(ranks, found[start:stop]).mean(axis=1)
+                    done += len(asked)
+    import pandas as pd
+
+    points = pd.DataFrame({"rank": own, "mean_neighbour_rank": means, "row": searched}, copy=False)
+    return FrequencyLaw(len(own), k, *_fit_logs(own, means), points)
+
+
+def _counts(store: Store, frequencies: Any) -> tuple[Rows, Doubles]:
+    """The rows of the words that the store holds, ascending, and their counts."""
+    if isinstance(frequencies, str | set | frozenset) or hasattr(frequencies, "columns"):
+        raise InputTypeError(
+            "frequencies must map words to counts (a dict or a Series), or list words with the "
+            f"most frequent first, not be a {type(frequencies).__name__}"
+        )
+    if hasattr(frequencies, "items"):
+        words = word_list(frequencies.keys(), "the keys of frequencies")
+        counts = np.array([count for _, count in frequencies.items()])
+        if counts.dtype.kind not in "iuf" or counts.ndim != 1:
+            raise InputTypeError("the values of frequencies must be numbers")
+        if np.isnan(counts).any():
+            raise InputError(f"the frequency of {words[np.isnan(counts).argmax()]!r} is NaN")
+    else:
+        words = word_list(frequencies, "frequencies")
+        counts = -np.arange(len(words))
+    counts = counts[store.raw.find(words) >= 0]
+    rows = known_rows(store, words, "frequencies")
+    order = np.argsort(rows)
+    rows = rows[order]
+    if len(twice := rows[1:][rows[1:] == rows[:-1]]):
+        raise InputError(f"frequencies lists {store.words[twice[0]]!r} more than once")
+    return rows, counts[order].astype(float)
+
+
+def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles] | None) -> None:
+    """By row, from 1. Equal counts share their average rank."""
+    if counted is not None:
+        listed = rows.read(0, len(rows))
+        rarity = -counted[1][np.searchsorted(counted[0], listed)]
+        if rarity.min() == rarity.max():
+            raise InputError("frequencies is constant over these words, so it gives them no order")
+        order, by_position = np.argsort(rarity), np.empty(len(rows))
+        by_position[order] = (centred_ranks(rarity[order], 0, len(rows)) + len(rows) + 1) / 2
+    for start, stop in spans(len(rows), ROWS_AT_ONCE):
+        values = np.arange(start, stop) + 1 if counted is None else by_position[start:stop]
+        scatter.add(ranks, rows.read(start, stop), values)
+
+
+def _fit_logs(x: Doubles, y: Doubles) -> tuple[float, float]:
+    """The least-squares slope and intercept, with no temporary as long as the words."""
+    parts = [slice(*span) for span in spans(len(x), _ENTRIES_AT_ONCE)]
+    x_mean, y_mean = (sum(np.log(v[part]).sum() for part in parts) / len(v) for v in (x, y))
+    xx = xy = 0.0
+    for part in parts:
+        gaps = np.log(x[part]) - x_mean
+        xx, xy = xx + (gaps * gaps).sum(), xy + (gaps * (np.log(y[part]) - y_mean)).sum()
+    return float(xy / xx), float(y_mean - xy / xx * x_mean)

@@ -1,0 +1,119 @@
+"""Hubness: how unevenly words occur in each other's lists of neighbours."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastsim.compare.vocabulary import row_blocks, usable_rows
+from fastsim.engine import scatter
+from fastsim.engine.metrics import check_metric
+from fastsim.engine.pipeline import spans
+from fastsim.engine.rowset import Rows
+from fastsim.search.all_pairs import neighbour_batches
+from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.results import text_column
+from fastsim.tables import html_table, text_table
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, positive_int
+from fastsim_store.scratch import ScratchArray, TempDir
+from fastsim_store.store import Store, StoreLike, using
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATISTICS = ("size", "k", "skewness", "robin_hood", "antihubs", "hub_occurrence")
+_ENTRIES_AT_ONCE = 2**15
+_HUBS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hubness:
+    """Statistics of each word's count: the number of other words that have it as a neighbour."""
+
+    size: int  # the words searched
+    k: int
+    skewness: float  # NaN if all counts are equal
+    robin_hood: float  # the share of list places that would have to move to make them equal
+    antihubs: float  # the share of words in no list
+    hub_occurrence: float  # the share of list places that hubs fill
+    hubs: "pd.DataFrame"  # word, row and count of those in at least 2k lists, largest first
+    histogram: "pd.Series"  # the number of words with each count
+
+    def __repr__(self) -> str:
+        return "\n\n".join(text_table(*table) for table in self._tables())
+
+    def _repr_html_(self) -> str:
+        return "".join(html_table(*table) for table in self._tables())
+
+    def _tables(self) -> list[tuple[list[str], list[list[object]]]]:
+        statistics = list(STATISTICS), [[getattr(self, name) for name in STATISTICS]]
+        return [statistics, (list(self.hubs), self.hubs.head(_HUBS_SHOWN).to_numpy().tolist())]
+
+
+def hubness(
+    store: StoreLike,
+    k: int = 10,
+    *,
+    metric: str = "cosine",
+    among: Among = None,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    temp_dir: TempDir = None,
+) -> Hubness:
+    """Count how often each word is among the `k` nearest of the others, and name the hubs.
+
+    With `among`, only those words are searched, and only for each other.
+    """
+    k, metric = positive_int(k, "k"), check_metric(metric)
+    with (
+        using(store) as opened,
+        usable_rows(opened, candidate_rows(opened, among), metric, temp_dir) as rows,
+        ScratchArray(np.int32, temp_dir) as counts,
+    ):
+        k = min(k, len(rows) - 1)
+        with progress_bar(progress, "Searching", len(rows), "words") as advance:
+            for _, found, _ in neighbour_batches(
+                opened,
+                rows,
+                rows,
+                k,
+                metric=metric,
+                memory=memory,
+                threads=threads,
+                advance=advance,
+            ):
+                for start, stop in spans(found.size, _ENTRIES_AT_ONCE):
+                    scatter.add(counts, found.reshape(-1)[start:stop], 1)
+        histogram, hubs = Counter[int](), []
+        for block in row_blocks(rows):
+            occurrences = scatter.take(counts, block)
+            histogram.update(occurrences.tolist())
+            hubs.append(np.column_stack([block, occurrences])[occurrences >= 2 * k])
+        return _summarise(opened, k, histogram, np.concatenate(hubs))
+
+
+def _summarise(store: Store, k: int, histogram: Counter[int], hubs: Rows) -> Hubness:
+    import pandas as pd
+
+    size = histogram.total()
+    # Every list is full, so the mean count is k.
+    first, second, third = (
+        sum(words * term(count - k) for count, words in histogram.items()) / size
+        for term in (abs, lambda gap: gap**2, lambda gap: gap**3)
+    )
+    rows, counts = hubs[np.argsort(-hubs[:, 1], kind="stable")].T
+    words = text_column(store.raw.words_at(rows))
+    return Hubness(
+        size=size,
+        k=k,
+        skewness=third / second**1.5 if second else math.nan,
+        robin_hood=first / (2 * k),
+        antihubs=histogram[0] / size,
+        hub_occurrence=int(counts.sum()) / (size * k),
+        hubs=pd.DataFrame({"word": words, "row": rows, "count": counts}),
+        histogram=pd.Series(histogram, name="words").sort_index().rename_axis("count"),
+    )

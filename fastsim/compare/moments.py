@@ -1,0 +1,106 @@
+"""Means and centred Gram matrices of two stores' vectors, streamed in blocks."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastsim.engine.gather import gather
+from fastsim.engine.pipeline import map_in_order, spans
+from fastsim.engine.rowset import Rows
+from fastsim.engine.threads import serial_blas
+from fastsim.kernels.exact import Doubles
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+from fastsim_store.store import Store
+
+_FIXED_BYTES = 3 * 2**20  # matching and sorting the stores' words
+_BLAS_BYTES = 2**21  # a thread's packing buffers
+_SOLVER_MATRICES = 7
+_LEAST_BLOCK, _LARGEST_BLOCK = 64, 4096
+
+
+@dataclass
+class Moments:
+    """Sums of products about the means, which stay accurate where the means are large."""
+
+    count: int
+    x_mean: Doubles
+    y_mean: Doubles
+    xx: Doubles
+    xy: Doubles
+    yy: Doubles
+
+    @classmethod
+    def of(cls, x: Doubles, y: Doubles) -> "Moments":
+        """Centres `x` and `y` in place."""
+        x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
+        x -= x_mean
+        y -= y_mean
+        return cls(len(x), x_mean, y_mean, x.T @ x, x.T @ y, y.T @ y)
+
+    def absorb(self, other: "Moments") -> None:
+        """The pairwise update of Chan, Golub and LeVeque. It overwrites `other`."""
+        dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
+        share = other.count / (self.count + other.count)
+        for ours, theirs, left, right in (
+            (self.xx, other.xx, dx, dx),
+            (self.xy, other.xy, dx, dy),
+            (self.yy, other.yy, dy, dy),
+        ):
+            ours += theirs
+            ours += np.outer(self.count * share * left, right, out=theirs)
+        self.x_mean += share * dx
+        self.y_mean += share * dy
+        self.count += other.count
+
+
+def plan(a: Store, b: Store, parts: int, memory: Memory, threads: int | None) -> tuple[int, int]:
+    """The rows in a block and the threads, or a refusal of the budget."""
+    budget, matrices = memory_bytes(memory), 8 * (a.dim**2 + a.dim * b.dim + b.dim**2)
+    held, row = _FIXED_BYTES + parts * matrices, 12 * (a.dim + b.dim)
+    thread = _BLAS_BYTES + matrices + _LEAST_BLOCK * row
+    solver = _BLAS_BYTES + _SOLVER_MATRICES * 8 * max(a.dim, b.dim) ** 2
+    require_memory(budget, held + max(thread, solver), "Gram matrices of these dimensions")
+    # Threads' heaps may keep what they free while the solver runs.
+    free = max(thread, budget - held - solver)
+    workers = min(thread_count(threads), free // thread)
+    return min(_LARGEST_BLOCK, _LEAST_BLOCK + (free // workers - thread) // row), workers
+
+
+def stream_moments(
+    a: Store,
+    b: Store,
+    count: int,
+    read: Callable[[int, int], tuple[Rows, Rows]],
+    parts: int,
+    memory: Memory,
+    threads: int | None,
+    progress: bool | None,
+) -> list[Moments]:
+    """`read(start, stop)` gives the rows in each store. Word i goes to part i mod `parts`."""
+    block, workers = plan(a, b, parts, memory, threads)
+    totals: dict[int, Moments] = {}
+
+    def measure(item: tuple[int, tuple[int, int]]) -> tuple[int, Moments]:
+        part, span = item
+        x, y = (
+            gather(store.raw.vectors, rows[part::parts].copy()).astype(np.float64)
+            for store, rows in zip((a, b), read(*span), strict=True)
+        )
+        return part, Moments.of(x, y)
+
+    def accept(result: tuple[int, Moments]) -> None:
+        part, moments = result
+        advance(moments.count)
+        if totals.setdefault(part, moments) is not moments:
+            totals[part].absorb(moments)
+
+    items = itertools.chain.from_iterable(
+        ((part, (start, stop)) for part in range(min(parts, stop - start)))
+        for start, stop in spans(count, block * parts)
+    )
+    with progress_bar(progress, "Measuring", count, "words") as advance, serial_blas():
+        map_in_order(measure, items, workers, accept)
+    return list(totals.values())

@@ -1,0 +1,133 @@
+"""How far two stores agree on each word's nearest neighbours."""
+
+import functools
+import numbers
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastsim.compare.vocabulary import (
+    Selection,
+    Shared,
+    by_word,
+    query_rows,
+    shared_words,
+    words_of,
+)
+from fastsim.engine.metrics import check_metric
+from fastsim.engine.pipeline import spans
+from fastsim.engine.rowset import Rows
+from fastsim.kernels.exact import Doubles
+from fastsim.search.all_pairs import neighbour_batches
+from fastsim.search.inputs import word_list
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, positive_int
+from fastsim_store.scratch import ScratchArray, TempDir
+from fastsim_store.store import Store, StoreLike, using
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MEASURES = ("overlap", "jaccard", "rbo")
+_ENTRIES_AT_ONCE = 2**13
+
+
+def rank_overlap(
+    a: StoreLike,
+    b: StoreLike,
+    words: Selection = None,
+    k: int = 50,
+    *,
+    measure: str = "overlap",
+    persistence: float = 0.9,
+    metric: str = "cosine",
+    among: Selection = None,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    temp_dir: TempDir = None,
+) -> "pd.Series":
+    """For each word, the agreement from 0 to 1 of its `k` nearest neighbours in `a` and in `b`.
+
+    Neighbours are taken from the words that both stores hold, or from those of them in `among`.
+    `words` defaults to all the shared words; a number means those in the first N rows of both.
+    `measure` is "overlap" (shared neighbours over k), "jaccard", or "rbo": extrapolated
+    rank-biased overlap, in which each place weighs `persistence` times the one before.
+    """
+    k, metric = positive_int(k, "k"), check_metric(metric)
+    if measure not in MEASURES:
+        raise InputError(f"unknown measure {measure!r}: choose from {', '.join(MEASURES)}")
+    if not (isinstance(persistence, numbers.Real) and 0 < persistence < 1):
+        raise InputError(f"persistence must lie between 0 and 1, not {persistence!r}")
+    with using(a) as first, using(b) as second, ExitStack() as stack:
+        select = functools.partial(
+            shared_words, first, second, metric=metric, progress=progress, temp_dir=temp_dir
+        )
+        listed = None
+        if not (words is None or isinstance(words, numbers.Number | int)):
+            words = listed = word_list(words)
+            b_rows = query_rows(first, second, listed, metric)[1]
+            if not listed:
+                return by_word([], np.empty(0), measure)
+        same = words == among if isinstance(among, int | list) else words is among
+        queries = stack.enter_context(select(words, "words"))
+        candidates = queries
+        if not same:
+            candidates = stack.enter_context(select(among, "among", warn=words is not None))
+        agree = functools.partial(agreement, measure=measure, persistence=persistence)
+        with progress_bar(progress, "Comparing", 2 * len(queries), "lists") as advance:
+            search = {"metric": metric, "memory": memory, "threads": threads, "advance": advance}
+            values = _compare_lists(first, second, queries, candidates, k, agree, search, temp_dir)
+        if listed is not None:
+            return by_word(listed, values[queries.positions_of(b_rows)], measure)
+        return by_word(words_of(first, queries.in_a), values, measure)
+
+
+def agreement(first: Rows, second: Rows, measure: str, persistence: float) -> Doubles:
+    """Of each line of `first` with the same line of `second`. No line holds an item twice."""
+    count, k = first.shape
+    both = np.concatenate([first, second], axis=1)
+    order = np.argsort(both, axis=1)
+    lines, places = np.nonzero(np.diff(np.take_along_axis(both, order, axis=1)) == 0)
+    # A common item counts from the later of its two places.
+    depths = np.maximum(order[lines, places] % k, order[lines, places + 1] % k)
+    common = np.bincount(lines * k + depths, minlength=count * k).reshape(count, k).cumsum(axis=1)
+    if measure != "rbo":
+        whole = k if measure == "overlap" else 2 * k - common[:, -1]
+        return np.asarray(common[:, -1] / whole)
+    weights = persistence ** np.arange(k, dtype=float)
+    weights[:-1] *= 1 - persistence  # the last depth stands for all that lie below it
+    return np.asarray((common / np.arange(1, k + 1) * weights).sum(axis=1) / weights.sum())
+
+
+def _compare_lists(
+    a: Store,
+    b: Store,
+    queries: Shared,
+    candidates: Shared,
+    k: int,
+    agree: Callable[[Rows, Rows], Doubles],
+    search: dict[str, Any],
+    temp_dir: TempDir,
+) -> Doubles:
+    """The stores order words differently, so the lists of `a` wait on disk for those of `b`."""
+    k, values = min(k, len(candidates)), np.empty(len(queries))
+    with ScratchArray(np.int32, temp_dir) as waiting:
+        for _, found, _ in neighbour_batches(a, queries.in_a, candidates.in_a, k, **search):
+            if (found[:, 0] < 0).any():
+                raise InputError(f"{a.path} and {b.path} share no other word to be a neighbour")
+            waiting.append(found)
+        for rows, found, _ in neighbour_batches(b, queries.in_b, candidates.in_b, k, **search):
+            for start, stop in spans(len(rows), 1 + _ENTRIES_AT_ONCE // k):
+                positions, in_b = queries.positions_of(rows[start:stop]), found[start:stop]
+                in_a = np.array([waiting.read(at * k, at * k + k) for at in positions.tolist()])
+                # With too few candidates, a query that is one of them has a shorter list.
+                widths = (in_b >= 0).sum(axis=1)
+                for width in set(widths.tolist()):
+                    lines = widths == width
+                    translated = candidates.rows_in_a(in_b[lines, :width])
+                    values[positions[lines]] = agree(in_a[lines, :width], translated)
+    return values

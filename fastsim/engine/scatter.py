@@ -1,0 +1,40 @@
+"""Scattered reads and additions in a table on temporary disk, a small window at a time."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim_store.scratch import ScratchArray
+
+Places = NDArray[np.int64]
+
+_WINDOW_BITS = 15
+
+
+def take(table: ScratchArray, places: Places) -> NDArray[Any]:
+    """`table[places]`, in the shape of `places`."""
+    found = np.empty(places.size, table.dtype)
+    for chosen, start, offsets in _windows(places):
+        found[chosen] = table.read(start, start + int(offsets[-1]) + 1)[offsets]
+    return found.reshape(places.shape)
+
+
+def add(table: ScratchArray, places: Places, amounts: NDArray[Any] | int) -> None:
+    """Add to `table[places]`, once for each time that a place is named."""
+    each = np.broadcast_to(amounts, places.size)
+    for chosen, start, offsets in _windows(places):
+        window = table.read(start, start + int(offsets[-1]) + 1)
+        np.add.at(window, offsets, each[chosen].astype(table.dtype))
+        table.write(start, window)
+
+
+def _windows(places: Places) -> Iterator[tuple[Places, int, Places]]:
+    """Which of the places lie in each window, where it starts, and their offsets in it."""
+    order = np.argsort(places, axis=None)
+    ordered = places.reshape(-1)[order]
+    firsts = np.flatnonzero(np.diff(ordered >> _WINDOW_BITS, prepend=-1)).tolist()
+    for first, end in itertools.pairwise([*firsts, len(order)]):
+        yield order[first:end], int(ordered[first]), ordered[first:end] - ordered[first]

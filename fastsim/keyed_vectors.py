@@ -1,0 +1,297 @@
+"""A read-only stand-in for gensim's KeyedVectors, on top of a store."""
+
+import itertools
+import numbers
+import operator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastsim.engine.metrics import score_matrix, score_pairs
+from fastsim.engine.pipeline import map_in_order, spans
+from fastsim.kernels.exact import Doubles
+from fastsim.search.analogies import solve
+from fastsim.search.inputs import Queries, candidate_rows, checked_vectors
+from fastsim.search.nearest import nearest
+from fastsim.search.ranges import within
+from fastsim.search.ranks import rank
+from fastsim_store.errors import FastsimWarning, InputError, InputTypeError, UnknownWordError
+from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
+from fastsim_store.store import Store, StoreLike
+
+Key = str | int | np.integer[Any]
+Similar = list[tuple[str, float]] | NDArray[np.float32]
+
+_GENSIM_EPSILON = 1e-6
+_VALUES_AT_ONCE = 2**16
+_BLOCK_BYTES = 2**21  # a thread's share while every row is scored
+
+
+class KeyedVectors:
+    """Answers as gensim's class does, from a store on disk. A key is a word or a row number.
+
+    `memory` and `threads` apply to every search.
+    """
+
+    def __init__(self, path: StoreLike, *, memory: Memory = None, threads: int | None = None):
+        self.store = path if isinstance(path, Store) else Store(path)
+        self._resources: dict[str, Any] = {"memory": memory, "threads": threads}
+
+    @property
+    def vector_size(self) -> int:
+        return self.store.dim
+
+    @property
+    def index_to_key(self) -> Sequence[str]:
+        """Each row's word, read on demand."""
+        return self.store.words
+
+    @property
+    def key_to_index(self) -> Mapping[str, int]:
+        """Each word's row, read on demand."""
+        return _RowsByWord(self.store)
+
+    def __len__(self) -> int:
+        return len(self.store)
+
+    def __contains__(self, key: object) -> bool:
+        return 0 <= key < len(self) if isinstance(key, int | np.integer) else key in self.store
+
+    def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
+        if isinstance(keys, str) or not isinstance(keys, Iterable):
+            return self.get_vector(keys)
+        return self.store.raw.vectors.take([self.get_index(key) for key in keys])
+
+    def __repr__(self) -> str:
+        return f"KeyedVectors<vector_size={self.vector_size}, {len(self)} keys>"
+
+    def get_index(self, key: Key, default: int | None = None) -> int:
+        """The key's row, or `default` if that is given and the key is unknown."""
+        if default is not None and key not in self:
+            return default
+        if not isinstance(key, int | np.integer):
+            return self.store.index(key)
+        if key not in self:
+            raise UnknownWordError(f"{self.store.path} has no row {key}")
+        return int(key)
+
+    def get_vector(self, key: Key, norm: bool = False) -> NDArray[np.float32]:
+        """The key's vector, at unit length if `norm`."""
+        return self._unit(key).astype(np.float32) if norm else self[[key]][0]
+
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        *,
+        restrict_vocab: int | None = None,
+    ) -> Similar:
+        """The words nearest by cosine to the `positive` keys less the `negative` ones.
+
+        Each is a key, a vector, or a list of those or of (key, weight) pairs.
+        `topn=None` gives the scores of all rows.
+        """
+        terms = [
+            item if isinstance(item, tuple | list) and len(item) == 2 else (item, sign)
+            for items, sign in ((positive, 1.0), (negative, -1.0))
+            for item in _listed(items)
+        ]
+        if not terms:
+            raise InputError("most_similar needs at least one positive or negative key")
+        if not all(isinstance(w, numbers.Real) and np.isfinite(float(w)) for _, w in terms):
+            raise InputError("a weight must be a finite number")
+        target = np.sum([float(weight) * self._term(key) for key, weight in terms], axis=0)[None]
+        if not target.any():
+            raise InputError("the positive and negative keys cancel out, and leave no direction")
+        size = len(candidate_rows(self.store, restrict_vocab or None))
+        if topn is None:
+            return self._all_scores(lambda vectors: _cosines(vectors, target)[:, 0], size)
+        if topn < 1:
+            return []
+        inputs, k = [self._rows([key for key, _ in terms])], positive_int(topn, "topn")
+        found = nearest(self.store, target, k, among=size, leave_out=inputs, **self._resources)
+        return self._named(found[0][0], found[1][0])
+
+    def most_similar_cosmul(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+    ) -> Similar:
+        """As `most_similar`, by Levy and Goldberg's multiplicative rule, and without weights."""
+        positive, negative = _listed(positive), _listed(negative)
+        if not positive:
+            raise InputError("most_similar_cosmul needs at least one positive key")
+        terms = np.array([self._term(key) for key in negative + positive])
+        lengths, inputs = np.linalg.norm(terms, axis=1), self._rows(negative + positive)
+        size = len(candidate_rows(self.store, restrict_vocab or None))
+
+        def score(vectors: NDArray[np.float32]) -> Doubles:
+            shifted = (1 + _cosines(vectors, terms) * lengths) / 2
+            below = shifted[:, : len(negative)].prod(axis=1) + _GENSIM_EPSILON
+            return np.asarray(shifted[:, len(negative) :].prod(axis=1) / below)
+
+        if topn is None:
+            return self._all_scores(score, size)
+        if topn < 1:
+            return []
+        k = positive_int(topn, "topn")
+        if (len(negative), len(positive), len(inputs)) != (1, 2, 3):
+            return self._best_scores(score, size, k, inputs)
+        options = {"epsilon": _GENSIM_EPSILON, "among": size, "leave_out": [inputs]}
+        found = solve(
+            self.store, np.array([inputs]), k, rule="3cosmul", **options | self._resources
+        )
+        return self._named(found[0][0], found[1][0])
+
+    def similar_by_word(
+        self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Similar:
+        """`most_similar` for one word."""
+        return self.most_similar([word], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_vector(
+        self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Similar:
+        """`most_similar` for one vector."""
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similarity(self, w1: Key, w2: Key) -> float:
+        """The cosine of two words."""
+        return float(score_pairs(self._scorable(w1), self._scorable(w2), "cosine")[0])
+
+    def n_similarity(self, ws1: Iterable[Any], ws2: Iterable[Any]) -> float:
+        """The cosine of two lists' mean vectors. Unknown words are skipped, with a warning."""
+        sums = [
+            np.sum([key if _is_vector(key) else self[key] for key in keys], 0, np.float64)[None]
+            for keys in (self._known(ws1), self._known(ws2))
+        ]
+        if sums[0].shape != sums[1].shape or not (sums[0].any() and sums[1].any()):
+            raise InputError("the lists' mean vectors are zero or differ in length: no cosine")
+        return float(score_pairs(sums[0], sums[1], "cosine")[0])
+
+    def doesnt_match(self, words: Iterable[str]) -> str:
+        """The word farthest from the mean of all. Unknown words are skipped, with a warning."""
+        known: list[str] = self._known(words)
+        units = np.array([self._unit(word) for word in known])
+        return min(zip((units * units.sum(axis=0)).sum(axis=1), known, strict=True))[1]
+
+    def rank(self, key1: Key, key2: Key) -> int:
+        """One more than the number of other words that are closer to `key1` than `key2` is."""
+        rows, score = self._rows([key1, key2]), self.similarity(key1, key2)
+        words = self.store.raw.words_at(rows)
+        if words[0] == words[1]:
+            return 1
+        # fastsim's own ranks put a tie's lower rows first.
+        tied = within(self.store, words[0], score, upper=score, **self._resources)["row"]
+        return int(rank(self.store, [words], **self._resources)[0] - (tied < rows[1]).sum())
+
+    def _scorable(self, key: Key) -> NDArray[np.float32]:
+        return checked_vectors(self.store, np.array([self.get_index(key)], np.int64), "cosine")
+
+    def _unit(self, key: Key) -> Doubles:
+        vector = self._scorable(key)[0].astype(np.float64)
+        return np.asarray(vector / np.linalg.norm(vector))
+
+    def _term(self, key: Any) -> Doubles:
+        """As in gensim, a word counts at unit length and a vector as it is."""
+        if not _is_vector(key):
+            return self._unit(key)
+        return Queries.read(self.store, key, "dot").vectors(slice(0, 1))[0].astype(np.float64)
+
+    def _rows(self, keys: list[Any]) -> list[int]:
+        return [self.get_index(key) for key in keys if not _is_vector(key)]
+
+    def _known(self, keys: Iterable[Any]) -> list[Any]:
+        listed = _listed(keys)
+        held = [_is_vector(key) or key in self for key in listed]
+        if not any(held):
+            raise InputError(f"none of {listed!r:.200} is in {self.store.path}")
+        if unknown := list(itertools.compress(listed, map(operator.not_, held))):
+            message = f"skipped words that are not in {self.store.path}: {unknown!r:.200}"
+            warnings.warn(message, FastsimWarning, stacklevel=3)
+        return list(itertools.compress(listed, held))
+
+    def _named(self, rows: NDArray[np.int64], scores: Doubles) -> list[tuple[str, float]]:
+        words = self.store.raw.words_at(rows[rows >= 0])
+        return list(zip(words, scores[rows >= 0].tolist(), strict=True))
+
+    def _score_rows(
+        self,
+        score: Callable[[Any], Doubles],
+        size: int,
+        accept: Callable[[tuple[range, Doubles]], None],
+    ) -> None:
+        """For what no screen can shorten: the score of each of the first `size` rows."""
+        room = memory_bytes(self._resources["memory"]) // _BLOCK_BYTES
+        map_in_order(
+            lambda span: (range(*span), score(self.store.raw.vectors.read(*span))),
+            spans(size, min(2**12, 1 + _VALUES_AT_ONCE // self.vector_size)),
+            max(1, min(thread_count(self._resources["threads"]), room)),
+            accept,
+        )
+
+    def _all_scores(self, score: Callable[[Any], Doubles], size: int) -> NDArray[np.float32]:
+        scores = np.empty(size, np.float32)
+        self._score_rows(score, size, lambda block: scores.put(*block))
+        return scores
+
+    def _best_scores(
+        self, score: Callable[[Any], Doubles], size: int, k: int, inputs: list[int]
+    ) -> list[tuple[str, float]]:
+        rows, scores = np.empty(0, np.int64), np.empty(0)
+
+        def keep_best(block: tuple[range, Doubles]) -> None:
+            nonlocal rows, scores
+            span, values = block
+            offered = self.store.raw.repeats.read(span.start, span.stop)[:, 0] == 0
+            offered &= ~np.isnan(values) & ~np.isin(span, inputs)
+            rows = np.concatenate([rows, span.start + np.flatnonzero(offered)])
+            scores = np.concatenate([scores, values[offered]])
+            best = np.argsort(-scores, kind="stable")[:k]
+            rows, scores = rows[best], scores[best]
+
+        self._score_rows(score, size, keep_best)
+        return self._named(rows, scores)
+
+
+class _RowsByWord(Mapping[str, int]):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getitem__(self, word: str) -> int:
+        # Not store.index: `in` and `get` would pay for the suggestions in its error.
+        if isinstance(word, str) and (row := int(self._store.raw.find([word])[0])) >= 0:
+            return row
+        raise UnknownWordError(f"{word!r} is not in {self._store.path}")
+
+    def __len__(self) -> int:
+        return len(self._store) - self._store.raw.repeat_count
+
+    def __iter__(self) -> Iterator[str]:
+        raw = self._store.raw
+        for span in spans(raw.rows, 2**12):
+            yield from itertools.compress(raw.iter_words(*span), raw.repeats.read(*span)[:, 0] == 0)
+
+
+def _cosines(vectors: NDArray[np.float32], targets: Doubles) -> Doubles:
+    return score_matrix(vectors, targets, "cosine")
+
+
+def _is_vector(key: object) -> bool:
+    return isinstance(key, np.ndarray) and key.ndim == 1 and key.dtype.kind in "fiu"
+
+
+def _listed(items: Any) -> list[Any]:
+    if items is None:
+        return []
+    if isinstance(items, str | int | np.integer) or _is_vector(items):
+        return [items]
+    if not isinstance(items, Iterable):
+        raise InputTypeError(f"expected a key, a vector or a list of them, not {items!r:.60}")
+    return list(items)

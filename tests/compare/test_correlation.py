@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
+
+import fastsim
+from tests import oracle, tables
+from tests.compare import naive
+
+
+@pytest.mark.parametrize("metric", oracle.METRICS)
+@pytest.mark.parametrize("among", [None, 120])
+def test_rank_correlation(pair, metric, among):
+    words, shared = ["w299", "w33", "w20", "w33", "w72"], naive.shared(*pair, among)
+    stores = pair[0].store, pair[1].store
+    found = fastsim.rank_correlation(*stores, words, metric=metric, among=among, memory="6MB")
+    assert list(found.index) == words
+    for word, value in found.items():
+        others = [other for other in shared if other != word]
+        expected = spearmanr(*(table.scores(word, others, metric) for table in pair)).statistic
+        assert value == pytest.approx(expected, abs=1e-13)
+
+
+def test_rank_correlation_of_more_words_than_one_pass_takes(pair):
+    stores, words = [table.store for table in pair], naive.shared(*pair)[:40]
+    found = fastsim.rank_correlation(*stores, words)
+    assert found.iloc[30:].equals(fastsim.rank_correlation(*stores, words[30:]))
+
+
+def test_rank_correlation_that_spills(make_store):
+    x = tables.table("normal", 90_000, 3)
+    y = x + tables.table("ties", len(x), 3)
+    found = fastsim.rank_correlation(make_store(x), make_store(y), "w70000", memory="6MB")
+    scores = (np.delete(oracle.scores(table, table[70_000]), 70_000) for table in (x, y))
+    assert found["w70000"] == pytest.approx(spearmanr(*scores).statistic, abs=1e-13)
+
+
+@pytest.mark.parametrize("metric", oracle.METRICS)
+def test_rsa_counts_each_pair_once(pair, metric):
+    words = naive.shared(*pair)[:70]
+    scores = (
+        np.concatenate([table.scores(words[at], words[:at], metric) for at in range(1, len(words))])
+        for table in pair
+    )
+    found = fastsim.rsa(pair[0].store, pair[1].store, words[::-1] + words[:3], metric=metric)
+    assert found == pytest.approx(spearmanr(*scores).statistic, abs=1e-13)
+
+
+def test_rsa_in_tiles_that_spill(make_store):
+    x = tables.table("normal", 750, 9)
+    y = x[:, :5] + tables.table("normal", 750, 5, seed=1)
+    a, b = make_store(x), make_store(y)
+    found = fastsim.rsa(a, b, 701, memory="6MB")
+    assert found == pytest.approx(
+        spearmanr(*(pdist(t[:701], "cosine") for t in (x, y)))[0], abs=1e-9
+    )
+    assert found == fastsim.rsa(a, b, tables.words(range(701)))
+
+
+@pytest.mark.parametrize("measure", [fastsim.rsa, fastsim.rank_correlation])
+def test_bad_input(pair, make_store, measure):
+    a, b = (table.store for table in pair)
+    with pytest.raises(fastsim.UnknownWordError, match="w3'"):
+        measure(a, b, ["w30", "w31", "w32", "w3"])
+    with pytest.raises(ValueError, match="needs at least 6MB"):
+        measure(a, b, ["w30", "w31", "w32"], memory="1MB")
+    with pytest.raises(ValueError, match="is constant"):
+        measure(a, make_store(np.eye(4)), ["w0", "w1", "w2"])
+
+
+def test_too_few_words(pair):
+    a, b = (table.store for table in pair)
+    with pytest.raises(ValueError, match="at least 3 different words, not 2"):
+        fastsim.rsa(a, b, ["w30", "w31", "w30"])
+    with pytest.raises(ValueError, match="at least 2 pairs"):
+        fastsim.rank_correlation(a, b, "w30", among=["w30", "w31"])

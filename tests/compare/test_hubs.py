@@ -1,0 +1,105 @@
+"""Hubness and the frequency law."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+
+import fastsim
+from tests import oracle, tables
+
+
+def test_the_five_points_of_scikit_hubness(make_store):
+    distances = np.zeros((5, 5))
+    distances[np.triu_indices(5, 1)] = 0.2, 0.1, 0.8, 0.4, 0.3, 0.5, 0.7, 1, 0.6, 0.9
+    # The rows of this factor have dot products of 1 - distance.
+    store = make_store(np.linalg.cholesky(1 - distances - distances.T + 5 * np.eye(5)))
+    found = fastsim.hubness(store, 2, metric="dot")
+    assert found.skewness == pytest.approx(-0.2561204163)
+    assert (found.robin_hood, found.antihubs, found.hub_occurrence) == (0.4, 0.4, 0.4)
+    assert found.hubs.to_dict("list") == {"word": ["w0"], "row": [0], "count": [4]}
+    assert found.histogram.to_dict() == {0: 2, 3: 2, 4: 1}
+
+
+@pytest.mark.parametrize("metric", oracle.METRICS)
+@pytest.mark.parametrize("among", [None, 111])
+def test_hubness(pair, metric, among):
+    table = pair[0]
+    rows = range(among or 300)  # row 300 is a repeat
+    lists = oracle.neighbours(table.vectors, rows, 4, metric, rows)[0]
+    counts = np.bincount(lists.ravel(), minlength=len(rows))
+    found = fastsim.hubness(table.store, 4, metric=metric, among=among, memory="8MB")
+    assert (found.size, found.histogram.to_dict()) == (len(rows), Counter(counts.tolist()))
+    assert found.skewness == pytest.approx(scipy.stats.skew(counts))
+    assert found.robin_hood == pytest.approx(abs(counts - 4).sum() / 2 / counts.sum())
+    hubs = [row for row in np.argsort(-counts, kind="stable") if counts[row] >= 8]
+    assert found.hubs.to_numpy().tolist() == [[f"w{row}", row, counts[row]] for row in hubs]
+
+
+def test_hubness_across_many_batches(make_store):
+    store = make_store(tables.table("normal", 5000, 20))
+    counts = np.bincount(fastsim.neighbours(store, list(store.words)).rows.ravel(), minlength=5000)
+    assert fastsim.hubness(store, memory="8MB").histogram.to_dict() == Counter(counts.tolist())
+
+
+def test_equal_counts_have_no_skewness_and_zero_vectors_no_count(make_store):
+    store = make_store([[1, 0], [0, 0], [0, 1], [1, 1]])
+    with pytest.warns(fastsim.FastsimWarning, match="left out 1 of the words"):
+        found = fastsim.hubness(store)
+    assert (found.size, found.k, found.antihubs, len(found.hubs)) == (3, 2, 0, 0)
+    assert math.isnan(found.skewness)
+    with pytest.raises(ValueError, match="at least 2 words"):
+        fastsim.hubness(store, among=["w0"])
+
+
+def test_hubs_show_as_text(make_store):
+    store = make_store([[9, 9], [1, 0], [0, 1]], ["<b>\x1b", "a", "b"])
+    found = fastsim.hubness(store, 1, metric="dot")
+    assert "<b>\\x1b" in repr(found) and "&lt;b&gt;" in found._repr_html_()
+
+
+def test_the_frequency_law_by_row_order(fixture_f):
+    law = fastsim.frequency_law(fixture_f[0], 10)
+    assert (law.exponent, law.intercept) == pytest.approx((-0.000165, 3.914529), abs=5e-7)
+    assert law.points["rank"].tolist() == list(range(1, 101))
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_the_frequency_law_by_counts_with_ties(pair, form):
+    table, counts = pair[0], np.random.default_rng(0).integers(1, 40, 250)
+    given = dict(zip(tables.words(range(250))[::-1], counts[::-1], strict=True)) | {"?": 3}
+    with pytest.warns(fastsim.FastsimWarning, match="skipped 1 of 251"):
+        law = fastsim.frequency_law(table.store, 9, frequencies=form(given), among=200)
+    ranks = scipy.stats.rankdata(-counts[:200])
+    means = ranks[oracle.neighbours(table.vectors, range(200), 9, among=range(200))[0]].mean(axis=1)
+    assert np.array_equal(law.points, np.column_stack([ranks, means, range(200)]))
+    assert [law.exponent, law.intercept] == pytest.approx(np.polyfit(*np.log([ranks, means]), 1))
+
+
+def test_a_list_gives_the_order_that_shuffled_rows_have_lost(make_store):
+    x, order = np.log(np.arange(1, 3001))[:, None], np.random.default_rng(0).permutation(3000)
+    shuffled, options = make_store(x[order], tables.words(order)), {"metric": "euclidean", "k": 20}
+    law = fastsim.frequency_law(shuffled, frequencies=tables.words(range(3000)), **options)
+    in_order = fastsim.frequency_law(make_store(x), memory="8MB", **options)
+    assert law.exponent == pytest.approx(in_order.exponent, abs=1e-5) and law.exponent > 0.95
+
+
+@pytest.mark.parametrize(
+    ("frequencies", "message"),
+    [
+        ({"w1": 2, "w2": 2}, "constant"),
+        ({"w1": 2, "w2": math.nan}, "'w2' is NaN"),
+        ({"w1": "2", "w2": "3"}, "must be numbers"),
+        (["w1", "w2", "w1"], "'w1' more than once"),
+        ([5, 4, 3], "must be words"),
+        ({"w1", "w2"}, "not be a set"),
+        ("counts.txt", "not be a str"),
+        ({}, "at least 2 words"),
+    ],
+)
+def test_bad_frequencies(pair, frequencies, message):
+    with pytest.raises(fastsim.FastsimError, match=message):
+        fastsim.frequency_law(pair[0].store, frequencies=frequencies)

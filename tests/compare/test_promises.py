@@ -1,0 +1,60 @@
+"""What every measure owes its caller."""
+
+import numpy as np
+import pytest
+
+import fastsim
+from tests import tables
+from tests.memory import peak_memory
+
+BETWEEN = {
+    "rank_overlap": "a, b",
+    "rank_correlation": "a, b, ['w25', 'w26']",
+    "rsa": "a, b, 100",
+    "predictability": "a, b",
+    "cka": "a, b",
+    "procrustes": "a, b",
+}
+CALLS = BETWEEN | {"hubness": "a", "frequency_law": "a, 10"}
+
+
+def call(name, a, b, **options):
+    return eval(f"fastsim.{name}({CALLS[name]}, **options)")
+
+
+@pytest.mark.parametrize("name", [name for name in BETWEEN if name != "rank_correlation"])
+def test_no_word_in_common(pair, make_store, name):
+    with pytest.raises(fastsim.FastsimError, match="have no word in common"):
+        call(name, pair[0].store, make_store(np.eye(3), "xyz"))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_progress_and_temporary_files(pair, name, scratch_files, tmp_path, capsys):
+    call(name, pair[0].store, pair[1].store, temp_dir=tmp_path, progress=True)
+    assert "%|" in capsys.readouterr().err
+    assert scratch_files.folders == {str(tmp_path)}
+    assert all(file.closed for file in scratch_files)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_full_disk(pair, name, scratch_files):
+    scratch_files.full = 1
+    with pytest.raises(fastsim.FastsimError, match="No space left"):
+        call(name, pair[0].store, pair[1].store)
+    assert all(file.closed for file in scratch_files)
+
+
+def test_the_least_promised_budget_holds_at_300_dimensions(make_store):
+    a, b = (make_store(tables.table("normal", 20_000, 300, seed)) for seed in (0, 1))
+    setup = f"""
+        import pandas
+        a, b, small = {str(a.path)!r}, {str(b.path)!r}, dict(memory="16MB")
+        fastsim.rank_overlap(a, b, 200, among=200, **small), fastsim.rsa(a, b, 100, **small)
+        fastsim.predictability(a, b, 10, **small)
+    """
+    code = """
+        fastsim.rank_overlap(a, b, 500, **small), fastsim.rank_correlation(a, b, "w1", **small)
+        fastsim.rsa(a, b, 1200, **small), fastsim.hubness(a, among=5000, **small)
+        fastsim.predictability(a, b, **small), fastsim.procrustes(a, b, **small)
+    """
+    assert peak_memory(code, setup).added < 16e6
