@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastsim.datasets.download import cache_folder
+from fastsim.engine.threads import serial_blas
 from fastsim_store.convert import convert
 from fastsim_store.errors import FastsimWarning
 from fastsim_store.store import Store, open_store
@@ -66,7 +67,8 @@ def build_space(
     # products takes a thirtieth of the entries that forming it would.
     paths = LinearOperator(shape, lambda v: links @ (v + links @ v), dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(len(cues))
-    values, vectors = eigsh(paths, min(dimensions, len(cues) - 1), v0=start, tol=1e-8)
+    with serial_blas():
+        values, vectors = eigsh(paths, min(dimensions, len(cues) - 1), v0=start, tol=1e-8)
     order = np.argsort(-np.abs(values))
     vectors *= np.abs(values)
     return list(cues), vectors.astype(np.float32)[:, order]

@@ -72,6 +72,8 @@ def evaluate(
         metrics, rules = request.settings(metric, rule, loaded.suites)
         if not rules:
             loaded.skip_analogies(metrics)
+        # First, so that its large buffers do not come on top of what compiling the kernels leaves.
+        r2 = _ridge(opened, ridge, loaded, protocol, data_dir, options)
         scoring = Scoring(opened, protocol, metrics, rules, options)
         with progress_bar(progress, "evaluating", len(loaded.tasks), "tasks") as advance:
             for task in loaded.tasks:
@@ -96,11 +98,8 @@ def evaluate(
             notes=loaded.notes,
             problems=[*loaded.problems, *scoring.problems, *score_problems(scores, by_sense)],
             outcomes=outcomes,
+            ridge=r2,
         )
-        if ridge is None:
-            ridge = len(opened) > 1 and any(SUITES[suite].ridge for suite in loaded.suites)
-        if ridge is not False:
-            _add_ridge(report, opened, ridge, data_dir, options)
         if asked:
             report.diagnostics = diagnose(opened, outcomes, protocol, asked, data_dir, **options)
             report.problems += [text for part in report.diagnostics for text in part.problems]
@@ -129,22 +128,27 @@ def _store_table(stores: Mapping[str, Store], sizes: Mapping[str, float]) -> pd.
     return pd.DataFrame(records, columns=columns)
 
 
-def _add_ridge(
-    report: Report,
+def _ridge(
     stores: Mapping[str, Store],
-    words: bool | Iterable[str],
+    words: bool | Iterable[str] | None,
+    loaded: request.Loaded,
+    protocol: Protocol,
     data_dir: DataDir,
     resources: dict[str, Any],
-) -> None:
+) -> pd.DataFrame | None:
+    if words is False or (words is None and not any(SUITES[name].ridge for name in loaded.suites)):
+        return None
     if len(stores) < 2:
-        report.notes.append("There is no ridge map: it needs at least two stores.")
-        return
+        loaded.notes.append("There is no ridge map: it needs at least two stores.")
+        return None
     try:
-        listed = concrete_words(data_dir) if isinstance(words, bool) else word_list(words)
-        report.ridge, gaps = ridge_map(stores, sorted(set(listed)), report.protocol, **resources)
-        report.ridge.attrs["brysbaert"] = isinstance(words, bool)
+        listed = concrete_words(data_dir) if isinstance(words, bool | None) else word_list(words)
+        table, gaps = ridge_map(stores, sorted(set(listed)), protocol, **resources)
     except BudgetError:
         raise
     except FastsimError as error:
-        gaps = [f"There is no ridge map: {error}"]
-    report.problems += gaps
+        loaded.problems.append(f"There is no ridge map: {error}")
+        return None
+    loaded.problems += gaps
+    table.attrs["brysbaert"] = isinstance(words, bool | None)
+    return table
