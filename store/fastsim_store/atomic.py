@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -10,6 +11,9 @@ from pathlib import Path
 from fastsim_store.errors import FastsimError, FileError, InputTypeError, TargetExistsError
 
 PathLike = str | os.PathLike[str]
+
+_WRITE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO}
+_NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
 
 
 def as_path(value: object, name: str) -> Path:
@@ -29,7 +33,7 @@ def is_same_file(first: PathLike, second: PathLike) -> bool:
 def atomic_target(target: PathLike, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path, and then sync the file written there and rename it to `target`.
 
-    A second writer of the same target is refused. An OSError becomes a FileError.
+    A second writer of the same target is refused. A failure to write is a FileError.
     """
     shown = as_path(target, "the target")
     path = Path(os.path.realpath(shown))
@@ -38,8 +42,8 @@ def atomic_target(target: PathLike, overwrite: bool) -> Iterator[Path]:
     temporary = path.with_name(f"{stem}-{secrets.token_hex(4)}.tmp") if path.name else path
     try:
         _check_target(shown, path, overwrite)
-        with _sole_writer(shown, path.with_name(f"{stem}.lock")):
-            for dead in path.parent.glob(f"{stem}-*.tmp"):
+        with _sole_writer(shown, path.with_name(f"{stem}.lock")) as certain:
+            for dead in path.parent.glob(f"{stem}-*.tmp") if certain else ():
                 dead.unlink(missing_ok=True)
             try:
                 yield temporary
@@ -53,8 +57,9 @@ def atomic_target(target: PathLike, overwrite: bool) -> Iterator[Path]:
     except FastsimError:
         raise
     except OSError as error:
-        if error.errno is None:  # not the system's, so not about this file
-            raise
+        about = str(error.filename)
+        if error.errno not in _WRITE_FAULTS and stem not in about and about != str(path):
+            raise  # the caller's own, from reading perhaps
         raise FileError(f"cannot write {shown}: {error.strerror}") from error
 
 
@@ -68,8 +73,11 @@ def _check_target(shown: Path, path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def _sole_writer(target: Path, lock_file: Path) -> Iterator[None]:
-    """The system drops the lock of a killed process, so the next holder may clear up after it."""
+def _sole_writer(target: Path, lock_file: Path) -> Iterator[bool]:
+    """The system drops the lock of a killed process, so the next holder may clear up after it.
+
+    Yields False on a drive without locks. Each writer still has a temporary file of its own.
+    """
     import filelock  # slow to import, and readers never need it
 
     lock = filelock.FileLock(lock_file, blocking=False)
@@ -77,8 +85,11 @@ def _sole_writer(target: Path, lock_file: Path) -> Iterator[None]:
         lock.acquire()
     except filelock.Timeout:
         raise FileError(f"cannot write {target}: another call is writing it now") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
     try:
-        yield
+        yield lock.is_locked
     finally:
         with suppress(OSError):  # on Windows it cannot go while held, and the release removes it
             lock_file.unlink()

@@ -1,5 +1,6 @@
 """A store back to the formats that other tools read."""
 
+import codecs
 import itertools
 import re
 import warnings
@@ -135,7 +136,10 @@ def _write_npy(
     np.lib.format.write_array_header_1_0(file, header)
     for words, vectors in pieces:
         file.write(vectors.tobytes())
-        vocabulary.write(b"\n".join([*words, b""]))
+        lines = b"\n".join([*words, b""])
+        if lines.startswith(codecs.BOM_UTF8) and not vocabulary.tell():
+            vocabulary.write(codecs.BOM_UTF8)  # readers drop one, and the word's own must stay
+        vocabulary.write(lines)
 
 
 def _binary_lines(words: list[bytes], vectors: NDArray[np.float32]) -> bytes:

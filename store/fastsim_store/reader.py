@@ -109,6 +109,8 @@ class StoreFile:
         if "screen/centre" not in self.arrays:
             return None
         centre = self.arrays["screen/centre"].read(0, self.dim)[:, 0]
+        if not (np.abs(centre) <= 1).all():  # it is a mean of unit rows
+            raise self.file.damaged("/screen/centre is out of range")
         by_row = {name: self.arrays[f"screen/{name}"] for name in codes.row_layouts(self.dim)}
         return Screen(centre, by_row)
 

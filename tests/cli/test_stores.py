@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import fastsim
+from fastsim.cli.main import main
+from fastsim.engine.machine import kernel_name
+
+TABLE = "3 2\na 3 4\nb 0 0\na 0 1\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("v.txt").write_text(TABLE)
+
+
+def run(line, status=0, **options):
+    result = CliRunner().invoke(main, line, catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_convert_prints_the_report_that_info_repeats():
+    converted = run("convert v.txt s.h5 --memory 16MB --threads 1")
+    assert converted.stderr == "" and "repeats            1 ('a')" in converted.stdout
+    info = run("info s.h5").stdout.splitlines()
+    assert info[1:-1] == converted.stdout.splitlines()[1:]
+    assert info[-1].split() == run("info").stdout.split() == ["kernel", kernel_name()]
+    facts = json.loads(run("info s.h5 --json").stdout)
+    assert (facts["rows"], facts["zero_vectors"], facts["kernel"]) == (3, 1, kernel_name())
+
+
+def test_convert_with_words_keep_and_limit():
+    np.save("t.npy", np.eye(3))
+    Path("words").write_text("x\ny\nz\n")
+    Path("keep").write_bytes(b"\xef\xbb\xbfy\r\nz\r\n")
+    assert "not found: 1" in run("convert t.npy s.h5 --words words --keep keep --limit 2").stdout
+    assert list(fastsim.open("s.h5")) == ["y"]
+
+
+def test_convert_from_standard_input_with_progress_on_standard_error():
+    result = run("convert - s.h5 --progress", input=TABLE)
+    assert "encoding" in result.stderr and list(fastsim.open("s.h5")) == ["a", "b", "a"]
+
+
+def test_export_and_verify():
+    run("convert v.txt s.h5")
+    run("export s.h5 out.txt")
+    assert Path("out.txt").read_text() == TABLE
+    assert "intact" in run("verify s.h5").stdout
+    data, row = Path("s.h5").read_bytes(), np.float32([3, 4]).tobytes()
+    Path("s.h5").write_bytes(data.replace(row, bytes(8)))
+    assert "/vectors, rows 0 to 2" in run("verify s.h5", status=2).stderr
+
+
+def test_lsa():
+    Path("corpus").write_text("cats chase mice\ndogs chase cats\nmice eat cheese\ndogs eat\n")
+    run("lsa corpus s.h5 --dim 2 --min-count 2")
+    store = fastsim.open("s.h5")
+    assert (store.dim, sorted(store)) == (2, ["cats", "chase", "dogs", "eat", "mice"])
+
+
+def test_words_cannot_steer_the_terminal():
+    Path("v.txt").write_text("\x1b]0;x\x07 0 0\nb 1 0\n")
+    printed = run("convert v.txt s.h5", color=True).stdout + run("info s.h5", color=True).stdout
+    assert "\x1b" not in printed and printed.count("\\x1b]0;x\\x07") == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("convert absent.txt s.h5", "absent.txt"),
+        ("convert v.txt taken.h5", "--overwrite"),
+        ("convert v.txt s.h5 --memory 1MB", "at least 12MB"),
+        ("convert v.txt s.h5 --format word", "word2vec-text"),
+        ("convert v.txt s.h5 --keep absent.txt", "absent.txt"),
+        ("info v.txt", "not a store"),
+        ("verify absent.h5", "does not exist"),
+        ("export v.txt out.txt", "not a store"),
+    ],
+)
+def test_bad_input_gets_one_line(line, message):
+    Path("taken.h5").touch()
+    result = run(line, status=2)
+    assert result.stdout == "" and message in result.stderr and result.stderr.count("\n") == 1
+    assert sorted(path.name for path in Path().iterdir()) == ["taken.h5", "v.txt"]
