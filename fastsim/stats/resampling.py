@@ -62,7 +62,8 @@ def paired_bootstrap(
     kept = kept[~np.isnan(kept)]
     if not len(kept):
         raise InputError(f"all {draws} bootstrap draws had constant scores: ask for more draws")
-    low, high = np.quantile(kept, [tail, 1 - tail]).tolist()
+    # Order statistics at (draws + 1) × the level: the default would be too narrow with few draws.
+    low, high = np.quantile(kept, [tail, 1 - tail], method="weibull").tolist()
     beyond = int(min((kept <= _TOLERANCE).sum(), (kept >= -_TOLERANCE).sum()))
     p = min(1.0, 2 * (1 + beyond) / (1 + len(kept)))
     return Bootstrap(observed, low, high, p, draws - len(kept))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fastsim.compare.frequency import FrequencyLaw, frequency_law
+from fastsim.compare.hubs import Hubness, hubness
 from fastsim.datasets import DataDir, Task
 from fastsim.evaluation.protocol import Protocol, get_protocol
 from fastsim.evaluation.request import TaskLike
@@ -33,8 +35,8 @@ _WORDS_AT_ONCE = 4096
 
 class _Hubs(NamedTuple):
     words: int
-    hubness: Any
-    law: Any  # None where the words' frequencies are not known
+    hubness: Hubness
+    law: FrequencyLaw | None  # None where the words' frequencies are not known
 
 
 def csls_pairs(
@@ -78,6 +80,11 @@ def section(context: Context) -> Section:
         for name, hubs in found.items()
         if hubs.law is None
     ]
+    context.remarks += [
+        f"{name} has no skewness, as all its words are neighbours equally often."
+        for name, hubs in found.items()
+        if math.isnan(hubs.hubness.skewness)
+    ]
     text = (
         f"A hub is among the {_HUB_NEIGHBOURS} nearest of many words, and an antihub of none. Each "
         f"store is searched within its commonest words (at most {MOST_WORDS:,}) by {counts.source}. "
@@ -96,9 +103,6 @@ def section(context: Context) -> Section:
 
 
 def _measure(store: Store, counts: Frequencies, protocol: Protocol, **resources: Any) -> _Hubs:
-    from fastsim.compare.frequency import frequency_law
-    from fastsim.compare.hubs import hubness
-
     rows, ranks = counts.commonest(store, protocol)
     listed = len(rows) >= FEWEST_WORDS and np.ptp(ranks) > 0
     if not listed:

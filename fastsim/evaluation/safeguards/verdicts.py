@@ -95,6 +95,10 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
         f"{a} and {b} were not compared on {_tasks(some, rows)} ({note})."
         for note, some in rows[untested].groupby("note", sort=False)
     ]
+    # Williams' test rejects too often on ranks; the permutation test does not.
+    doubted = (rows["test"] == "Williams") & rows["significant"] & (rows["p_permutation"] >= LEVEL)
+    if doubted.any():
+        sentences.append(f"The permutation test does not confirm {_tasks(rows[doubted], rows)}.")
     return " ".join(sentences)
 
 

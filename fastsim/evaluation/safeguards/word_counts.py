@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets import DataDir, concreteness
+from fastsim.datasets.numerals import is_number
 from fastsim.datasets.table import TableSource, read_table, refuse_overlong_rows
 from fastsim.evaluation.outcome import Values
 from fastsim.evaluation.protocol import Protocol
@@ -86,7 +87,9 @@ def read_frequencies(
 def _counts(source: TableSource, encoding: str | None) -> pd.Series:
     table = read_table(source, names=_WORD_NAMES + _COUNT_NAMES, encoding=encoding)
     refuse_overlong_rows(table)
-    numeric = table.numeric_columns()
+    # Some words are numbers, but not all of them.
+    numeric = [c for c in table.numeric_columns() if all(map(is_number, table.cells(c)))]
+    numeric = numeric or table.numeric_columns()  # so that a mistyped count is named
     filled = [column for column in range(table.width) if any(table.cells(column))]
     if len(filled) == 2 and len(numeric) == 1 and table.find("rank") is None:
         (words,), (counts,) = set(filled) - set(numeric), numeric
