@@ -125,7 +125,7 @@ def _has_cells(rows: list[bytes], delimiter: bytes) -> bool:
     for place, cells in enumerate(table[:4]):
         if len(cells) > 1 and is_header(cells, table[place + 1 :]):
             return True
-        if values_at_end(rows[place]) > 1:
+        if values_at_end(rows[place]) >= min(2, len(table[-1]) - 1):
             break  # a header never comes after a row
     quoted = all(re.match(rb'".*"\s', row) for row in rows)
     # Decimal commas, or a vector in brackets.

@@ -17,6 +17,7 @@ from fastsim_store.sources.sample import (
     usual,
 )
 
+_BRACKETED = re.compile(rb"\s*\[.*\]\s*", re.DOTALL)
 _LETTER = re.compile(rb"[A-Za-z\xc3-\xed]")
 
 
@@ -37,7 +38,7 @@ def is_header(cells: Sequence[bytes], others: Sequence[Sequence[bytes]]) -> bool
     alone = bool(others) and not _has_fraction(cells) and all(map(_has_fraction, others))
     if labels and labels <= KEY_NAMES | WORD_NAMES:
         return len(numbers) > 2 or alone
-    return alone and len(numbers) > (2 if labels else 1)
+    return alone and len(numbers) > (4 if labels else 1)
 
 
 def _has_fraction(cells: Sequence[bytes]) -> bool:
@@ -65,7 +66,7 @@ def split_header(sample: list[Row], request: Request) -> tuple[list[str] | None,
 
 
 def _is_vector(cell: bytes) -> bool:
-    return cell.lstrip().startswith(b"[") and any(map(is_number, listed_values(cell)[:2]))
+    return bool(_BRACKETED.fullmatch(cell)) and any(map(is_number, listed_values(cell)[:2]))
 
 
 def listed_values(cell: bytes) -> list[bytes]:
@@ -84,7 +85,7 @@ def describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column
             bool(_LETTER.search(c)) and not is_number(c) and not is_missing(c) for c in cells
         )
         name = header[place] if header and place < len(header) else None
-        if cells and not any(map(bytes.strip, cells)) and not name:
+        if place == 0 and not name and not any(map(bytes.strip, cells)):
             holds, name = "number", "row"  # an empty column on the left
         elif 2 * sum(map(_is_vector, cells)) > len(cells) and (place or width == 1):
             holds = "vector"

@@ -16,7 +16,12 @@ DELIMITERS = (b"\t", b";", b",", b"|", b" ")
 METADATA = re.compile(rb"#(singVals|target|labels)\b")
 STATED_DELIMITER = re.compile(rb'"?sep=([\t ;,|])"?\s*')
 _LINES, _ENOUGH_LINES = 100, 8
-_PADDING = b" \t\"'[]\xc2\xa0"
+_PADDING = b" \t\"'\xc2\xa0"
+_DECIMAL_COMMA = re.compile(rb"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
+# A whole vector in brackets. NumPy breaks it over more lines than are sampled.
+_VECTOR_CELL = re.compile(
+    rb'([\t;,|])(?:"?\[ *-?\d[-+\d.e, ]*+\]"?(?:\1|$)|"\[ *-?\d[-+\d.e, ]{30,}+\n +-?\d)', re.M
+)
 _MISSING = {b"", b"na", b"n/a", b"#n/a", b"null", b"none"}
 
 
@@ -37,7 +42,7 @@ def first_lines(stream: Stream) -> list[bytes]:
 def is_number(cell: bytes) -> bool:
     """Loosely, so that a value in the wrong spelling is found and named, not taken for a word."""
     cell = cell.strip(_PADDING).replace(MINUS, b"-").removesuffix(b"%")
-    return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(cell.replace(b",", b".", 1)))
+    return bool(NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
 
 
 def is_missing(cell: bytes) -> bool:
@@ -60,26 +65,33 @@ def find_delimiter(lines: Sequence[bytes]) -> bytes | None:
     """The one that sets most numbers apart. None if the lines are not a table of numbers."""
     if lines and (stated := STATED_DELIMITER.fullmatch(lines[0])):
         return stated[1]
+    if listed := _VECTOR_CELL.search(b"\n".join(lines[:4])):
+        # Beside other numbers, it is a word such as [1].
+        line = next(line for line in lines if listed[0].partition(b"\n")[0] in line)
+        if not is_number(line.rpartition(listed[1])[2]):
+            return listed[1]
     rows = [line for line in lines[-20:] if line.strip(b"\t;,| ")]
     numbers = {}
     for mark in DELIMITERS:
-        marked = [line for line in rows if mark in line or mark == b" "]
-        counts = (_numbers(line, mark) for line in marked)
-        numbers[mark] = usual(counts) if 3 * len(marked) >= len(rows) else 0
-    best = max(DELIMITERS, key=numbers.__getitem__)
-    return best if numbers[best] else None
+        counts = [_numbers(line, mark) for line in rows]
+        # Any prose has some lines that end in a number.
+        if sum(map(bool, counts)) * (2 if mark == b" " else 4) >= len(rows) > 0:
+            numbers[mark] = sum(counts)
+    # In a narrow table, numbers inside words can rival the values. The first line then decides.
+    close = [mark for mark in numbers if 2 * numbers[mark] >= max(numbers.values())]
+    if b"\t" in close and b" " in close:
+        close.remove(b" ")
+    in_first = [mark for mark in close if mark != b" " and mark in lines[0]]
+    if in_first and not values_at_end(lines[0]):
+        close = in_first
+    return max(close, key=numbers.__getitem__, default=None)
 
 
 def _numbers(line: bytes, mark: bytes) -> int:
     if mark == b" ":
-        return values_at_end(line) if not line.endswith((b']"', b"]")) else 0
-    cells = line.split(mark)
-    # A cell may hold a whole vector in brackets; it must outweigh the commas inside it.
-    if (start := line.find(mark + b'"[')) >= 0 or (start := line.find(mark + b"[")) >= 0:
-        inside = line[start + 1 :].partition(b"]")[0].replace(b",", b" ").split()
-        if count := sum(map(is_number, inside)):
-            return count + 1
-    return sum(map(is_number, cells[1:])) or (b"." in cells[0] and is_number(cells[0]))
+        return values_at_end(line)
+    first, *others = line.split(mark)
+    return sum(map(is_number, others)) or (bool(others) and b"." in first and is_number(first))
 
 
 def counts_columns(cells: Sequence[bytes]) -> bool:

@@ -51,6 +51,12 @@ def test_what_pandas_writes(tmp_path, shape, options):
     assert_holds(read(tmp_path / "t"), map(str.encode, WORDS), vectors)
 
 
+def test_arrays_that_pandas_printed_over_several_lines(tmp_path):
+    vectors = np.random.default_rng(0).integers(-99, 99, (3, 900)) / 8
+    pd.DataFrame({"text": list("abc"), "embedding": list(vectors)}).to_csv(tmp_path / "t")
+    assert_holds(read(tmp_path / "t"), [b"a", b"b", b"c"], vectors)
+
+
 def test_many_rows_in_small_blocks_and_a_limit(tmp_path):
     words, vectors = sample(700)
     pd.DataFrame(vectors, [word.decode() for word in words]).to_csv(tmp_path / "t")
