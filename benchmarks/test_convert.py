@@ -1,5 +1,6 @@
 """Conversion to a finished, synced store, beside gensim merely loading the same file."""
 
+import os
 import time
 from pathlib import Path
 
@@ -26,24 +27,28 @@ def target(tmp_path):
         file.unlink()
 
 
-@pytest.mark.parametrize(("suffix", "goal", "rounds"), [(".bin", 1, None), (".txt", 10, 1)])
-def test_speed(source, store, target, race, suffix, goal, rounds):
-    """Uses NAME.bin or NAME.txt beside the source, and else exports the table's first rows."""
-    file = Path(source).with_suffix(suffix)
+@pytest.mark.parametrize(("suffix", "goal", "share"), [(".bin", 1, 1), (".txt", 10, 20)])
+def test_speed(source, store, target, race, suffix, goal, share):
+    """Uses NAME.bin or NAME.txt beside the source, and else exports the table's first rows.
+
+    gensim takes minutes over text, line by line, so it reads 1/share of it and its time is scaled.
+    """
+    file, rows = Path(source).with_suffix(suffix), len(store)
     format = _format_of(file, target)
     if format not in ("word2vec-binary", "word2vec-text", "glove"):
         file, words = target.with_suffix(suffix), store.words[:50_000]
         with fastsim.convert(store[words], target, words=words, overwrite=True) as part:
             fastsim.export(part, file, skip_unwritable=True)
-    layout = {"binary": suffix == ".bin", "no_header": format == "glove"}
-    size = file.stat().st_size / 1e6
+        rows, format = len(words), None
+    size, limit = file.stat().st_size / 1e6, -(-rows // share)
+    layout = {"binary": suffix == ".bin", "no_header": format == "glove", "limit": limit}
+    scaled = f"; gensim's time is scaled from {limit:,} rows" if share > 1 else ""
     answers, _ = race(
         f"convert {suffix}, {size:,.0f} MB",
         lambda: fastsim.convert(file, target, overwrite=True),
-        {"gensim": lambda: KeyedVectors.load_word2vec_format(file, **layout)},
+        {"gensim": (lambda: KeyedVectors.load_word2vec_format(file, **layout), rows / limit)},
         target=goal,
-        rounds=rounds,
-        note=lambda seconds: f"{size / seconds:,.0f} MB/s",
+        note=lambda seconds: f"{size / seconds:,.0f} MB/s{scaled}",
     )
     words = [word for word in answers["gensim"].index_to_key if word is not None]
     assert np.array_equal(answers["fastsim"][words], answers["gensim"][words])
@@ -56,17 +61,19 @@ def test_memory(source, target, record):
 
 
 def test_three_million_rows(target, record):
-    seconds, peaks = {}, {}
+    seconds, computing, peaks = {}, {}, {}
     for rows in (750_000, 3_000_000):
         target.unlink(missing_ok=True)
-        start = time.perf_counter()
+        start, used = time.perf_counter(), os.times().children_user
         code = f"fastsim.convert(blocks({rows}), {str(target)!r}, memory='32MB')"
         peaks[rows] = peak_memory(code, GENERATED).whole / MIB
         seconds[rows] = time.perf_counter() - start
+        computing[rows] = os.times().children_user - used
     detail = ", ".join(f"{n:,} rows {seconds[n]:.1f} s and {peaks[n]:.0f} MiB" for n in peaks)
     record("convert 3,000,000 x 300, memory=32MB", f"{peaks[3_000_000]:.0f} MiB", "256 MiB", detail)
-    growth = seconds[3_000_000] / seconds[750_000]
-    record("convert 4 times the rows", f"{growth:.1f}x the time", "linear")
+    growth, own_growth = (times[3_000_000] / times[750_000] for times in (seconds, computing))
+    detail = f"{own_growth:.1f}x the processor time outside the operating system"
+    record("convert 4 times the rows", f"{growth:.1f}x the time", "linear", detail)
     with fastsim.open(target) as store:
         assert store.index("word2999999") == len(store) - 1 == 2_999_999
     assert peaks[3_000_000] < 256

@@ -108,7 +108,8 @@ class RowArray:
             self._check_span(int(rows.min()), int(rows.max()) + 1)
         runs = rows // self._run_rows
         places: Rows = (rows - runs * self._run_rows) * self.row_bytes
-        return places + self._run_offsets[runs]
+        places += self._run_offsets[runs]
+        return places
 
     def windows(self, starts: Rows, stops: Rows) -> Iterator[tuple[int, int, int, int]]:
         """Group ascending spans of rows into small stretches that are worth one read each.

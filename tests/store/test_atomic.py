@@ -154,6 +154,17 @@ def test_ctrl_c_while_encoding_leaves_no_file_or_thread(target, monkeypatch):
     assert_untouched(target)
 
 
+def test_ctrl_c_inside_hdf5(target, monkeypatch):
+    def interrupt(*arguments):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(positional, "_write_some", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        replace(target, threads=1)
+    assert_untouched(target)
+
+
 def test_a_second_conversion_to_one_target_is_refused(target):
     code = "import fastsim, sys; fastsim.convert([[1]], sys.argv[1], words=['x'], overwrite=True)"
 
