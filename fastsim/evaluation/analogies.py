@@ -75,7 +75,7 @@ def _best_rows(
     leave_out: str,
     resources: dict[str, Any],
 ) -> Rows:
-    options = resources | {
+    options: dict[str, Any] = resources | {
         "rule": rule,
         "epsilon": protocol.epsilon,
         "among": protocol.among(store),

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fastsim.evaluation.report import Report
 
 _WORDS_SHOWN = 12
+_MOST_IN_PROSE = 4  # stores
 _ASSOCIATION = (
     "The association space is rebuilt from the USF norms, after Steyvers, Shiffrin & Nelson "
     "(2004), and only approximates the one that Pereira et al. used. For the first associate, a "
@@ -38,7 +39,7 @@ def lead(report: "Report") -> str:
 def legend(report: "Report", bold: bool) -> str:
     text = "Beside each score are its 95% interval and the items used out of all."
     if len(report.stores) > 1:
-        text += ' "Shared" is the score on the items that all the stores know.'
+        text += " A shared score is on the items that all the stores know."
         text += " Bold marks the best on those, whether or not significantly." * bold
     return text
 
@@ -104,19 +105,37 @@ def plots(report: "Report") -> list[Plot]:
 
 def credits(report: "Report") -> pd.DataFrame:
     names = [outcome.task.dataset for outcome in report.outcomes]
-    names += ["concreteness"] * (report.ridge is not None and report.ridge.attrs["brysbaert"])
+    names += report.other_data
     records = [
         (data.name, data.title, data.citation, data.licence, data.note)
         for data in (DATASETS[name] for name in dict.fromkeys(names) if name)
     ]
-    return pd.DataFrame(records, columns=["task", "data set", "citation", "licence", "note"])
+    table = pd.DataFrame(records, columns=["name", "data set", "citation", "licence", "note"])
+    return table if table["note"].any() else table.drop(columns="note")
 
 
 def _verdicts(report: "Report") -> Section:
     tested = report.comparisons.dropna(subset="difference")
     tested = tested[tested["statistic"] != MEDIAN_RANK]
     drawn = [difference_plot(tested)] if len(tested) else []
-    return dataclasses.replace(significance.verdicts(report.comparisons), plots=drawn)
+    section = dataclasses.replace(significance.verdicts(report.comparisons), plots=drawn)
+    if len(report.stores) <= _MOST_IN_PROSE:
+        return section
+    # A paragraph for every two stores would run to pages. The last one explains the tests.
+    tables = {"Stores that no other clearly beats": _unbeaten(report.comparisons)} | section.tables
+    text = section.text.rpartition("\n\n")[2]
+    return dataclasses.replace(section, text=text, tables=tables, leads_with_table=True)
+
+
+def _unbeaten(comparisons: pd.DataFrame) -> pd.DataFrame:
+    records = []
+    tested = comparisons.dropna(subset="p")
+    for (task, metric, rule), rows in tested.groupby(["task", "metric", "rule"], sort=False):
+        real = rows[rows["significant"]]
+        beaten = set(real["a"].where(real["better"] == real["b"], real["b"]))
+        left = [name for name in dict.fromkeys([*rows["a"], *rows["b"]]) if name not in beaten]
+        records.append((task_label(task, rule), metric, ", ".join(left) if beaten else "all"))
+    return pd.DataFrame(records, columns=["task", "metric", "stores"])
 
 
 def _figures(report: "Report") -> list[Section]:

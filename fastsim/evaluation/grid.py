@@ -1,7 +1,8 @@
 """The scores laid out as a paper would: tasks down, stores across, one table for each metric."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from fastsim.evaluation.formats.cells import MISSING, shown
 from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION, SPEARMAN
 
 SPARSE = 0.5  # a score that rests on less than this share of the items is pointed out
+_MOST_ACROSS = 4
 _STATISTICS = {SPEARMAN: "Spearman", "overlap": "top-50 overlap"}
 
 
@@ -38,6 +40,17 @@ class Grid:
     metric: str
     stores: list[str]
     groups: dict[str, list[GridRow]]  # by what the tasks measure
+
+    def bands(self) -> Iterator["Grid"]:
+        """The table cut into as many stores at a time as fit a page."""
+        width = math.ceil(len(self.stores) / math.ceil(len(self.stores) / _MOST_ACROSS))
+        for start in range(0, len(self.stores), width):
+            some = slice(start, start + width)
+            groups = {
+                name: [replace(row, cells=row.cells[some]) for row in rows]
+                for name, rows in self.groups.items()
+            }
+            yield Grid(self.metric, self.stores[some], groups)
 
 
 def grids(scores: pd.DataFrame) -> list[Grid]:

@@ -77,7 +77,7 @@ class Outcome:
 
     def flaw(self, mask: Mask) -> str:
         if not mask.any():
-            return "the store knows none of the items"
+            return "the store knows none of the items" if len(mask) else "there are no items"
         if self.statistic == SPEARMAN:
             if mask.sum() < 2:
                 return "one pair has no correlation"

@@ -43,7 +43,8 @@ def score_plot(scores: pd.DataFrame) -> Plot:
         _legend(figure, stores)
 
     caption = "Scores by task and metric, with 95% intervals. Dotted lines mark chance."
-    return Plot("scores", caption, draw, (_WIDTH, 1.1 + len(labels) * _row_height(len(stores))))
+    height = 1.0 + 0.05 * len(stores) + len(labels) * _row_height(len(stores))
+    return Plot("scores", caption, draw, (_WIDTH, height))
 
 
 def difference_plot(comparisons: pd.DataFrame) -> Plot:
@@ -57,7 +58,8 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
     if len(pairs) > _MOST_PANELS:
         pairs = [pair for pair in pairs if pair[0] == pairs[0][0]]
         caption += " Only the comparisons with the first store are drawn."
-    across = min(3, len(pairs))
+    longest = max(len(name) for pair in pairs for name in pair)
+    across, gap = min(3 if longest < 24 else 2, len(pairs)), " " if longest < 12 else "\n"
     down = math.ceil(len(pairs) / across)
 
     def draw(figure: "Figure") -> None:
@@ -74,10 +76,13 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
             _task_axis(axes, labels)
             axes.tick_params(labelbottom=True)
             a, b = map(printable, pair)
-            axes.set(title=f"{a} − {b}", xlabel=f"above 0: {a} is better")
+            axes.set(
+                title=f"{a}{gap}− {b}",
+                xlabel=f"above 0: {a if gap == ' ' else 'the first'} is better",
+            )
         _legend(figure, metrics)
 
-    height = 0.3 + down * (0.8 + len(labels) * _row_height(len(metrics)))
+    height = 0.3 + down * (0.9 + len(labels) * _row_height(len(metrics)))
     return Plot("differences", caption, draw, (_WIDTH if across > 1 else 6.0, height))
 
 
@@ -104,7 +109,7 @@ def first_associate_plot(outcomes: Sequence[Outcome]) -> Plot:
 
 
 def ridge_plot(ridge: pd.DataFrame) -> Plot:
-    side = 1.6 + 0.5 * len(ridge)
+    side = 1.2 + 0.5 * len(ridge) + 0.05 * max(map(len, ridge.index))
     caption = "Median split-half R² of ridge regressions that predict one store from another."
     return Plot("ridge", caption, functools.partial(_heat_map, ridge), (side + 1.1, side))
 
@@ -172,7 +177,10 @@ def _legend(figure: "Figure", names: list[str]) -> None:
 
     marks = [Line2D([], [], **_mark(series)) for series in range(len(names))]
     labels = list(map(printable, names))
-    figure.legend(marks, labels, loc="outside upper center", ncols=min(5, len(names)))
+    across = max(
+        1, min(5, len(names), int(14 * figure.get_figwidth()) // (8 + max(map(len, labels))))
+    )
+    figure.legend(marks, labels, loc="outside upper center", ncols=across)
 
 
 def _row_height(series: int) -> float:

@@ -33,6 +33,7 @@ class Report:
     ridge: pd.DataFrame | None = None
     selection: Selection | None = None
     diagnostics: list[Section] = field(default_factory=list)
+    other_data: list[str] = field(default_factory=list)  # public sets used, besides the tasks
 
     def items(self, task: str | None = None) -> pd.DataFrame:
         """What each store did on each item, of one task or of all."""

@@ -146,7 +146,8 @@ def _plain_sections(report: "Report", details: bool) -> list[Section]:
     sections = contents.sections(report, details)
     verdicts = int(len(report.comparisons) > 0)
     if len(report.comparisons) > _MOST_TESTS_SHOWN and not details:
-        sections[0] = dataclasses.replace(sections[0], tables={}, footnote=_WHERE_TESTS_ARE)
+        summary = dict(list(sections[0].tables.items())[: sections[0].leads_with_table])
+        sections[0] = dataclasses.replace(sections[0], tables=summary, footnote=_WHERE_TESTS_ARE)
     return [first, *sections[:verdicts], *others, *sections[verdicts:]]
 
 

@@ -26,6 +26,7 @@ class Section:
     plots: list[Plot] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what failed; they set the exit status
     footnote: str = ""  # paragraphs below the tables
+    leads_with_table: bool = False  # the first table is the summary, and is never folded away
 
     def has_text(self) -> bool:
         """Whether a format without pictures has anything to show."""

@@ -100,16 +100,31 @@ def evaluate(
             outcomes=outcomes,
             ridge=r2,
         )
+        if r2 is not None and isinstance(ridge, bool | None):
+            report.other_data.append("concreteness")
         if asked:
+            report.other_data += _data_of(asked)
             report.diagnostics = diagnose(opened, outcomes, protocol, asked, data_dir, **options)
             report.problems += [text for part in report.diagnostics for text in part.problems]
     return report
 
 
 def _diagnostics(asked: bool | str | Iterable[str] | Diagnostics | None) -> Diagnostics | None:
-    if isinstance(asked, Diagnostics) or not asked:
-        return asked or None
+    if isinstance(asked, Diagnostics):
+        return asked
+    if not asked:
+        return None
     return Diagnostics(None if isinstance(asked, bool) else asked)
+
+
+def _data_of(asked: Diagnostics) -> list[str]:
+    """The public data sets that these diagnostics read, to be credited."""
+    data = {"senses": "scws", "qvec": "qvec", "luce": "usf"}
+    if asked.frequencies is None:
+        data |= dict.fromkeys(["frequency", "hubs"], "concreteness")
+    if asked.texts is None:
+        data["probe"] = "trec"
+    return [data[name] for name in asked.sections or () if name in data]
 
 
 def _store_table(stores: Mapping[str, Store], sizes: Mapping[str, float]) -> pd.DataFrame:
@@ -150,5 +165,4 @@ def _ridge(
         loaded.problems.append(f"There is no ridge map: {error}")
         return None
     loaded.problems += gaps
-    table.attrs["brysbaert"] = isinstance(words, bool | None)
     return table

@@ -88,7 +88,7 @@ def test_bad_input_exits_2(run, line, message):
 
 
 def test_a_diagnostic_comes_only_when_asked_for(run):
-    line = "evaluate good.h5 -t mine.csv --json"
+    line = "evaluate good.h5 -t mine.csv --json --data-dir ."
     assert json.loads(run(line).stdout)["sections"] == []
     sections = json.loads(run(f"{line} --diagnostic metric").stdout)["sections"]
     assert len(sections) == 1 and sections[0]["tables"]

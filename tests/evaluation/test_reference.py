@@ -41,6 +41,7 @@ def test_google_analogies(minilm, data_dir):
     check_analogies(minilm, ANALOGIES, used=[12154, 4263, 7891])
 
 
-def test_association(minilm, data_dir):
+def test_association(minilm, data_dir, monkeypatch, tmp_path):
+    monkeypatch.setenv("FASTSIM_CACHE", str(tmp_path))
     report = check_association(minilm, ASSOCIATION, used=[4277, 4101])
     assert "only approximates" in " ".join(str(report).split())

@@ -231,3 +231,10 @@ def test_stores_are_named_by_stem(stores, truth):
     assert report.scores["store"].item() == store.path.stem
     with pytest.raises(fastsim.FastsimError, match="two stores are named"):
         fastsim.evaluate([store, store.path], ratings(truth))
+
+
+def test_many_stores_get_a_table_of_the_unbeaten(stores, truth, tmp_path):
+    report = fastsim.evaluate(stores | {"twin": stores["good"]}, ratings(truth), draws=0)
+    assert "pairs cosine good, twin" in " ".join(str(report).split())
+    tables = report.save(tmp_path / "r.tex").read_text("utf-8")
+    assert r"Chance & good & fair & poor \\" in tables and r"Chance & bad & twin \\" in tables

@@ -27,12 +27,13 @@ _ESCAPES = str.maketrans(
         "−": "$-$",
     }
 )
-_LONG_CELL = 45  # characters, beyond which a column wraps
+_LONG_CELL = 36  # characters, beyond which a column wraps
+_LINE = 105  # characters, about
 _PREAMBLE = "% Written by fastsim. Needs \\usepackage{booktabs,longtable}."
 
 
 def latex(grids: Iterable[Grid], legend: str, sections: Iterable[Section]) -> str:
-    blocks = [_PREAMBLE, *(_score_table(grid, legend) for grid in grids)]
+    blocks = [_PREAMBLE, *(_score_table(band, legend) for grid in grids for band in grid.bands())]
     for section in filter(Section.has_text, sections):
         blocks.append(f"\\subsection*{{{_escaped(section.title)}}}")
         blocks += map(_escaped, paragraphs(section.text))
@@ -70,8 +71,10 @@ def _bold(text: str, bold: bool) -> str:
 
 def _table(caption: str, frame: pd.DataFrame) -> str:
     header, rows, numeric = shown_rows(frame)
-    wraps = [max(map(len, column)) > _LONG_CELL for column in zip(header, *rows, strict=True)]
-    paragraph = f"p{{{0.5 / max(1, sum(wraps)):.2f}\\linewidth}}"
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    wraps = [width > _LONG_CELL for width in widths]
+    narrow = min(0.7, sum(width + 2 for width in widths if width <= _LONG_CELL) / _LINE)
+    paragraph = f"p{{{min(0.5, (0.95 - narrow) / max(1, sum(wraps))):.2f}\\linewidth}}"
     columns = "".join(
         paragraph if wrap else "r" if right else "l"
         for wrap, right in zip(wraps, numeric, strict=True)

@@ -1,0 +1,160 @@
+"""Which kind of task a user's table holds, and which of its columns is which."""
+
+import re
+import string
+import warnings
+from collections.abc import Sequence
+
+from fastsim.datasets.table import (
+    Table,
+    header_key,
+)
+from fastsim_store.errors import FastsimWarning, InputError
+
+_PAIR_NAMES = [
+    *[(f"{stem}1", f"{stem}2") for stem in ("word", "w", "term", "item", "concept", "wort", "mot")],
+    ("worda", "wordb"),
+    ("firstword", "secondword"),
+    ("first", "second"),
+    ("left", "right"),
+    ("cue", "target"),
+    ("prime", "target"),
+]
+_RATING_NAMES = [
+    *("rating", "score", "similarity", "relatedness", "sim", "mean", "humanmean", "meanrating"),
+    *("meanscore", "average", "averagescore", "avg", "gold", "human", "simlex999", "value"),
+]
+_ANALOGY_NAMES = [
+    ("a", "astar", "b", "bstar"),
+    ("a", "astar", "b", "answer"),
+    ("a", "astar", "b", "answers"),
+    ("word1", "word2", "word3", "word4"),
+    ("word1", "word2", "word3", "target"),
+    ("w1", "w2", "w3", "w4"),
+    ("a", "b", "c", "d"),
+    ("a", "b", "c", "answer"),
+    ("a", "b", "c", "expected"),
+]
+_PROBE_NAMES = ["probe", "question", "stem", "prompt", "word", "target", "cue"]
+_ANSWER_NAMES = ["answer", "correct", "correctanswer", "key", "solution"]
+_CHOICE_NAME = re.compile(r"(choice|option|candidate|alternative|distractor|c)(\d+|[a-h])|[a-h]")
+SECTION_NAMES = ["section", "category", "relation", "type"]
+_ASIDE_NAMES = {"id", "no", "nr", "index", "row", "pos", "note", "notes", "comment", "comments"}
+NAMES = {
+    *(name for names in _PAIR_NAMES + _ANALOGY_NAMES for name in names),
+    *_RATING_NAMES,
+    *_PROBE_NAMES,
+    *_ANSWER_NAMES,
+    *SECTION_NAMES,
+    *_ASIDE_NAMES,
+    *("choice", "option", "candidate", "alternative", "distractor"),
+}
+_ORDER = (
+    "two words and a rating; or a, a*, b and the answer; or a probe, its choices and the answer"
+)
+
+
+def given_columns(
+    table: Table, kind: str | None, columns: Sequence[str | int]
+) -> tuple[str, list[int]]:
+    places = []
+    for column in columns:
+        place = table.find(column) if isinstance(column, str) else None
+        if place is None and str(column).isdecimal():
+            place = int(column) - 1
+        if place is None or not 0 <= place < table.width:
+            known = ", ".join(map(table.label, range(table.width)))
+            raise InputError(f"{table.origin} has no column {column!r}; it has {known}")
+        places.append(place)
+    kind = kind or {3: "pairs", 4: "analogies"}.get(len(places), "choices")
+    if not {"pairs": len(places) == 3, "analogies": len(places) == 4}.get(kind, len(places) > 3):
+        raise InputError(f"columns must name, in this order: {_ORDER}")
+    return kind, places
+
+
+def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
+    """The kind of table, and its columns in the order of `_ORDER`: by name, or else by content."""
+    numeric = table.numeric_columns()
+    keys = [header_key(name) for name in table.header or [""] * table.width]
+    used = [
+        column
+        for column in range(table.width)
+        if keys[column] not in _ASIDE_NAMES and 2 * table.cells(column).count("") <= len(table)
+    ]
+    words = [c for c in used if c not in numeric and keys[c] not in SECTION_NAMES]
+    numbers = [column for column in used if column in numeric]
+    numbers = [column for column in numbers if not _counts_rows(table, column)] or numbers
+
+    def allowed(candidate: str) -> bool:
+        return kind in (None, candidate)
+
+    probe, answer = table.find(*_PROBE_NAMES), table.find(*_ANSWER_NAMES)
+    if allowed("choices") and probe is not None and answer is not None:
+        others = [column for column in range(table.width) if column not in (probe, answer)]
+        choices = [column for column in others if _CHOICE_NAME.fullmatch(keys[column])]
+        # An answer's letter or number refers to the columns' names, whatever their order.
+        choices.sort(key=lambda column: (len(keys[column]), keys[column]))
+        if choices := choices or [column for column in others if column in words]:
+            return "choices", [probe, *choices, answer]
+    if allowed("analogies") and (places := _named(table, _ANALOGY_NAMES)):
+        return "analogies", places
+    if allowed("pairs") and (places := _named(table, _PAIR_NAMES)):
+        return "pairs", [*places, _rating_column(table, [c for c in numbers if c not in places])]
+    if allowed("choices") and len(places := sorted(words + numbers)) > (3 if kind else 4):
+        answers = [answer_place([row.cells[place] for place in places]) for row in table.rows]
+        if kind or (len(numbers) < 2 and 2 * answers.count(None) < len(answers)):
+            return "choices", places
+    if allowed("analogies") and len(words) == 4 and (kind or not numbers):
+        return "analogies", words
+    if allowed("pairs") and numbers and len(words) >= 2:
+        # A column of few values, such as a part of speech, is not one of the pair.
+        varied = [c for c in words if len(set(table.cells(c))) > min(10, len(table) // 2)]
+        if len(pair := words if len(words) == 2 else varied) == 2:
+            return "pairs", [*pair, _rating_column(table, numbers)]
+    raise InputError(
+        f"cannot tell which columns of {table.origin} to use. Name them (--columns), in this "
+        f"order: {_ORDER}. {table.where(0)} has: {' | '.join(table.rows[0].cells)[:200]}"
+    )
+
+
+def _named(table: Table, spellings: Sequence[tuple[str, ...]]) -> list[int]:
+    for names in spellings:
+        places = [place for name in names if (place := table.find(name)) is not None]
+        if len(places) == len(names):
+            return places
+    return []
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    cells = table.cells(column)
+    if not cells[0].isdecimal() or int(cells[0]) > 1:
+        return False
+    return cells == [str(int(cells[0]) + row) for row in range(len(cells))]
+
+
+def _rating_column(table: Table, numbers: list[int]) -> int:
+    named = sorted({place for name in _RATING_NAMES if (place := table.find(name)) is not None})
+    candidates = [column for column in named if column in numbers] or named or numbers
+    if not candidates:
+        raise InputError(f"{table.origin} has no column of ratings")
+    if len(candidates) > 1:
+        doubt = f"{table.origin} has numbers in {', '.join(map(table.label, candidates))}"
+        advice = "name the two words' columns and the rating's (--columns)"
+        if table.header or table.delimiter == ",":
+            raise InputError(f"{doubt}: {advice}")
+        message = f"{doubt}; the first is taken as the rating. For another, {advice}"
+        warnings.warn(message, FastsimWarning, stacklevel=4)
+    return candidates[0]
+
+
+def answer_place(cells: list[str]) -> int | None:
+    """Which choice the last cell names: by its word, its number from 1 or its letter."""
+    *choices, answer = cells[1:]
+    folded, mark = [choice.casefold() for choice in choices], answer.casefold()
+    if answer and mark in folded:
+        return choices.index(answer) if answer in choices else folded.index(mark)
+    mark = re.sub(r"[.,]0+$", "", mark).strip("().")
+    for place, letter in enumerate(string.ascii_lowercase[: len(choices)]):
+        if choices[place] and mark in (letter, str(place + 1)):
+            return place
+    return None
