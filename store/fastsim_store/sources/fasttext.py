@@ -1,5 +1,6 @@
 """fastText's .bin: a dictionary, then a row for each word and for each bucket of n-grams."""
 
+import io
 import itertools
 import re
 import struct
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
 from fastsim_store.limits import MAX_DIM, MAX_NGRAM, MAX_WORD_BYTES
-from fastsim_store.positional import read_at
 from fastsim_store.sources.base import Block, Request, Source, check_shape, checked_block, recoded
 from fastsim_store.sources.streams import Stream, reading, truncated
 
@@ -74,7 +74,9 @@ def read_fasttext(stream: Stream, request: Request) -> Source:
     check_shape((settings.words, settings.dim), name)
     stream.require(10 * settings.entries, f"{settings.entries:,} words")
     pruned = struct.unpack("<q", stream.exactly(8))[0] if version else -1
-    file, start = stream.on_disk(request)
+    buffered, start = stream.on_disk(request)
+    # Rows are read at random, and a buffer would read far more than each one.
+    file = request.resources.enter_context(io.FileIO(buffered.fileno(), closefd=False))
     with reading(name):
         end = start + sum(len(word) + 10 for word in _entries(file, start, settings.entries, name))
         file.seek(end)
@@ -119,17 +121,15 @@ class _Matrix(NamedTuple):
     name: str
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        """Reads each distinct row once, and neighbouring rows together."""
-        distinct, places = np.unique(rows, return_inverse=True)
-        values = np.empty((len(distinct), self.dim), "<f4")
-        starts = np.flatnonzero(np.diff(distinct, prepend=-2) > 1)
-        offsets = (self.offset + 4 * self.dim * distinct[starts]).tolist()
-        descriptor, runs = self.file.fileno(), itertools.pairwise([*starts.tolist(), None])
+        size, seek, read = 4 * self.dim, self.file.seek, self.file.read
+        pieces = []
         with reading(self.name):
-            for (start, stop), offset in zip(runs, offsets, strict=True):
-                if not read_at(descriptor, values[start:stop], offset):
-                    raise truncated(self.name)
-        return values[places]
+            for offset in (self.offset + size * rows).tolist():
+                seek(offset)
+                pieces.append(read(size))
+        if len(data := b"".join(pieces)) < size * len(rows):
+            raise truncated(self.name)
+        return np.frombuffer(data, "<f4").reshape(-1, self.dim)
 
 
 def _blocks(
@@ -150,10 +150,11 @@ def _blocks(
                 owners, hashes = owners[split[owners]], hashes[split[owners]]
                 rows = settings.words + hashes.astype(np.int64) % settings.buckets
                 counts += np.bincount(owners, minlength=len(words))
-                for first in range(0, len(rows), step):
-                    some, starts = np.unique(owners[first : first + step], return_index=True)
-                    values = matrix.take(rows[first : first + step])
-                    sums[some] += np.add.reduceat(values, starts, dtype=np.float64)
+                # Each word's first n-gram, then each word's second: no word twice in one sum.
+                places = np.arange(len(owners)) - np.searchsorted(owners, owners)
+                order = np.argsort(places, kind="stable")
+                for some in np.split(order, np.cumsum(np.bincount(places))[:-1]):
+                    sums[owners[some]] += matrix.take(rows[some])
         words = recoded(words, request.encoding, matrix.name)
         sums /= counts[:, None]
         yield checked_block(words, sums, matrix.name, range(done, done + len(words)))

@@ -129,4 +129,4 @@ class _Records:
 def _wild(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Magnitudes that no embedding has, but text or shifted bytes read as numbers do."""
     sizes = np.abs(values)
-    return np.logical_not((sizes == 0) | ((sizes > 1e-15) & (sizes < 1e8)))
+    return np.asarray((sizes != 0) & ~((sizes > 1e-15) & (sizes < 1e8)))
