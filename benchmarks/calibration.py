@@ -5,7 +5,6 @@ equally good models, for the tests, and a worse one, for the intervals of a diff
 """
 
 import argparse
-import itertools
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,9 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from fastsim import stats
+from fastsim.datasets import Task
+from fastsim.evaluation.outcome import SPEARMAN, Outcome
+from fastsim.evaluation.safeguards.significance import comparisons
 from fastsim.stats.means import sign_test
 from fastsim.stats.ranking import rank_correlation
 
@@ -20,7 +22,7 @@ LEVEL = 0.05
 POPULATION = 400_000  # items from which a true value is estimated
 
 
-def rated_pairs(random, n, rho=0.7, between=0.8, levels=None, tails=None, words=None):
+def rated_pairs(random, n, rho=0.7, between=0.8, worse=0.8, levels=None, tails=None, words=None):
     """Ratings and three models. `words` makes half of each model's own error that of its words."""
     gold, common = random.normal(size=(2, n))
     own = random.normal(size=(3, n))
@@ -31,7 +33,7 @@ def rated_pairs(random, n, rho=0.7, between=0.8, levels=None, tails=None, words=
         of_words = random.normal(size=(3, vocabulary))[:, random.integers(0, vocabulary, (2, n))]
         own = own / np.sqrt(2) + of_words.sum(axis=1) / 2
     errors = np.sqrt(between - rho**2) * common + np.sqrt(1 - between) * own
-    models = np.array([rho, rho, 0.8 * rho])[:, None] * gold + errors
+    models = np.array([rho, rho, worse * rho])[:, None] * gold + errors
     if levels:
         gold = np.digitize(gold, np.linspace(-1.5, 1.5, levels - 1))
     return gold, *models
@@ -114,17 +116,25 @@ def median_trial(sample, truth, **options):
 
 
 def table_of_nulls(random, n, tasks=5, stores=3):
-    golds = random.normal(size=(tasks, 1, n))
-    return zip(golds[:, 0], golds + random.normal(size=(tasks, stores, n)), strict=True)
+    outcomes = []
+    for number in range(tasks):
+        gold = random.normal(size=n)
+        task = Task(f"task {number}", "pairs", "ratings", pd.DataFrame({"rating": gold}))
+        for store, values in enumerate(gold + random.normal(size=(stores, n))):
+            outcomes.append(Outcome(f"store {store}", task, "cosine", "", SPEARMAN, values, 0))
+    return outcomes
 
 
 def table_trial(sample, truth, **options):
-    p = []
-    for gold, models in sample:
-        rho = spearmanr([gold, *models], axis=1).statistic
-        pairs = itertools.combinations(range(1, len(rho)), 2)
-        p += [stats.williams(rho[0, i], rho[0, j], rho[i, j], len(gold)).p for i, j in pairs]
-    return {"any, uncorrected": min(p) < LEVEL, "any, after Holm": stats.holm(p).min() < LEVEL}
+    """Whether a report on equally good stores claims any difference."""
+    table = comparisons(sample, draws=0)
+    if table["significant"].any():  # only then can the draws matter
+        table = comparisons(sample, **options)
+    return {
+        "uncorrected": (table["p"] < LEVEL).any(),
+        "after Holm": table["significant"].any(),
+        "and not marked borderline": (table["significant"] & ~table["borderline"]).any(),
+    }
 
 
 def true_correlations(sample):
@@ -141,6 +151,7 @@ TABLES = {
             "353 pairs": (353, rated_pairs),
             "353, weak models": (353, partial(rated_pairs, rho=0.3, between=0.5)),
             "353, strong models": (353, partial(rated_pairs, rho=0.9, between=0.9)),
+            "353, nearly equal models": (353, partial(rated_pairs, between=0.998, worse=0.99)),
             "353, five rating levels": (353, partial(rated_pairs, levels=5)),
             "353, heavy-tailed errors": (353, partial(rated_pairs, tails=4)),
             "353 pairs of 88 words": (353, partial(rated_pairs, words=0.25)),

@@ -35,7 +35,7 @@ def qvec_cca(vectors: ArrayLike, features: ArrayLike) -> CanonicalCorrelations:
 
 
 def canonical_correlations(x: Values, y: Values) -> Values:
-    return np.minimum(np.linalg.svd(_basis(x).T @ _basis(y), compute_uv=False), 1)
+    return np.asarray(np.linalg.svd(_basis(x).T @ _basis(y), compute_uv=False).clip(0, 1))
 
 
 def _basis(matrix: Values) -> Values:

@@ -48,16 +48,18 @@ class WeightedCosine:
 
 
 def fit_weights(pairs: WeightedCosine, ratings: Values) -> Values:
-    """Weights with mean 1, under the penalty that cross-validates best; all 1 if none helps."""
+    """Weights with mean 1, as near to equal as cross-validation allows."""
     dim = pairs.products.shape[2]
     folds = np.random.default_rng(0).permutation(len(ratings)) % _FOLDS
-    merits = np.zeros(len(_PENALTIES) + 1)
+    merits = np.zeros((_FOLDS, len(_PENALTIES) + 1))
     for fold in range(_FOLDS):
         held = folds == fold
         tested, path = pairs.subset(held), _path(pairs.subset(~held), ratings[~held], _PENALTIES)
         found = [rank_correlation(tested.of(w), ratings[held]) for w in [np.ones(dim), *path]]
-        merits += np.nan_to_num(found)
-    best = int(merits.argmax())
+        merits[fold] = np.nan_to_num(found)
+    # The strongest penalty within a standard error of the best, since few pairs make that noisy.
+    losses = merits[:, [merits.mean(axis=0).argmax()]] - merits
+    best = int(np.argmax(losses.mean(axis=0) <= losses.std(axis=0, ddof=1) / np.sqrt(_FOLDS)))
     return _path(pairs, ratings, _PENALTIES[:best])[-1] if best else np.ones(dim)
 
 

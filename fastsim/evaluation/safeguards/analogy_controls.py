@@ -122,7 +122,8 @@ def _three_cos_avg(
     def unit(some: Rows) -> Values:
         return unit_rows(store.raw.vectors.take(some).astype(np.float64))
 
-    query_of, queries, sources = np.full(len(items), -1), [], []
+    queries: list[Values] = []
+    query_of, sources = np.full(len(items), -1), []
     for section in items["section"].unique():
         within = (items["section"] == section).to_numpy()
         pairs = rows[within].reshape(-1, 2)

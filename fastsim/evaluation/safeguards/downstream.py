@@ -4,12 +4,12 @@ import itertools
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.table import TableSource, header_key, read_table, refuse_overlong_rows
+from fastsim.datasets.table import TableSource, header_key, read_table
 from fastsim.evaluation.grid import task_label
 from fastsim.evaluation.outcome import MEDIAN_RANK, Outcome, Values
 from fastsim.evaluation.safeguards.context import Context, Record
@@ -22,7 +22,7 @@ from fastsim_store.errors import InputError
 if TYPE_CHECKING:
     from fastsim.evaluation.report import Report
 
-DownstreamScores = TableSource | Mapping[str, Any] | pd.Series
+DownstreamScores: TypeAlias = TableSource | Mapping[str, Any] | pd.Series
 Scores = dict[str, dict[str, float]]  # by downstream task, then by store
 
 TITLE = "Intrinsic against downstream scores"
@@ -30,7 +30,8 @@ _FEWEST_STORES = 3
 _EXACT_STORES = 8
 _DRAWS = 10_000
 _STORE_NAMES = ["store", "model", "embedding", "embeddings", "vectors", "name"]
-_COLUMNS = "downstream task metric stores spearman pearson agreement p p_adjusted note".split()
+_FIGURES = ["spearman", "pearson", "agreement", "p", "p_adjusted"]
+_COLUMNS = ["downstream", "task", "metric", "stores", *_FIGURES, "note"]
 
 
 def downstream_correlations(
@@ -87,7 +88,6 @@ def section(context: Context) -> Section:
 
 def _table(source: TableSource, encoding: str | None) -> Scores:
     table = read_table(source, names=[*_STORE_NAMES, "score", "accuracy"], encoding=encoding)
-    refuse_overlong_rows(table)
     filled = [column for column in range(table.width) if any(table.cells(column))]
     numeric, named = table.numeric_columns(), table.find(*_STORE_NAMES)
     names = next((c for c in filled if c not in numeric), None) if named is None else named

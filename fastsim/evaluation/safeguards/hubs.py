@@ -87,11 +87,11 @@ def section(context: Context) -> Section:
     ]
     text = (
         f"A hub is among the {_HUB_NEIGHBOURS} nearest of many words, and an antihub of none. Each "
-        f"store is searched within its commonest words (at most {MOST_WORDS:,}) by {counts.source}. "
+        f"store is searched within its commonest words, up to {MOST_WORDS:,}, by {counts.source}. "
         "Skewness and the Robin Hood index are 0 when all words are neighbours equally often. The "
         "exponent is that of the frequency law: above 0, words lie near others of like frequency. "
-        "CSLS discounts each cosine by how crowded the two words' neighbourhoods are; its p is "
-        "uncorrected."
+        "CSLS discounts each cosine by how crowded the two words' neighbourhoods are; its change "
+        "has a bootstrap interval and an uncorrected p."
     )
     tables = {
         "Hubness": pd.DataFrame([_summary(name, hubs) for name, hubs in found.items()]),

@@ -89,9 +89,9 @@ def section(context: Context) -> Section:
         return context.section(TITLE, "The report has no task of rated pairs.")
     text = (
         "Each dimension of the cosine gets a weight, learned on a task's dev pairs and scored on "
-        "its test pairs; p is uncorrected. Where no weights did better in cross-validation they "
-        "all stay 1. Held-out pairs can share words with those learned from, so the gain on new "
-        "words may be smaller."
+        "its test pairs; the change has a bootstrap interval and an uncorrected p. Where no "
+        "weights did better in cross-validation they all stay 1. Held-out pairs can share words "
+        "with those learned from, so the gain on new words may be smaller."
     )
     moved = {
         task: {store: metric for store, metric in metrics.items() if np.ptp(metric.weights)}

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from fastsim.datasets import DataDir, Task
 from fastsim.evaluation.outcome import Values
@@ -60,7 +59,7 @@ def luce_association(
     if min(len(dev), len(test)) < _FEWEST_LINKS:
         raise TooFewError(f"the store knows only {usable.sum()} links between cues of {task.name}")
 
-    bias = np.bincount(dev["j"], dev["strength"], len(known)) + _BIAS_FLOOR
+    bias: Any = np.bincount(dev["j"], dev["strength"], len(known)) + _BIAS_FLOOR
     rules: dict[str, Record] = {
         "clipped": {},
         "exponential": {"temperature": _temperature(vectors, dev, None)},
@@ -112,8 +111,10 @@ def _temperature(vectors: Values, dev: pd.DataFrame, bias: Values | None) -> flo
 
     def surprise(log_temperature: float) -> float:
         logits = cosines / np.exp(log_temperature) + pull
-        totals = np.array([logsumexp(row) for row in logits])
-        return float(strength @ (totals[place] - logits[place, j]))
+        given = logits[place, j]
+        # The lowest temperature keeps the exponentials far from overflow.
+        totals = np.log(np.exp(logits, out=logits).sum(axis=1))
+        return float(strength @ (totals[place] - given))
 
     best = minimize_scalar(surprise, bounds=np.log(_TEMPERATURES), options={"xatol": 1e-3})
     return float(np.exp(best.x))

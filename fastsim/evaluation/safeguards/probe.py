@@ -11,7 +11,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir, Task
 from fastsim.datasets.auxiliary import trec
-from fastsim.datasets.table import TableSource, read_table, refuse_overlong_rows
+from fastsim.datasets.table import TableSource, read_table
 from fastsim.engine.threads import serial_blas
 from fastsim.evaluation.outcome import ACCURACY, Outcome, Values
 from fastsim.evaluation.protocol import Protocol, get_protocol
@@ -71,7 +71,6 @@ def read_texts(source: TableSource | None, data_dir: DataDir, encoding: str | No
         texts, origin = trec(data_dir)[["text", "label", "split"]], "TREC"
     else:
         table = read_table(source, names=[*_TEXT_NAMES, *_LABEL_NAMES, "split"], encoding=encoding)
-        refuse_overlong_rows(table)
         columns = {
             "text": named_column(table, _TEXT_NAMES),
             "label": named_column(table, _LABEL_NAMES),

@@ -88,7 +88,18 @@ def select(
 
     standings = [_standings(kind, pd.DataFrame(rows), baseline) for kind, rows in deciding.items()]
     chosen = {rows["measures"][0]: rows["store"][rows["chosen"]].item() for rows in standings}
-    columns = "measures task metric rule store used score low high note".split()
+    columns = [
+        "measures",
+        "task",
+        "metric",
+        "rule",
+        "store",
+        "used",
+        "score",
+        "low",
+        "high",
+        "note",
+    ]
     table = pd.DataFrame(records, columns=columns)
     table.insert(5, "chosen", table["store"] == table["measures"].map(chosen))
     explanation = _explanation(baseline, held, list(dict.fromkeys(unused)))

@@ -25,7 +25,7 @@ _COLUMNS = {
     **dict.fromkeys(["task", "metric", "rule", "measures", "statistic", "a", "b"], object),
     "used": int,
     **dict.fromkeys(["score_a", "score_b", "difference", "low", "high"], float),
-    **{"test": object, "p": float, "p_adjusted": float, "significant": bool},
+    **{"test": object, "p": float, "p_adjusted": float, "significant": bool, "borderline": bool},
     **dict.fromkeys(["better", "verdict"], object),
     **dict.fromkeys(["p_steiger", "p_permutation", "p_bootstrap"], float),
     **dict.fromkeys(["bootstrap_low", "bootstrap_high", "mrds"], float),
@@ -44,7 +44,7 @@ def interval(outcome: Outcome, mask: Mask) -> tuple[float, float, str]:
             low, high = stats.spearman_interval(outcome.score(mask), int(mask.sum()))
         elif outcome.statistic == ACCURACY:
             weights = outcome.weights(mask)
-            effective = max(1, 1 / (weights @ weights))
+            effective = max(1.0, 1 / float(weights @ weights))
             low, high = stats.accuracy_interval(outcome.score(mask), effective)
         elif outcome.statistic == MEDIAN_RANK:
             low, high = stats.median_interval(outcome.values[mask])
@@ -61,7 +61,7 @@ def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 
     groups: dict[tuple[str, str, str], list[Outcome]] = {}
     for outcome in outcomes:
         groups.setdefault(outcome.key, []).append(outcome)
-    records = [
+    records: list[Record] = [
         _compare(a, b, mask, resampling) | {"task": name}
         for group in groups.values()
         for name, mask in _parts(group[0])
@@ -72,17 +72,26 @@ def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 
         record.update(p_adjusted=p, significant=p < LEVEL)
         if p < LEVEL:
             record["better"] = record["a" if record["lead"] > 0 else "b"]
+            record["borderline"] = _is_doubted(record, draws)
     for record in records:
         record["verdict"] = verdict(record)
     return pd.DataFrame(records, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
 def change(before: Outcome, after: Outcome) -> Record:
-    """Two ways of scoring one store, under their names, and the test of the difference."""
-    found = _compare(after, before, after.known, {"draws": 0, "seed": 0})
-    names = {"score_b": before.store, "score_a": after.store, "difference": "change"}
-    keys = ["used", *names, "low", "high", "p", "note"]
-    return {names.get(key, key): found.get(key, math.nan) for key in keys}
+    """Two ways of scoring one store, under their names, and the bootstrap of the change."""
+    # The two rankings are nearly one, and there Zou's interval is far too wide.
+    found = _compare(after, before, after.known, {"draws": DRAWS, "seed": 0})
+    keys = {"used": "used", before.store: "score_b", after.store: "score_a", "change": "difference"}
+    keys |= {"low": "bootstrap_low", "high": "bootstrap_high", "p": "p_bootstrap", "note": "note"}
+    return {name: found.get(key, math.nan) for name, key in keys.items()}
+
+
+def _is_doubted(record: Record, draws: int) -> bool:
+    """Williams' test rejects too often on ranks: would the permutation test, corrected alike?"""
+    if record["test"] != "Williams" or not draws or record["p_permutation"] <= 1 / (draws + 1):
+        return False
+    return bool(record["p_permutation"] * (record["p_adjusted"] / record["p"]) >= LEVEL)
 
 
 def _parts(outcome: Outcome) -> Iterator[tuple[str, Mask]]:
@@ -97,7 +106,7 @@ def _compare(a: Outcome, b: Outcome, mask: Mask, resampling: dict[str, int]) -> 
     record: Record = {
         **{"metric": a.metric, "rule": a.rule, "measures": a.task.measures},
         **{"statistic": a.statistic, "a": a.store, "b": b.store, "used": int(mask.sum())},
-        **{"test": "", "significant": False, "better": "", "note": ""},
+        **{"test": "", "significant": False, "borderline": False, "better": "", "note": ""},
     }
     if not mask.any():
         return record | {"note": "the stores share no items"}

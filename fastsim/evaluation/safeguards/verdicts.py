@@ -19,7 +19,8 @@ def verdict(record: Mapping[str, Any]) -> str:
         return "not tested"
     if record["better"]:
         often = record["statistic"] == MEDIAN_RANK
-        return f"{record['better']} is {'more often ' if often else ''}better"
+        claim = f"{record['better']} is {'more often ' if often else ''}better"
+        return f"{claim} (borderline)" if record["borderline"] else claim
     if record["identical"]:
         return "identical"
     return "unclear after correction" if record["p"] < LEVEL else "no clear difference"
@@ -95,10 +96,11 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
         f"{a} and {b} were not compared on {_tasks(some, rows)} ({note})."
         for note, some in rows[untested].groupby("note", sort=False)
     ]
-    # Williams' test rejects too often on ranks; the permutation test does not.
-    doubted = (rows["test"] == "Williams") & rows["significant"] & (rows["p_permutation"] >= LEVEL)
-    if doubted.any():
-        sentences.append(f"The permutation test does not confirm {_tasks(rows[doubted], rows)}.")
+    if len(doubted := rows[rows["borderline"]]):
+        tasks = _tasks(doubted, rows)
+        sentences.append(
+            f"On {tasks} that is borderline: the permutation test does not confirm it."
+        )
     return " ".join(sentences)
 
 

@@ -5,13 +5,14 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from fastsim.datasets import DataDir, concreteness
 from fastsim.datasets.numerals import is_number
-from fastsim.datasets.table import TableSource, read_table, refuse_overlong_rows
+from fastsim.datasets.table import TableSource, read_table
 from fastsim.evaluation.outcome import Values
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.safeguards.user_tables import named_column
@@ -30,7 +31,7 @@ class Frequencies:
     ranks: pd.Series | None  # from 1, by word, ascending; None to go by a store's rows
 
     def ranks_of(self, store: Store, words: Sequence[str], protocol: Protocol) -> Values:
-        """Each word's frequency rank, or NaN. A word that is not listed counts as a case variant."""
+        """Each word's frequency rank, or NaN. An unlisted form takes that of a case variant."""
         if self.ranks is None:
             rows = protocol.look_up(store, words)
             return np.where(rows >= 0, rows + 1, np.nan)
@@ -53,7 +54,7 @@ class Frequencies:
         return rows[kept], ranks[held][: len(rows)][kept]
 
 
-CountSource = TableSource | Mapping[str, float] | pd.Series | Frequencies | None
+CountSource: TypeAlias = TableSource | Mapping[str, float] | pd.Series | Frequencies | None
 
 
 def read_frequencies(
@@ -86,7 +87,6 @@ def read_frequencies(
 
 def _counts(source: TableSource, encoding: str | None) -> pd.Series:
     table = read_table(source, names=_WORD_NAMES + _COUNT_NAMES, encoding=encoding)
-    refuse_overlong_rows(table)
     # Some words are numbers, but not all of them.
     numeric = [c for c in table.numeric_columns() if all(map(is_number, table.cells(c)))]
     numeric = numeric or table.numeric_columns()  # so that a mistyped count is named

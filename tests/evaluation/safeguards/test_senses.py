@@ -50,7 +50,9 @@ def test_each_measure_equals_its_definition(make_store):
         expected.append((cosines(*map(whole, pair)).item(), grid.mean(), grid.max(), *in_context))
         items.append((pair[0].upper(), pair[1], random.random(), *map(" , ".join, sides)))
     items.append(("w1", "absent", 1.0, "", "", "", ""))
-    frame = pd.DataFrame(items, columns="word1 word2 rating left1 right1 left2 right2".split())
+    frame = pd.DataFrame(
+        items, columns=["word1", "word2", "rating", "left1", "right1", "left2", "right2"]
+    )
 
     found = safeguards.sense_scores(make_store(list(table.values()), table), "word#2", frame)
     names = ["context-free (sense means)", "AvgSim", "MaxSim", "AvgSimC", "MaxSimC"]

@@ -131,6 +131,6 @@ def test_a_perfect_store_gets_the_permutation_test():
 
 
 def test_a_verdict_that_the_permutation_test_doubts_is_flagged():
-    table = significance.comparisons(outcomes(SPEARMAN, [1, 0, *range(2, 6)], [3, 1, 5, 0, 2, 4]))
+    table = significance.comparisons(outcomes(SPEARMAN, [1, 0, 2, 3, 4], [4, 0, 3, 1, 2]))
     assert table["significant"][0] and table["p_permutation"][0] > 0.05
-    assert "The permutation test does not confirm t." in significance.verdicts(table).text
+    assert "On t that is borderline" in significance.verdicts(table).text
