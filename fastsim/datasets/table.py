@@ -119,11 +119,11 @@ def read_table(
     _fill(table, rows, least)
     if not table.rows:
         raise InputError(f"{origin} has no rows of at least {least} columns")
-    refuse_overlong_rows(table)
+    _refuse_overlong_rows(table)
     return table
 
 
-def refuse_overlong_rows(table: Table) -> None:
+def _refuse_overlong_rows(table: Table) -> None:
     """A comma inside an unquoted cell would shift or cut the cells after it."""
     if table.header and table.delimiter in (",", " "):
         named = max(place for place, name in enumerate(table.header) if name) + 1
