@@ -34,7 +34,7 @@ def word_file(
     return None if path is None else read_words(path)
 
 
-def _count_or_word_file(
+def count_or_word_file(
     context: click.Context, option: click.Parameter, value: str | None
 ) -> int | list[str] | None:
     return int(value) if value and value.isdecimal() else word_file(context, option, value)
@@ -61,7 +61,7 @@ metric = click.option(
 among = click.option(
     "--among",
     metavar="N|FILE",
-    callback=_count_or_word_file,
+    callback=count_or_word_file,
     help="Search only the first N rows, or the words in FILE (one a line).",
 )
 output = combined(

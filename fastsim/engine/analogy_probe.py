@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from fastsim_store.reader import StoreFile
 
 from fastsim.engine.blocks import NO_CODES, NO_PANELS, NO_PRODUCTS, Block
 from fastsim.engine.gather import gather
@@ -16,6 +15,7 @@ from fastsim.kernels import analogies, tiles
 from fastsim.kernels.bars import Bars, Hits
 from fastsim.kernels.bounds import Extent, Singles, extents_of
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
+from fastsim_store.reader import StoreFile
 
 # On each thread: a word's products and both ends of its keys, for a strip of rows.
 THREAD_WORD_BYTES = 3 * 4 * analogies.STRIP
@@ -109,7 +109,7 @@ class AnalogyProbe:
             part, targets = slice(start, start + step), self.targets(start, start + step)
             squares, trios = np.vecdot(targets, targets), asked.trios[part]
             if asked.metric == EUCLIDEAN:
-                # The squared distance to the target, less those to its three words with their signs.
+                # What the signed sum of the three words' keys lacks of the target's key.
                 of_words = asked.squares[trios]
                 asked.offsets[part] = (of_words * asked.signs).sum(axis=1) - squares
                 continue

@@ -4,16 +4,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from fastsim_store import codes
-from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
+from fastsim.engine.crowds import surplus_copies
 from fastsim.engine.gather import gather_ascending
 from fastsim.engine.plan import Plan
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.kernels.bounds import Side, Singles, centre_rows
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.kernels.tiles import OVERREAD
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
 
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PANELS = np.empty((0, 0), np.int16)
@@ -71,9 +72,14 @@ class BlockReader:
         gather_ascending(self._raw.norms, rows, self._norms)
         return Block(self._side(rows, metric), self._codes, NO_PRODUCTS)
 
-    def centred(self, rows: Rows, metric: int, centre: Doubles) -> Block:
-        out = self._centred[: len(rows)]
-        side = centre_side(self.vectors(rows), centre, self._side(rows, metric), out, blas=False)
+    def centred(self, rows: Rows, metric: int, centre: Doubles, copies: int) -> Block:
+        """If `copies` is not 0, no more than that many equal rows are offered."""
+        vectors, out = self.vectors(rows), self._centred[: len(rows)]
+        side = centre_side(vectors, centre, self._side(rows, metric), out, blas=False)
+        if copies and not len(side.penalties):
+            barred = side.barred.copy()
+            barred[surplus_copies(vectors, side.norms[:, 0], barred, copies)] = 1
+            side = side._replace(barred=barred)
         return Block(side, NO_CODES, out)
 
     def vectors(self, rows: Rows) -> Singles:

@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 import numpy as np
-from fastsim_store.rows import RowArray
 from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.jit import bare_kernel
 from fastsim.kernels.llvm import I32, I64, Emitter, Value, emitted
+from fastsim_store.rows import RowArray
 
 SCRATCH_BYTES = 2**17
 _GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call

@@ -5,11 +5,11 @@ import os
 import warnings
 
 import numpy as np
-from fastsim_store import codes
-from fastsim_store.errors import FastsimWarning
 
 from fastsim.kernels import tiles
 from fastsim.kernels.instructions import CHOSEN, PORTABLE
+from fastsim_store import codes
+from fastsim_store.errors import FastsimWarning
 
 FLOAT_PATH = "blas-float32"
 

@@ -1,10 +1,10 @@
 """The four metrics, and their exact scores for vectors in memory."""
 
 import numpy as np
-from fastsim_store.errors import InputError
 from numpy.typing import NDArray
 
 from fastsim.kernels.exact import EUCLIDEAN, Doubles, Floats, fill_keys, fill_moments
+from fastsim_store.errors import InputError
 
 METRICS = ("cosine", "correlation", "dot", "euclidean")  # in the order of the kernels' numbers
 

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
-
 from fastsim.kernels.screen import ROOM_NEEDED
 from fastsim.kernels.tiles import ROW_MULTIPLE
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
 
 HIT_BYTES = 16
 PAIRS_AT_ONCE = 2**14  # rescored in one call
@@ -17,6 +16,7 @@ _FIXED = 2 * _MIB  # encoding a few queries, and looking words up
 # A stack, BLAS's packing buffers, and the temporaries of rescoring.
 _THREAD_FIXED = 3 * _MIB // 2
 _LARGEST_BUFFER = 4 * _MIB
+_MOST_WORDS = 1024  # so that their scores for a strip of rows stay in cache
 _LEAST_HITS = 2 * ROOM_NEEDED
 
 
@@ -25,6 +25,7 @@ class Plan:
     threads: int
     batch: int  # queries screened together
     window: int  # queries whose results are gathered together; at least a batch
+    words: int  # distinct words in a batch of analogy questions
     coded_rows: int  # in a block of codes
     vector_rows: int  # in a block of vectors
     products: int  # in a tile from BLAS
@@ -47,29 +48,30 @@ def make_plan(
     queries: int,
     query_bytes: int,
     *,
-    reserved: int = 0,
+    word_bytes: int = 0,
     largest_batch: int = 4096,
-    widest: int = 0,
     waiting_bytes: int = 0,
     waiting_hits: int = 0,
 ) -> Plan:
     """Plan a scan, or refuse the budget.
 
     A query in the batch takes `query_bytes`. One that waits in the window takes `waiting_bytes`
-    and room for `waiting_hits`; if these are not given, the window is the batch. The caller keeps
-    `reserved` bytes, and `widest` is the most vectors that meet a row, if not one for each query.
+    and room for `waiting_hits`; if these are not given, the window is the batch. Analogy
+    questions share their words, each of which takes `word_bytes`.
     """
     budget = memory_bytes(memory)
     coded_row, vector_row = 2 * dim + 80, 8 * dim + 80
     thread_query_bytes = 170  # its factors, and four rows of a tile from BLAS
-    fixed, fewest = _FIXED + reserved, max(1, min(4, queries))
+    fixed, fewest = _FIXED + 3 * word_bytes, max(1, min(4, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
     least = fixed + 2 * max(
         least_thread, fewest * (query_bytes + waiting_bytes + thread_query_bytes)
     )
     require_memory(budget, math.ceil(least / _PLANNED_SHARE) + 1, "this search")
 
-    free = int(budget * _PLANNED_SHARE) - fixed
+    planned = int(budget * _PLANNED_SHARE)
+    words = min(_MOST_WORDS, 3 + (planned - least) * 2 // 5 // word_bytes) if word_bytes else 0
+    free = planned - _FIXED - words * word_bytes
     count = max(1, min(thread_count(threads), free // 2 // least_thread))
     query_bytes += count * thread_query_bytes + waiting_bytes
     batch = max(fewest, min(largest_batch, free // 2 // query_bytes))
@@ -91,8 +93,9 @@ def make_plan(
         threads=count,
         batch=batch,
         window=window,
+        words=words,
         coded_rows=rows(coded_row, 2 * buffer),
         vector_rows=rows(vector_row, buffer),
-        products=buffer // 4 + 4 * ((widest or batch) + ROW_MULTIPLE),
+        products=buffer // 4 + 4 * ((2 * words or batch) + ROW_MULTIPLE),
         hits=_LEAST_HITS + max(0, free) // count // HIT_BYTES,
     )

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from fastsim_store import codes
-from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import (
@@ -34,6 +32,8 @@ from fastsim.kernels.screen import (
     screen_panels,
     working_space,
 )
+from fastsim_store import codes
+from fastsim_store.reader import StoreFile
 
 _FEW = 3  # queries that are quicker one by one than in a panel
 _VALUES_AT_ONCE = 2**15
@@ -145,7 +145,8 @@ class VectorProbe(VectorScorer):
         self, block: Block, bars: Bars, hits: Hits, products: Singles | None, mirror: int
     ) -> Iterator[None]:
         first, position, coded = self.slots.start, 0, products is None
-        side, prepared = (self._directions.coded() if coded else self._directions.centred())[:2]
+        form: tuple[Any, ...] = self._directions.coded() if coded else self._directions.centred()
+        side, prepared = form[:2]
         lanes, work, signed = self._for_this_thread(block, side, prepared, bars)
         if len(signed) and mirror < 0:
             few = block.codes, signed, block.side, lanes.extents, first, bars, hits, work

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from fastsim_store.scratch import ScratchArray
 from numpy.typing import ArrayLike, NDArray
+
+from fastsim.engine import scatter
+from fastsim_store.scratch import ScratchArray
 
 Rows = NDArray[np.int64]
 
@@ -73,13 +75,5 @@ class Candidates:
         return replace(self, excluded=distinct(rows[rows >= 0]))
 
     def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
-        """For ascending rows. Empty if there are no penalties."""
-        if self.penalties is None:
-            return np.empty(0)
-        found, start = np.empty(len(rows)), 0
-        while start < len(rows):
-            first = int(rows[start])
-            stop = int(np.searchsorted(rows, first + 2**14))
-            span = self.penalties.read(first, int(rows[stop - 1]) + 1)
-            found[start:stop], start = span[rows[start:stop] - first], stop
-        return found
+        """Empty if there are no penalties."""
+        return np.empty(0) if self.penalties is None else scatter.take(self.penalties, rows)

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 import numpy as np
-from fastsim_store.progress import Advance
-from fastsim_store.reader import StoreFile
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import Block, BlockReader
@@ -23,6 +21,8 @@ from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Integers
 from fastsim.kernels.screen import ROOM_NEEDED, STRIP
+from fastsim_store.progress import Advance
+from fastsim_store.reader import StoreFile
 
 NO_MIRROR = -1
 
@@ -87,7 +87,7 @@ class Scan:
         """Put a batch to every candidate. Returns how many lay above each query's ceiling."""
         above, earlier = np.zeros(len(probe.slots), np.int64), [w.hits for w in self._workers]
         for worker in self._workers:
-            if worker.hits.count[0]:  # these wait for another reduction
+            if worker.hits.filled[0]:  # these wait for another reduction
                 worker.hits = _no_hits(2 * ROOM_NEEDED, len(above))
         self.sweep(probe, reduction, range(len(self.candidates.rows)), counted=counted)
         self.settle(probe, reduction)
@@ -113,6 +113,7 @@ class Scan:
         """
         position, ways = 0, 1 if mirror == NO_MIRROR else 2
         k = reduction.bars.guesses.shape[1]
+        copies = k + reduction.bars.leave_out.shape[1] if k else 0
 
         def claim(size: int) -> range:
             nonlocal position
@@ -131,17 +132,17 @@ class Scan:
                 if pace.coded:
                     block, products = reader.coded(rows, probe.metric), None
                 else:
-                    block = reader.centred(rows, probe.metric, probe.float_centre())
+                    block = reader.centred(rows, probe.metric, probe.float_centre(), copies)
                     products = reader.products
                 slot = mirror if ways == 1 else mirror + claimed.start - span.start
-                found = -int(hits.count[0])
+                found = -int(hits.filled[0])
                 for _ in probe.screen(block, reduction.bars, hits, products, slot):
-                    found += int(hits.count[0])
+                    found += int(hits.filled[0])
                     self._make_room(worker, reduction, itertools.chain([probe], waiting()))
-                    found -= int(hits.count[0])
+                    found -= int(hits.filled[0])
                     if self._stop.is_set():
                         return
-                pace.note(len(rows), found + int(hits.count[0]))
+                pace.note(len(rows), found + int(hits.filled[0]))
                 if worker is self._workers[0]:
                     self._show_progress()
 
@@ -153,11 +154,11 @@ class Scan:
         """Let some candidates raise the reduction's bars, and forget their hits."""
         self.sweep(probe, reduction, span, counted=False)
         for worker in self._workers:
-            worker.hits.count[0] = 0
+            worker.hits.filled[0] = 0
 
     def settle(self, scorer: Scorer, reduction: Reduction) -> None:
         """Rescore the hits that are left for the scorer's slots."""
-        if sum(int(worker.hits.count[0]) for worker in self._workers) > 512:
+        if sum(int(worker.hits.filled[0]) for worker in self._workers) > 512:
             run_each(
                 lambda worker: self._settle(worker, scorer, reduction), self._workers, self._stop
             )
@@ -175,15 +176,15 @@ class Scan:
         enough = (len(hits.pairs) - ROOM_NEEDED) * 3 // 4
         sift_hits(reduction.bars, hits, 0, 0)
         for scorer in scorers:
-            if hits.count[0] <= enough or self._stop.is_set():
+            if hits.filled[0] <= enough or self._stop.is_set():
                 return
             self._settle(worker, scorer, reduction)
 
     def _settle(self, worker: _Worker, scorer: Scorer, reduction: Reduction) -> None:
         hits, slots = worker.hits, scorer.slots
         others = sift_hits(reduction.bars, hits, slots.start, slots.stop)
-        pairs = hits.pairs[others : hits.count[0]]
-        hits.count[0] = others
+        pairs = hits.pairs[others : hits.filled[0]]
+        hits.filled[0] = others
         pairs.sort()  # by row, so that each vector is read once
         rows, places = np.empty(self.plan.vector_rows, np.int64), np.empty(PAIRS_AT_ONCE, np.int64)
         while len(pairs) and not self._stop.is_set():

@@ -139,11 +139,11 @@ def _fill_highs(
 def _need(asked: Questions, question: int, bar: float) -> float:
     if asked.rule == ADD:
         need = bar * asked.sizes[question] - asked.offsets[question]
-        return need - _ROUNDING * abs(need) if abs(need) < _TOO_LARGE else np.nan  # type: ignore[no-any-return]
+        return need - _ROUNDING * abs(need) if abs(need) < _TOO_LARGE else np.nan
     if not bar > 1e-15:
         return np.nan
     need = bar if asked.rule == MULTIPLY else (bar * asked.sizes[question]) ** 2
-    return 2 * need * (1 - 4 * _ROUNDING)  # type: ignore[no-any-return]
+    return 2 * need * (1 - 4 * _ROUNDING)
 
 
 def _finder(rule: int) -> Callable[..., int]:
@@ -249,7 +249,7 @@ def screen_questions(
         _fill_highs(products, column, rows, first, words, work)
         question = _next_question(asked.rule, work, position % count)
         while question < count:
-            if hits.count[0] + STRIP > len(hits.pairs):
+            if hits.filled[0] + STRIP > len(hits.pairs):
                 return first // STRIP * count + question
             bits = work.bits[0]
             while bits:

@@ -30,7 +30,7 @@ class Hits(NamedTuple):
 
     pairs: Integers  # row << SLOT_BITS | slot
     highs: Doubles  # the most that each key can be
-    count: Integers  # one number
+    filled: Integers  # one number
     above: Integers  # per query of the batch: the rows counted above its ceiling
 
 
@@ -45,9 +45,9 @@ def offer(bars: Bars, hits: Hits, slot: int, row: int, high: float, guess: float
     for place in range(bars.leave_out.shape[1]):
         if bars.leave_out[slot, place] == row:
             return
-    place = hits.count[0]
+    place = hits.filled[0]
     hits.pairs[place], hits.highs[place] = row << SLOT_BITS | slot, high
-    hits.count[0] = place + 1
+    hits.filled[0] = place + 1
     # Nobody waits for the lock: a lost guess only leaves the bar a little lower.
     if bars.guesses.shape[1] and guess > bars.hopes[slot] and try_lock(bars.locks, slot):
         bars.hopes[slot] = _replace_lowest(bars.guesses[slot], guess)
@@ -76,7 +76,7 @@ def sift_hits(bars: Bars, hits: Hits, first: int, stop: int) -> int:
     Returns where these begin.
     """
     others = kept = 0
-    for place in range(hits.count[0]):
+    for place in range(hits.filled[0]):
         pair, high = hits.pairs[place], hits.highs[place]
         slot = pair & SLOT_MASK
         if high < bar_of(bars, slot):
@@ -88,7 +88,7 @@ def sift_hits(bars: Bars, hits: Hits, first: int, stop: int) -> int:
             others += 1
         hits.pairs[target], hits.highs[target] = pair, high
         kept += 1
-    hits.count[0] = kept
+    hits.filled[0] = kept
     return others
 
 

@@ -24,27 +24,42 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            return self._load(sig, target_context)
         except (EOFError, pickle.UnpicklingError):
             self.flush()  # left half-written by a crash
             return None
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk only costs the next process some time
+            super().save_overload(sig, data)
 
-def _compile(function: Function, **options: bool) -> Function:
+    def _load(self, sig: Any, target_context: Any) -> Any:
+        return super().load_overload(sig, target_context)
+
+
+class _BareCache(_Cache):
+    def _load(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler and scipy.linalg, which doubles the start-up.
+        # Code that allocates nothing needs neither.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def _compile(function: Function, cache: type[_Cache], **options: bool) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled._cache = _Cache(function)
+        compiled._cache = cache(function)
     return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache on disk where a folder is writable."""
-    return _compile(function)
+    return _compile(function, _Cache)
 
 
 def bare_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return _compile(function, _nrt=False)
+    return _compile(function, _BareCache, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

@@ -235,7 +235,7 @@ def screen_panels(
             work.factors[TERMS, place] = _mirrored_factor(row, bar, rows, plain)
         work.marks[MIRRORED, count:] = 0
         for panel in range(position % panel_count, panel_count):
-            if hits.count[0] + ROOM_NEEDED > len(hits.pairs):
+            if hits.filled[0] + ROOM_NEEDED > len(hits.pairs):
                 return position
             position += 1
             leader = panel * PANEL
@@ -304,7 +304,7 @@ def screen_few(
     """As `screen_panels`, for so few queries that reading the codes is all the work."""
     products, extents = work.factors[0], work.extents
     for first in range(position, len(rows.rows), STRIP):
-        if hits.count[0] + ROOM_NEEDED > len(hits.pairs):
+        if hits.filled[0] + ROOM_NEEDED > len(hits.pairs):
             return first
         count = min(STRIP, len(rows.rows) - first)
         fill_extents(rows, first, count, extents, work.wanted)

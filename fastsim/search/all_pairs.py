@@ -7,9 +7,6 @@ lists in memory, so it is done within a window of as many queries as the budget 
 from collections.abc import Iterator
 
 import numpy as np
-from fastsim_store.progress import Advance
-from fastsim_store.resources import Memory
-from fastsim_store.store import Store
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, turned
@@ -21,6 +18,9 @@ from fastsim.engine.scan import Scan, Scorer
 from fastsim.kernels.exact import Doubles
 from fastsim.kernels.tiles import ROW_MULTIPLE
 from fastsim.search.best import nothing_found, vector_probes
+from fastsim_store.progress import Advance
+from fastsim_store.resources import Memory
+from fastsim_store.store import Store
 
 _SETTLED_AT_ONCE = 256
 

@@ -6,10 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
-from fastsim_store.store import Store, StoreLike, using
 
 from fastsim.engine.analogy_probe import THREAD_WORD_BYTES, AnalogyProbe, Rule
 from fastsim.engine.metrics import METRICS
@@ -31,6 +27,10 @@ from fastsim.search.inputs import (
     tuple_rows,
 )
 from fastsim.search.results import Neighbours
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, positive_int, thread_count
+from fastsim_store.store import Store, StoreLike, using
 
 RULES = {
     "3cosadd": Rule(ADD, COSINE, (-1, 1, 1)),
@@ -43,7 +43,6 @@ RULES = {
     "add-opposite": Rule(ADD, COSINE, (1, -1, 1)),
 }
 
-_MOST_WORDS = 1024  # in a batch, so that their scores for a strip of rows stay in cache
 _MOST_QUESTIONS = 2**15
 _QUESTION_BYTES = 200
 
@@ -112,17 +111,15 @@ def solve(
         raise InputError(f"epsilon must be a positive number, not {epsilon!r}")
     k, count = min(k, len(candidates.rows)), len(inputs)
     # A word's share also covers the targets that `probe_for` may search for instead.
-    word_bytes = 3 * vector_bytes(store.dim) + min(thread_count(threads), 16) * THREAD_WORD_BYTES
-    most_words = max(3, min(_MOST_WORDS, memory_bytes(memory) // 4 // word_bytes))
+    word_bytes = 3 * vector_bytes(store.dim) + thread_count(threads) * THREAD_WORD_BYTES
     plan = make_plan(
         memory,
         threads,
         store.dim,
         count,
         _QUESTION_BYTES + best_bytes(k) + left_out_bytes(leave_out),
-        reserved=word_bytes * most_words,
+        word_bytes=word_bytes,
         largest_batch=_MOST_QUESTIONS,
-        widest=2 * most_words,
     )
 
     def probes(part: slice) -> Callable[[Any], Probe]:
@@ -140,7 +137,7 @@ def solve(
     rows, scores = nothing_found(count, k)
     with progress_bar(progress, "Solving", count, "questions") as advance:
         scan = Scan(store.raw, candidates, plan, advance)
-        for part in _batches(inputs, plan.batch, most_words) if k else []:
+        for part in _batches(inputs, plan.batch, plan.words) if k else []:
             left_out = left_out_matrix(leave_out, part)
             rows[part], scores[part] = search_batch(scan, probes(part), left_out, k)
     return rows, scores

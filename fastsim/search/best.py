@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory
-from fastsim_store.store import Store
 
+from fastsim.engine.crowds import tight_groups
 from fastsim.engine.metrics import metric_number, turned
 from fastsim.engine.plan import make_plan, spans, vector_bytes
 from fastsim.engine.probes import VectorProbe
@@ -16,6 +14,9 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.scan import Probe, Scan
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.search.inputs import LeaveOut, left_out_bytes, left_out_matrix
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory
+from fastsim_store.store import Store
 
 Found = tuple[Rows, Doubles]  # rows and scores, a line per query
 
@@ -55,14 +56,17 @@ def best_rows(
     progress: bool | None = None,
 ) -> Found:
     number, k = metric_number(metric), min(k, len(candidates.rows))
-    query_bytes = vector_bytes(store.dim) + best_bytes(k) + left_out_bytes(leave_out)
+    query_bytes = (
+        vector_bytes(store.dim) + 4 * store.dim + best_bytes(k) + left_out_bytes(leave_out)
+    )
     plan = make_plan(memory, threads, store.dim, count, query_bytes)
     rows, scores = nothing_found(count, k)
     with progress_bar(progress, "Searching", count, "queries") as advance:
         scan = Scan(store.raw, candidates, plan, advance)
         for part in spans(count, plan.batch):
-            probes = vector_probes(scan, vectors_of(part), number)
-            if k:
-                left_out = left_out_matrix(leave_out, part)
-                rows[part], scores[part] = search_batch(scan, probes, left_out, k)
+            vectors, left_out = vectors_of(part), left_out_matrix(leave_out, part)
+            for group in tight_groups(vectors) if k else []:
+                some = vectors if len(group) == len(vectors) else vectors[group]
+                found = search_batch(scan, vector_probes(scan, some, number), left_out[group], k)
+                rows[part][group], scores[part][group] = found
     return rows, scores

@@ -5,12 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import memory_bytes
-from fastsim_store.scratch import ScratchArray, TempDir
-from fastsim_store.store import Store
 
+from fastsim.engine import scatter
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, score_matrix, turned
 from fastsim.engine.plan import spans
@@ -20,6 +16,10 @@ from fastsim.search.all_pairs import neighbour_batches
 from fastsim.search.best import Found, best_rows, nothing_found
 from fastsim.search.inputs import Among, LeaveOut, Queries, candidate_rows, left_out_matrix
 from fastsim.search.ranks import places
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.scratch import ScratchArray, TempDir
+from fastsim_store.store import Store
 
 Resources = dict[str, Any]
 
@@ -39,7 +39,7 @@ def csls_radii(
 ) -> Doubles:
     """Each vector's mean score with its `k` nearest candidates."""
     candidates, count = Candidates(candidate_rows(store, among)), len(vectors)
-    part_of = np.require(vectors, requirements="CW").__getitem__
+    part_of = np.require(vectors, requirements=["C", "W"]).__getitem__
     return _means(
         best_rows(store, count, part_of, k, metric, candidates, leave_out, **resources)[1]
     )
@@ -63,7 +63,7 @@ def _lists(
             rows,
             k,
             metric=asked.metric,
-            memory=memory_bytes(resources["memory"]) * 7 // 8,
+            memory=resources["memory"],
             threads=resources["threads"],
             advance=advance,
         )
@@ -93,9 +93,7 @@ def _csls(
     radii = _means(_search(asked, CSLS_NEIGHBOURS, everyone, asked.own_rows, resources)[1])
     with ScratchArray(np.float64, temp_dir) as penalties:
         for rows, _, scores in _lists(asked, candidates.rows, CSLS_NEIGHBOURS, resources):
-            values, cuts = (_means(scores) + 1) / 2, np.flatnonzero(np.diff(rows) > 1) + 1
-            for run, some in zip(np.split(rows, cuts), np.split(values, cuts), strict=True):
-                penalties.write(int(run[0]), some)
+            scatter.add(penalties, rows, (_means(scores) + 1) / 2)
         penalised = dataclasses.replace(candidates, penalties=penalties)
         rows, scores = _search(asked, k, penalised, leave_out, resources)
     scores *= 2

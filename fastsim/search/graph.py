@@ -2,26 +2,15 @@
 
 import hashlib
 import os
+import pickle
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from fastsim_store.errors import (
-    FastsimError,
-    FileError,
-    InputError,
-    InputTypeError,
-    StoreError,
-    TargetExistsError,
-)
-from fastsim_store.progress import Advance, progress_bar
-from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
-from fastsim_store.store import Store, StoreLike, using
 
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.plan import spans
@@ -29,8 +18,15 @@ from fastsim.engine.rowset import Rows, RowSet
 from fastsim.search import graph_file
 from fastsim.search.all_pairs import neighbour_batches
 from fastsim.search.best import Found
-from fastsim.search.graph_file import Graph, GraphWriter, Layout
+from fastsim.search.graph_file import Graph, GraphFile, Settings
 from fastsim.search.inputs import Among, candidate_rows
+from fastsim_store.atomic import PathLike, as_path, atomic_target, is_same_file
+from fastsim_store.errors import InputError, InputTypeError, StoreError
+from fastsim_store.hdf5_input import open_file
+from fastsim_store.progress import Advance, progress_bar
+from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
+from fastsim_store.rows import OpenFile
+from fastsim_store.store import Store, StoreLike, using
 
 _LARGEST_TASK = 2048
 _MOST_TASKS_OUT = 1024
@@ -38,7 +34,7 @@ _MOST_TASKS_OUT = 1024
 
 def knn_graph(
     store: StoreLike,
-    target: str | os.PathLike[str],
+    target: PathLike,
     k: int = 10,
     *,
     metric: str = "cosine",
@@ -55,7 +51,7 @@ def knn_graph(
     `executor` (any concurrent.futures.Executor whose workers can read the store), each task
     gets `memory` and `threads` (by default one) for itself.
     """
-    k, metric, target = positive_int(k, "k"), check_metric(metric), Path(target)
+    k, metric, target = positive_int(k, "k"), check_metric(metric), as_path(target, "the target")
     if executor is not None and not hasattr(executor, "submit"):
         raise InputTypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     threads = thread_count(1 if threads is None and executor is not None else threads)
@@ -63,11 +59,10 @@ def knn_graph(
         candidates, count = candidate_rows(opened, among), len(opened)
         if not len(candidates):
             raise InputError(f"among holds no word of {opened.path}")
-        if target.exists() and target.samefile(opened.path):
+        if is_same_file(target, opened.path):
             raise InputError(f"{target} is the store itself: choose another name for the graph")
         job = _Job(
-            os.path.abspath(opened.path),
-            opened.raw.identity,
+            pickle.dumps(opened),
             max(1, min(k, len(candidates) - (len(candidates) == count))),
             metric,
             _portable(candidates),
@@ -75,7 +70,7 @@ def knn_graph(
             threads,
         )
         with (
-            _partial_file(target, job.settings(), (count, job.k), overwrite) as writer,
+            _work_in_progress(target, job.settings(opened), overwrite) as writer,
             progress_bar(progress, "Linking", count - writer.done, "words") as advance,
         ):
             left = range(writer.done, count)
@@ -99,19 +94,19 @@ def _portable(candidates: RowSet) -> int | Rows:
 class _Job:
     """All that a worker in another process needs."""
 
-    path: str
-    identity: str
+    store: bytes  # pickled, so that only the workers open it and check that it is the same
     k: int
     metric: str
     among: int | Rows
     memory: int
     threads: int
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, store: Store) -> Settings:
         among: object = self.among
         if isinstance(among, np.ndarray):
             among = hashlib.sha256(among.astype("<i8").data).hexdigest()
-        return {"store": self.identity, "k": self.k, "metric": self.metric, "among": among}
+        asked = {"k": self.k, "metric": self.metric, "among": among}
+        return {"store": store.raw.identity, "words": len(store), **asked}
 
     def pieces(self, store: Store, span: range, advance: Advance) -> Iterator[Found]:
         queries = candidates = RowSet.first(len(store))
@@ -135,9 +130,7 @@ class _Job:
 
 
 def _run_task(job: _Job, span: range) -> list[Found]:
-    with using(job.path) as store:
-        if store.raw.identity != job.identity:
-            raise StoreError(f"a worker found another store at {job.path} than the caller's")
+    with pickle.loads(job.store) as store:
         return list(job.pieces(store, span, lambda queries: None))
 
 
@@ -163,63 +156,34 @@ def _farmed_out(job: _Job, span: range, executor: Executor, advance: Advance) ->
 
 
 @contextmanager
-def _partial_file(
-    target: Path, settings: dict[str, Any], shape: tuple[int, int], overwrite: bool
-) -> Iterator[GraphWriter]:
-    """Yield the writer of the work in progress, which becomes `target` once it is whole."""
-    from filelock import FileLock, Timeout
-
-    partial = target.with_name(f"{target.name}.partial")
-    lock = target.with_name(f"{target.name}.lock")
-    if target.is_dir() or not target.parent.is_dir():
-        raise FileError(f"cannot write {target}: it must be a file in a folder that exists")
-    if target.exists() and not overwrite:
-        raise TargetExistsError(f"{target} exists; pass overwrite=True (--overwrite) to replace it")
-    try:
-        with FileLock(lock, timeout=0):
-            try:
-                writer = GraphWriter(partial, _resumed(partial, settings, shape, overwrite))
-                try:
-                    yield writer
-                finally:
-                    writer.close()
-                    if not writer.done:
-                        partial.unlink()
-                partial.replace(target)
-            finally:
-                if os.name != "nt":  # where filelock removes it
-                    lock.unlink(missing_ok=True)
-    except Timeout as error:
-        raise FileError(f"another process is writing {target}") from error
-    except FastsimError:
-        raise
-    except OSError as error:
-        raise FileError(f"cannot finish {target}: {error}") from error
-
-
-def _resumed(
-    partial: Path, settings: dict[str, Any], shape: tuple[int, int], overwrite: bool
-) -> Layout:
-    if partial.exists():
+def _work_in_progress(target: Path, settings: Settings, overwrite: bool) -> Iterator[GraphFile]:
+    """Yield the partial file, which becomes `target` once it is whole."""
+    with atomic_target(target, overwrite) as finished:
+        partial = target.resolve().with_name(f"{target.resolve().name}.partial")
+        if not _can_resume(partial, settings, overwrite):
+            graph_file.create(partial, settings)
+        file = GraphFile(OpenFile(partial, os.O_RDWR))
         try:
-            layout = graph_file.read_layout(partial)
-            differing = [name for name in settings if layout.settings.get(name) != settings[name]]
-            if not differing and layout.shape == shape:
-                return layout
-            raise InputError(
-                f"{partial} was begun with another {' and '.join(differing) or 'shape'}: repeat "
-                "that call to resume it, or pass overwrite=True (--overwrite) to start again"
-            )
-        except InputError:
-            if not overwrite:
-                raise
-    # Under another name first, so that a partial file is never half laid out.
-    fresh = partial.with_suffix(".new")
+            yield file
+        finally:
+            file.close()
+            if not file.done:
+                partial.unlink()
+        partial.replace(finished)
+
+
+def _can_resume(partial: Path, settings: Settings, overwrite: bool) -> bool:
+    if not partial.exists():
+        return False
     try:
-        graph_file.create(fresh, settings, shape)
-        fresh.replace(partial)
-    except RuntimeError as error:  # how h5py reports a write that failed on closing
-        raise OSError(error.__context__ or error) from error
-    finally:
-        fresh.unlink(missing_ok=True)
-    return graph_file.read_layout(partial)
+        with closing(GraphFile(open_file(partial))) as file:
+            differing = [name for name in settings if file.settings.get(name) != settings[name]]
+    except StoreError as error:
+        fault = str(error)
+    else:
+        if not differing:
+            return True
+        fault = f"{partial} was begun with another {differing[0]}: repeat that call to resume it"
+    if not overwrite:
+        raise InputError(f"{fault}. To start again, give overwrite=True (--overwrite)")
+    return False

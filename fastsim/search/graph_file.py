@@ -2,99 +2,92 @@
 
 import json
 import os
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import h5py
 import numpy as np
-from fastsim_store.errors import InputError, MissingFileError, StoreError
 from numpy.typing import NDArray
+
+from fastsim_store.atomic import PathLike, as_path, atomic_target
+from fastsim_store.errors import InputError, StoreError
+from fastsim_store.hdf5_input import catalogue, is_hdf5, open_file
+from fastsim_store.hdf5_output import new_hdf5
+from fastsim_store.layout import Layout
+from fastsim_store.rows import OpenFile, RowArray
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-FORMAT, VERSION = "fastsim-graph", 1
-_TYPES = {"rows": np.dtype("<i8"), "scores": np.dtype("<f8"), "done": np.dtype("<i8")}
+FORMAT, VERSION = "fastsim graph", 1
+Settings = dict[str, Any]  # store, words, k, metric and among
 
 
-class Layout(NamedTuple):
-    settings: dict[str, Any]  # store, k, metric, among
-    shape: tuple[int, int]
-    offsets: dict[str, int]  # of each dataset in the file
-    done: int  # the leading lines that are complete
+def _layouts(settings: Settings) -> dict[str, Layout]:
+    shape = int(settings["words"]), int(settings["k"])
+    return {
+        "rows": Layout(np.dtype("<i8"), *shape),
+        "scores": Layout(np.dtype("<f8"), *shape),
+        "done": Layout(np.dtype("<i8"), 1),
+    }
 
 
-def create(path: Path, settings: dict[str, Any], shape: tuple[int, int]) -> None:
+def create(path: Path, settings: Settings) -> None:
     """Lay the whole file out at once, so that HDF5's own records never change afterwards."""
-    with h5py.File(path, "w", libver=("earliest", "v108"), locking=False) as file:
-        file.attrs.update(format=np.bytes_(FORMAT), format_version=VERSION)
-        file.attrs["settings"] = np.bytes_(json.dumps(settings))
-        file["done"] = np.zeros(1, _TYPES["done"])
-        for name in ("rows", "scores"):
-            early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            early.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-            kind, space = h5py.h5t.py_create(_TYPES[name]), h5py.h5s.create_simple(shape)
-            h5py.h5d.create(file.id, name.encode(), kind, space, dcpl=early)
+    with atomic_target(path, overwrite=True) as temporary, new_hdf5(temporary) as output:
+        for name, layout in _layouts(settings).items():
+            output.reserve(name, layout, matrix=name != "done")
+        output.arrays["done"].write(0, np.zeros(1))
+        output.label("format", FORMAT)
+        output.label("format_version", VERSION)
+        output.label("settings", json.dumps(settings))
 
 
-def read_layout(path: Path) -> Layout:
-    if not path.exists():
-        raise MissingFileError(f"{path} does not exist")
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            return _checked_layout(file, path)
-    except StoreError:
-        raise
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
-        raise StoreError(f"{path} is not a fastsim graph, or is damaged: {error}") from error
+class GraphFile:
+    """Lines are added in order, and count as done only once they are safely on disk."""
 
+    def __init__(self, file: OpenFile) -> None:
+        self.file = file
+        try:
+            self._read_catalogue()
+        except BaseException:
+            file.close()
+            raise
 
-def _checked_layout(file: Any, path: Path) -> Layout:
-    if file.attrs.get("format") != FORMAT.encode():
-        raise StoreError(f"{path} is not a fastsim graph")
-    if (version := int(file.attrs["format_version"])) > VERSION:
-        raise StoreError(f"{path} has graph format {version}; upgrade fastsim to read it")
-    offsets, shapes = {}, {}
-    for name, kind in _TYPES.items():
-        if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"/{name} is missing, or links elsewhere")
-        data = file[name]
-        offsets[name], shapes[name] = data.id.get_offset(), data.shape
-        inside = offsets[name] is not None and offsets[name] + data.nbytes <= path.stat().st_size
-        if data.dtype != kind or not inside:
-            raise ValueError(f"/{name} is not a plain {kind.name} array inside the file")
-    settings, (lines, k) = json.loads(file.attrs["settings"]), shapes["rows"]
-    if shapes["scores"] != (lines, k) or shapes["done"] != (1,) or not settings["metric"]:
-        raise ValueError("its shapes disagree")
-    if not 0 <= (done := int(file["done"][0])) <= lines:
-        raise ValueError(f"it claims {done} finished lines of {lines}")
-    return Layout(settings, (lines, k), offsets, done)
-
-
-class GraphWriter:
-    """Adds lines in order. They count as done only once they are safely on disk."""
-
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self._layout, self.done = layout, layout.done
-        self._file = open(path, "r+b")  # noqa: SIM115
+    def _read_catalogue(self) -> None:
+        file = self.file
+        if not is_hdf5(file):
+            raise StoreError(f"{file.path} is not a fastsim graph")
+        with catalogue(file) as contents:
+            if contents.attribute("format") != FORMAT:
+                raise StoreError(f"{file.path} is not a fastsim graph")
+            if (version := contents.attribute("format_version")) != VERSION:
+                raise StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
+            self.settings: Settings = json.loads(str(contents.attribute("settings")))
+            self.metric = str(self.settings["metric"])
+            layouts = _layouts(self.settings).items()
+            self.arrays = {name: contents.array(name, layout) for name, layout in layouts}
+        self.done = int(self.arrays["done"].read(0, 1).item())
+        if not 0 <= self.done <= len(self.arrays["rows"]):
+            raise file.damaged(f"it claims {self.done:,} finished lines")
 
     def append(self, rows: NDArray[np.int64], scores: NDArray[np.float64]) -> None:
-        start = self.done * self._layout.shape[1]
-        self._put("rows", start, rows)
-        self._put("scores", start, scores)
-        os.fsync(self._file.fileno())
+        self.arrays["rows"].write(self.done, rows)
+        self.arrays["scores"].write(self.done, scores)
+        os.fsync(self.file.fileno())
         self.done += len(rows)
-        self._put("done", 0, np.array([self.done]))
+        self.arrays["done"].write(0, np.array([self.done]))
 
     def close(self) -> None:
-        with self._file:
-            os.fsync(self._file.fileno())
+        self.file.close()
 
-    def _put(self, name: str, start: int, values: NDArray[Any]) -> None:
-        self._file.seek(self._layout.offsets[name] + start * _TYPES[name].itemsize)
-        self._file.write(np.ascontiguousarray(values, _TYPES[name]).data)
-        self._file.flush()
+
+def _mapped(array: RowArray) -> NDArray[Any]:
+    first, last = array.offsets([0, len(array) - 1]).tolist()
+    if last - first != (len(array) - 1) * array.row_bytes:
+        raise StoreError(f"{array.file.path} is not as fastsim wrote it: it has been repacked")
+    with open(array.fileno, "rb", closefd=False) as file:
+        return np.asarray(np.memmap(file, array.dtype, "r", first, array.shape))
 
 
 class Graph:
@@ -104,19 +97,15 @@ class Graph:
     used. A line with too few neighbours ends in row -1 and NaN.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        layout = read_layout(self.path)
-        if layout.done < layout.shape[0]:
-            raise StoreError(f"{path} is unfinished: run knn_graph again to complete it")
-        self.metric: str = layout.settings["metric"]
-        self.k = layout.shape[1]
-        self.rows: NDArray[np.int64] = self._mapped(layout, "rows")
-        self.scores: NDArray[np.float64] = self._mapped(layout, "scores")
-
-    def _mapped(self, layout: Layout, name: str) -> NDArray[Any]:
-        mapped = np.memmap(self.path, _TYPES[name], "r", layout.offsets[name], layout.shape)
-        return np.asarray(mapped)
+    def __init__(self, path: PathLike) -> None:
+        self.path = as_path(path, "a graph")
+        with closing(GraphFile(open_file(self.path))) as file:
+            if file.done < len(file.arrays["rows"]):
+                raise StoreError(f"{path} is unfinished: run knn_graph again to complete it")
+            self.rows: NDArray[np.int64] = _mapped(file.arrays["rows"])
+            self.scores: NDArray[np.float64] = _mapped(file.arrays["scores"])
+        self.metric: str = file.metric
+        self.k: int = self.rows.shape[1]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -149,6 +138,6 @@ class Graph:
         return csr_matrix((distances[found], rows[found], starts), shape=(count, count))
 
 
-def open_graph(path: str | os.PathLike[str]) -> Graph:
+def open_graph(path: PathLike) -> Graph:
     """Open a graph that `knn_graph` wrote."""
     return Graph(path)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
-from fastsim_store.resources import positive_int
-from fastsim_store.store import Store
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import defined
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.kernels.bounds import Singles
+from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
+from fastsim_store.resources import positive_int
+from fastsim_store.store import Store
 
 Words = str | Iterable[str]
 Among = int | Words | RowSet | None

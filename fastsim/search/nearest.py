@@ -3,10 +3,6 @@
 from typing import Any
 
 import numpy as np
-from fastsim_store.errors import InputError
-from fastsim_store.resources import Memory, positive_int
-from fastsim_store.scratch import TempDir
-from fastsim_store.store import Store, StoreLike, using
 from numpy.typing import ArrayLike
 
 from fastsim.engine.metrics import check_metric
@@ -16,6 +12,10 @@ from fastsim.search.best import Found, best_rows
 from fastsim.search.corrections import CORRECTIONS
 from fastsim.search.inputs import Among, LeaveOut, Queries, Words, candidate_rows, word_list
 from fastsim.search.results import Neighbours
+from fastsim_store.errors import InputError
+from fastsim_store.resources import Memory, positive_int
+from fastsim_store.scratch import TempDir
+from fastsim_store.store import Store, StoreLike, using
 
 
 def neighbours(

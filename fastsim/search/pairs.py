@@ -1,20 +1,19 @@
 """Scores of given words, with no search."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
-from fastsim_store.store import StoreLike, using
 
 from fastsim.engine.metrics import check_metric, score_matrix, score_pairs
+from fastsim.engine.pipeline import map_in_order
 from fastsim.engine.plan import spans
-from fastsim.engine.threads import run_each
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Words, checked_vectors, tuple_rows, word_list
 from fastsim.search.results import text_column
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory, memory_bytes, require_memory, thread_count
+from fastsim_store.store import StoreLike, using
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,15 +90,10 @@ def _in_blocks(
     require_memory(budget, _THREAD_FIXED + item_bytes, "scoring these words")
     size = min(_BLOCK, (budget - _THREAD_FIXED) // item_bytes)
     most = min(budget // (_THREAD_FIXED + size * item_bytes), 1 + count // size)
-    parts, lock, stop = spans(count, size), threading.Lock(), threading.Event()
     with progress_bar(progress, "Scoring", count, "words") as advance:
 
-        def work(thread: int) -> None:
-            while not stop.is_set():
-                with lock:
-                    if (part := next(parts, None)) is None:
-                        return
-                    advance(part.stop - part.start)
-                job(part, size)
+        def work(part: slice) -> int:
+            job(part, size)
+            return int(part.stop - part.start)
 
-        run_each(work, range(min(thread_count(threads), most)), stop)
+        map_in_order(work, spans(count, size), min(thread_count(threads), most), advance)

@@ -5,10 +5,6 @@ import numbers
 from typing import TYPE_CHECKING
 
 import numpy as np
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory
-from fastsim_store.store import StoreLike, using
 from numpy.typing import ArrayLike
 
 from fastsim.engine.metrics import metric_number, turned
@@ -19,6 +15,10 @@ from fastsim.engine.rowset import Candidates
 from fastsim.engine.scan import Scan
 from fastsim.search.inputs import Among, Queries, Words, candidate_rows, left_out_matrix
 from fastsim.search.results import Spellings, text_column
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory
+from fastsim_store.store import StoreLike, using
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,10 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from fastsim_store.errors import InputError
-from fastsim_store.progress import progress_bar
-from fastsim_store.resources import Memory
-from fastsim_store.store import Store, StoreLike, using
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import check_metric, metric_number, score_pairs, turned
@@ -18,6 +14,10 @@ from fastsim.engine.scan import Scan
 from fastsim.kernels.bounds import Singles
 from fastsim.search.inputs import Among, candidate_rows, check_rows, tuple_rows
 from fastsim.search.pairs import Pairs
+from fastsim_store.errors import InputError
+from fastsim_store.progress import progress_bar
+from fastsim_store.resources import Memory
+from fastsim_store.store import Store, StoreLike, using
 
 
 def rank(

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from fastsim_store.store import Store
 
 from fastsim.engine.rowset import Rows, distinct
 from fastsim.kernels.exact import Doubles
 from fastsim.tables import html_table, text_table
+from fastsim_store.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -49,7 +49,7 @@ def measure_norms(vectors: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
     wide = vectors.astype(np.float64)
     squares = np.vecdot(wide, wide)
     wide -= wide.mean(axis=1, keepdims=True)
-    return np.sqrt(np.column_stack([squares, np.vecdot(wide, wide)]))
+    return np.asarray(np.sqrt(np.column_stack([squares, np.vecdot(wide, wide)])))
 
 
 def fit_centre(sample: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -31,7 +31,7 @@ FORMAT_OF_SUFFIX = {
 }
 # Words that a reader could not tell from the separators around them.
 _UNWRITABLE = {
-    "word2vec-text": re.compile(r"\A\Z|[ \t\n]"),
+    "word2vec-text": re.compile(r"\A\Z|[ \t\n\0]"),
     "word2vec-binary": re.compile(r"\A\Z|[ \n]"),
     "npy": re.compile(r"\A\Z|\n|\r\Z"),
 }

@@ -63,16 +63,25 @@ class Output:
         self.file, self._root, self._shield = file, root, shield
         self.arrays: dict[str, RowArray] = {}
 
-    def reserve(self, name: str, layout: Layout) -> RowArray:
-        """Set aside one stretch of the file, for `RowArray.write` to fill."""
+    def reserve(self, name: str, layout: Layout, *, matrix: bool = False) -> RowArray:
+        """Set aside one stretch of the file, for `RowArray.write` to fill.
+
+        One column makes a one-dimensional array, unless it must be a `matrix`.
+        """
         assert layout.rows is not None
         settings = h5p.create(h5p.DATASET_CREATE)
         settings.set_alloc_time(h5d.ALLOC_TIME_EARLY)
-        shape = layout.rows, layout.width
+        shape = (layout.rows, layout.width) if matrix or layout.width > 1 else (layout.rows,)
         dataset = self._root.create_dataset(
-            name, shape[: 1 + (shape[1] > 1)], layout.dtype, dcpl=settings, fill_time="never"
+            name, shape, layout.dtype, dcpl=settings, fill_time="never"
         )
-        array = RowArray(self.file, shape, layout.dtype, [dataset.id.get_offset()], layout.rows)
+        array = RowArray(
+            self.file,
+            (layout.rows, layout.width),
+            layout.dtype,
+            [dataset.id.get_offset()],
+            layout.rows,
+        )
         self.arrays[name] = array
         return array
 

@@ -1,0 +1,67 @@
+"""What the hardware allows: the bare integer tile, and reading the codes from the page cache."""
+
+import functools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+
+from fastsim.engine.machine import segment_for
+from fastsim.kernels import screen, tiles
+from fastsim_store import codes
+from fastsim_store.resources import usable_cores
+
+
+def _least_seconds(job):
+    """With `job(thread)` running on every core at once."""
+    times = []
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for _ in range(9):
+            start = time.perf_counter()
+            list(pool.map(job, range(usable_cores())))
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@numba.njit(nogil=True)
+def _multiply(strip, segment, panels, out, repeats):
+    for _ in range(repeats):
+        for panel in range(0, len(panels), tiles.PANELS_AT_ONCE):
+            tiles.multiply_panels(strip, segment, panels[panel : panel + tiles.PANELS_AT_ONCE], out)
+
+
+@functools.cache
+def tile_seconds_per_pair(dim):
+    queries, repeats, segment = 960, 200, segment_for(dim)
+    stored = np.random.default_rng(0).integers(54, 75, (queries, codes.code_width(dim)), np.uint8)
+    panels = tiles.empty_panels(queries, stored.shape[1], segment)
+    tiles.pack_panels(stored, queries, segment, panels)
+
+    def job(thread):
+        out = screen.working_space().products
+        _multiply(stored[: screen.STRIP], segment, panels, out, repeats)
+
+    return _least_seconds(job) / (usable_cores() * repeats * queries * screen.STRIP)
+
+
+@functools.cache
+def read_seconds(store):
+    array, step = store.raw.screen.arrays["codes"], 2**21 // store.dim
+    buffers = np.ones((usable_cores(), step, array.shape[1]), np.uint8)
+
+    def job(thread):
+        for start in range(thread * step, len(store), usable_cores() * step):
+            array.read(start, min(start + step, len(store)), buffers[thread])
+
+    return _least_seconds(job)
+
+
+def share_of_limit(store, queries, repeats=1):
+    """A note for `race`: how close a scan of so many queries came to its lower limit."""
+    limits = {
+        "tile": tile_seconds_per_pair(store.dim) * queries * len(store),
+        "read": read_seconds(store),
+    }
+    name = max(limits, key=limits.get)
+    return lambda seconds: f"{limits[name] * repeats / seconds:.0%} of the {name} limit"

@@ -1,0 +1,51 @@
+"""Each kernel compiles to its instruction, and gives exact sums wherever this machine has it."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import llvmlite.binding
+import pytest
+
+from fastsim.engine import machine
+from fastsim.kernels import tiles
+
+BASE = "+64bit,+sse2,+avx,+avx2,+fma"
+KERNELS = {
+    "avx2": (BASE, "vpmaddubsw", "ymm"),
+    "avx-vnni": (f"{BASE},+avxvnni", "vpdpbusd", "ymm"),
+    "avx512-vnni": (f"{BASE},+avx512f,+avx512bw,+avx512vl,+avx512vnni", "vpdpbusd", "zmm"),
+    "arm-dot": ("+neon,+dotprod", "sdot", ""),
+}
+SCRIPT = """
+import sys
+from fastsim.engine import machine
+from fastsim.kernels import instructions, tiles
+tiles.multiply_panels.compile("uint8[:, ::1], int64, int16[:, ::1], float32[:, ::1]")
+print(*tiles.multiply_panels.inspect_asm().values())
+print(machine.kernel_name() if sys.argv[1] == "run" else instructions.CHOSEN.name)
+"""
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernel(name, tmp_path):
+    features, instruction, register = KERNELS[name]
+    if (name == "arm-dot") != (platform.machine().lower() in ("arm64", "aarch64")):
+        pytest.skip("Numba compiles only for this machine's family of processors")
+    present = llvmlite.binding.get_host_cpu_features()
+    can_run = all(present.get(feature[1:]) for feature in features.split(","))
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "FASTSIM_KERNEL": ""}
+    lines = subprocess.check_output(
+        [sys.executable, "-c", SCRIPT, "run" if can_run else "compile"],
+        env=os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        text=True,
+    ).splitlines()
+    assert lines[-1] == name
+    assert sum(instruction in line and register in line for line in lines) >= 12
+
+
+def test_a_kernel_that_fails_its_first_use_check_is_not_used(monkeypatch):
+    monkeypatch.setattr(tiles, "multiply_panels", lambda *arguments: None)
+    with pytest.warns(UserWarning, match="wrong sums"):
+        assert not machine._passes_first_use_check.__wrapped__()

@@ -1,0 +1,204 @@
+"""Small inputs that trip other tools, and bad input."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastsim
+from tests import oracle
+from tests.tables import table, words
+
+
+@pytest.fixture(scope="module")
+def store(make_store):
+    return make_store(table("normal", 200, 20))
+
+
+@pytest.mark.parametrize("count", [1, 500])
+def test_small_distances_between_large_vectors(make_store, path, count):
+    vectors = np.full((3, 300), 1000.0)
+    vectors[:, 0] += [2, 1, 0]
+    found = fastsim.neighbours(make_store(vectors), [vectors[2]] * count, 3, metric="euclidean")
+    assert found.rows.tolist() == [[2, 1, 0]] * count
+    assert found.scores.tolist() == [[0, 1, 2]] * count
+
+
+def test_ties_go_to_the_lower_row(make_store, path):
+    equal = make_store(np.tile(table("normal", 1, 30), (300, 1)))
+    assert fastsim.neighbours(equal, "w1", 3).rows.tolist() == [[0, 2, 3]]
+    assert fastsim.neighbours(equal, "w1", 10).rows.tolist() == [[0, *range(2, 11)]]
+
+
+def test_a_twin_comes_first_with_a_cosine_of_exactly_one(make_store, path):
+    vectors = table("normal", 9, 300)
+    vectors[5] = vectors[3]
+    found = fastsim.neighbours(make_store(vectors), "w3", 100)
+    assert (found.rows[0, 0], found.scores[0, 0]) == (5, 1)
+    assert sorted(found.rows[0]) == [0, 1, 2, 4, 5, 6, 7, 8]
+
+
+def test_a_zero_row_has_no_cosine_but_has_a_distance(make_store, path):
+    small = make_store([[1, 0], [0, 0], [1, 1], [-1, 0]], ["a", "nil", "b", "c"])
+    assert fastsim.neighbours(small, "a").words == [["b", "c"]]
+    assert fastsim.neighbours(small, "a", 1, metric="euclidean").words == [["nil"]]
+    for call in [
+        lambda: fastsim.neighbours(small, ["a", "nil"]),
+        lambda: fastsim.analogy(small, ("a", "nil", "b")),
+        lambda: fastsim.similarity(small, ("a", "nil")),
+        lambda: fastsim.rank(small, ("a", "nil")),
+        lambda: fastsim.within(small, "nil", 0),
+    ]:
+        with pytest.raises(fastsim.FastsimError, match="'nil' has no cosine"):
+            call()
+    with pytest.raises(ValueError, match="'b' has no correlation"):
+        fastsim.neighbours(small, "b", metric="correlation")
+
+
+def test_length_does_not_count_under_cosine(make_store, path):
+    small = make_store([[1, 0], [9, 9], [1, 0.1]], "abc")
+    assert fastsim.neighbours(small, "a", 1).words == [["c"]]
+    vectors = table("normal", 50, 10)
+    before = fastsim.analogy(make_store(vectors), words([0, 1, 2]), 2).rows[0]
+    vectors[before[1]] *= 100
+    assert_array_equal(fastsim.analogy(make_store(vectors), words([0, 1, 2]), 2).rows[0], before)
+
+
+def test_among_skips_unknown_words_with_one_warning(store):
+    with pytest.warns(fastsim.FastsimWarning, match="'nonsense'") as caught:
+        found = fastsim.neighbours(store, "w0", among=["w9", "nonsense", "w4"])
+    assert sorted(found.words[0]) == ["w4", "w9"]
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_short_lists_are_padded(store):
+    found = fastsim.neighbours(store, ["w0", "w50"], among=3)
+    assert found.rows[0, 2] == -1 and np.isnan(found.scores[0, 2])
+    assert list(map(len, found.words)) == [2, 3]
+    assert found.to_frame()["rank"].tolist() == [1, 2, 1, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+def test_repeats_variants_and_exclusions(make_store, path):
+    names = ["cat", "Cat", "dog", "CAT", "dog", "eel", "fox"]
+    small = make_store([[1, row / 10] for row in range(7)], names)
+    assert fastsim.neighbours(small, "cat").rows.tolist() == [[1, 2, 3, 5, 6]]
+    assert fastsim.neighbours(small, "Cat", exclude_variants=True).words == [["dog", "eel", "fox"]]
+    found = fastsim.neighbours(small, "cat", exclude=["dog", "CAT", "unknown"])
+    assert found.words == [["Cat", "eel", "fox"]]
+    assert fastsim.rank(small, ("cat", "eel")).tolist() == [4]
+    assert fastsim.within(small, "cat", -1)["row"].tolist() == [1, 2, 3, 5, 6]
+    answers = fastsim.analogy(small, ("cat", "dog", "eel"), 9, exclude_variants=True)
+    assert answers.words == [["fox"]]
+    assert len(fastsim.analogy(small, ("cat", "dog", "eel"), 9, exclude_inputs=False).words[0]) == 6
+
+
+def test_queries_in_every_form_agree(store):
+    expected = fastsim.neighbours(store, ["w1", "w2"]).rows
+    for asked in [
+        ("w1", "w2"),
+        np.array(["w1", "w2"]),
+        pd.Series(["w1", "w2"]),
+        iter(words([1, 2])),
+    ]:
+        assert_array_equal(fastsim.neighbors(store.path, asked).rows, expected)
+    vectors = store[["w1", "w2"]]
+    nudged = vectors.astype(float) * (1 + 1e-12)
+    for asked in [vectors.tolist(), np.asfortranarray(vectors), nudged, pd.DataFrame(vectors)]:
+        found = fastsim.neighbours(store, asked, 11)
+        assert_array_equal(found.rows[:, 1:], expected)
+        assert found.scores[:, 0].tolist() == [1, 1]
+    assert fastsim.neighbours(store, vectors[0]).rows.shape == (1, 10)
+
+
+def test_no_queries_or_no_candidates(store):
+    assert fastsim.neighbours(store, []).words == []
+    assert fastsim.neighbours(store, "w0", among=[]).words == [[]]
+    assert fastsim.neighbours(store, "w0", among=[], correction="csls").words == [[]]
+    assert fastsim.neighbours(store, "w0", among=[], correction="dinu").words == [[]]
+    assert fastsim.analogy(store, []).to_frame().empty
+    assert fastsim.within(store, "w0", 0, among=[]).empty
+    assert fastsim.rank(store, []).shape == fastsim.similarity(store, []).shape == (0,)
+
+
+@pytest.mark.parametrize("metric", oracle.METRICS)
+def test_similarity_and_pairwise(make_store, metric):
+    vectors = table("normal", 600, 21)
+    wide, expected = (
+        make_store(vectors),
+        np.array([oracle.scores(vectors, v, metric) for v in vectors]),
+    )
+    matrix = fastsim.pairwise(wide, words(range(600)), metric=metric)
+    assert_array_equal(matrix, expected)
+    assert (
+        fastsim.pairwise(wide, "w3", ["w9", "w1"], metric=metric).loc["w3", "w1"] == expected[3, 1]
+    )
+    pairs = [words([row, row // 2]) for row in range(600)]
+    scores = fastsim.similarity(wide, pairs, metric=metric)
+    assert_array_equal(scores, expected[np.arange(600), np.arange(600) // 2])
+
+
+@pytest.mark.parametrize("among", [None, range(0, 150, 2)])
+@pytest.mark.parametrize("kind", ["normal", "ties"])
+def test_hub_corrections(make_store, path, among, kind):
+    vectors, queries = table(kind, 150, 12) + np.float32(kind == "normal"), [3, 10, 77, 140]
+    hubby, listed = make_store(vectors), among and words(among)
+    found = fastsim.neighbours(hubby, words(queries), 5, among=listed, correction="csls")
+    lines = [oracle.csls_scores(vectors, query, among=among) for query in queries]
+    rows, scores = oracle.top(lines, 5, among=among, withouts=[[query] for query in queries])
+    assert_allclose(found.scores, scores, atol=1e-12)
+    assert kind == "ties" or found.rows.tolist() == rows.tolist()
+    for metric in ["cosine", "euclidean"]:
+        options = {"among": listed, "correction": "dinu", "metric": metric}
+        found = fastsim.neighbours(hubby, words(queries), 5, **options)
+        expected = [oracle.dinu(vectors, query, 5, metric, among) for query in queries]
+        assert_array_equal(np.stack([found.rows, found.scores], axis=1), expected)
+
+
+def test_results_print_as_text_and_outlive_the_store(make_store):
+    with make_store(np.eye(3) + 1, ["a", "<script>", "\x1b[31m"]) as small:
+        found = fastsim.neighbours(small, "a")
+    assert "&lt;script&gt;" in found._repr_html_() and "\x1b" not in repr(found)
+    assert found.to_frame()["word"].tolist() == ["<script>", "\x1b[31m"]
+
+
+BAD_INPUT = {
+    "w00": lambda s: fastsim.neighbours(s, "w00"),
+    "3 dimensions.* has 20": lambda s: fastsim.neighbours(s, [1, 2, 3]),
+    "query 1 holds NaN": lambda s: fastsim.neighbours(s, [[1] * 20, [np.nan] * 20]),
+    "too large": lambda s: fastsim.neighbours(s, [1e300] * 20),
+    "query 0 has no cosine": lambda s: fastsim.neighbours(s, [0] * 20),
+    "differ in length": lambda s: fastsim.neighbours(s, [[1], [1, 2]]),
+    "must be words": lambda s: fastsim.neighbours(s, ["w1", 5]),
+    "not object": lambda s: fastsim.neighbours(s, None),
+    "k must be": lambda s: fastsim.neighbours(s, "w0", 0),
+    "among must be": lambda s: fastsim.neighbours(s, "w0", among=-1),
+    "unknown metric": lambda s: fastsim.neighbours(s, "w0", metric="manhattan"),
+    "unknown correction": lambda s: fastsim.neighbours(s, "w0", correction="none"),
+    "needs cosine": lambda s: fastsim.neighbours(s, "w0", metric="dot", correction="csls"),
+    r"at least \d+MB": lambda s: fastsim.neighbours(s, "w0", memory="1MB"),
+    "threads must be": lambda s: fastsim.neighbours(s, "w0", threads=0),
+    "unknown rule": lambda s: fastsim.analogy(s, words([0, 1, 2]), rule="4cosadd"),
+    "must be 3 words": lambda s: fastsim.analogy(s, [words([0, 1, 2, 3])]),
+    "epsilon": lambda s: fastsim.analogy(s, words([0, 1, 2]), epsilon=0),
+    "cancel out": lambda s: fastsim.analogy(s, words([0, 0, 2]), rule="pairdirection"),
+    "own neighbour": lambda s: fastsim.rank(s, ("w1", "w1")),
+    "'w7' has no rank": lambda s: fastsim.rank(s, ("w1", "w7"), among=5),
+    "threshold must be": lambda s: fastsim.within(s, "w1", np.nan),
+    "band is empty": lambda s: fastsim.within(s, "w1", 0.5, upper=0.2),
+}
+
+
+@pytest.mark.parametrize("message", BAD_INPUT)
+def test_bad_input(store, message):
+    with pytest.raises(fastsim.FastsimError, match=message) as caught:
+        BAD_INPUT[message](store)
+    assert isinstance(caught.value, ValueError | KeyError)
+
+
+def test_the_least_budget_that_is_named_works(store):
+    with pytest.raises(fastsim.FastsimError) as caught:
+        fastsim.neighbours(store, words(range(50)), memory=1000)
+    least = str(caught.value).split()[-1]
+    found = fastsim.neighbours(store, words(range(50)), memory=least)
+    assert_array_equal(found.rows, fastsim.neighbours(store, words(range(50))).rows)
