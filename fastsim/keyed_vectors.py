@@ -4,30 +4,29 @@ import itertools
 import numbers
 import operator
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.metrics import score_matrix, score_pairs
-from fastsim.engine.pipeline import map_in_order, spans
+from fastsim.engine.pipeline import spans
 from fastsim.kernels.exact import Doubles
 from fastsim.search.analogies import solve
 from fastsim.search.inputs import Queries, candidate_rows, checked_vectors
 from fastsim.search.nearest import nearest
 from fastsim.search.ranges import within
 from fastsim.search.ranks import rank
+from fastsim.search.unscreened import all_scores, best_scores
 from fastsim_store.errors import FastsimWarning, InputError, InputTypeError, UnknownWordError
-from fastsim_store.resources import Memory, memory_bytes, positive_int, thread_count
+from fastsim_store.resources import Memory, positive_int
 from fastsim_store.store import Store, StoreLike
 
 Key = str | int | np.integer[Any]
 Similar = list[tuple[str, float]] | NDArray[np.float32]
 
 _GENSIM_EPSILON = 1e-6
-_VALUES_AT_ONCE = 2**16
-_BLOCK_BYTES = 2**21  # a thread's share while every row is scored
 
 
 class KeyedVectors:
@@ -58,7 +57,7 @@ class KeyedVectors:
         return len(self.store)
 
     def __contains__(self, key: object) -> bool:
-        return 0 <= key < len(self) if isinstance(key, int | np.integer) else key in self.store
+        return 0 <= int(key) < len(self) if isinstance(key, int | np.integer) else key in self.store
 
     def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
         if isinstance(keys, str) or not isinstance(keys, Iterable):
@@ -109,7 +108,9 @@ class KeyedVectors:
             raise InputError("the positive and negative keys cancel out, and leave no direction")
         size = len(candidate_rows(self.store, restrict_vocab or None))
         if topn is None:
-            return self._all_scores(lambda vectors: _cosines(vectors, target)[:, 0], size)
+            return all_scores(
+                self.store, lambda rows: _cosines(rows, target)[:, 0], size, **self._resources
+            )
         if topn < 1:
             return []
         inputs, k = [self._rows([key for key, _ in terms])], positive_int(topn, "topn")
@@ -137,13 +138,13 @@ class KeyedVectors:
             return np.asarray(shifted[:, len(negative) :].prod(axis=1) / below)
 
         if topn is None:
-            return self._all_scores(score, size)
+            return all_scores(self.store, score, size, **self._resources)
         if topn < 1:
             return []
         k = positive_int(topn, "topn")
         if (len(negative), len(positive), len(inputs)) != (1, 2, 3):
-            return self._best_scores(score, size, k, inputs)
-        options = {"epsilon": _GENSIM_EPSILON, "among": size, "leave_out": [inputs]}
+            return self._named(*best_scores(self.store, score, size, k, inputs, **self._resources))
+        options: dict[str, Any] = {"epsilon": _GENSIM_EPSILON, "among": size, "leave_out": [inputs]}
         found = solve(
             self.store, np.array([inputs]), k, rule="3cosmul", **options | self._resources
         )
@@ -167,19 +168,20 @@ class KeyedVectors:
 
     def n_similarity(self, ws1: Iterable[Any], ws2: Iterable[Any]) -> float:
         """The cosine of two lists' mean vectors. Unknown words are skipped, with a warning."""
-        sums = [
-            np.sum([key if _is_vector(key) else self[key] for key in keys], 0, np.float64)[None]
-            for keys in (self._known(ws1), self._known(ws2))
-        ]
-        if sums[0].shape != sums[1].shape or not (sums[0].any() and sums[1].any()):
-            raise InputError("the lists' mean vectors are zero or differ in length: no cosine")
-        return float(score_pairs(sums[0], sums[1], "cosine")[0])
+        sums = np.zeros((2, self.vector_size))
+        for total, keys in zip(sums, (self._known(ws1), self._known(ws2)), strict=True):
+            for key in keys:
+                total += self._term(key) if _is_vector(key) else self[key]
+        if not sums.any(axis=1).all():
+            raise InputError("a list's mean vector is zero, so it has no cosine")
+        return float(score_pairs(sums[:1], sums[1:], "cosine")[0])
 
     def doesnt_match(self, words: Iterable[str]) -> str:
         """The word farthest from the mean of all. Unknown words are skipped, with a warning."""
         known: list[str] = self._known(words)
         units = np.array([self._unit(word) for word in known])
-        return min(zip((units * units.sum(axis=0)).sum(axis=1), known, strict=True))[1]
+        closeness: list[float] = (units * units.sum(axis=0)).sum(axis=1).tolist()
+        return min(zip(closeness, known, strict=True))[1]
 
     def rank(self, key1: Key, key2: Key) -> int:
         """One more than the number of other words that are closer to `key1` than `key2` is."""
@@ -202,7 +204,7 @@ class KeyedVectors:
         """As in gensim, a word counts at unit length and a vector as it is."""
         if not _is_vector(key):
             return self._unit(key)
-        return Queries.read(self.store, key, "dot").vectors(slice(0, 1))[0].astype(np.float64)
+        return np.asarray(Queries.read(self.store, key, "dot").vectors(slice(0, 1))[0], np.float64)
 
     def _rows(self, keys: list[Any]) -> list[int]:
         return [self.get_index(key) for key in keys if not _is_vector(key)]
@@ -220,44 +222,6 @@ class KeyedVectors:
     def _named(self, rows: NDArray[np.int64], scores: Doubles) -> list[tuple[str, float]]:
         words = self.store.raw.words_at(rows[rows >= 0])
         return list(zip(words, scores[rows >= 0].tolist(), strict=True))
-
-    def _score_rows(
-        self,
-        score: Callable[[Any], Doubles],
-        size: int,
-        accept: Callable[[tuple[range, Doubles]], None],
-    ) -> None:
-        """For what no screen can shorten: the score of each of the first `size` rows."""
-        room = memory_bytes(self._resources["memory"]) // _BLOCK_BYTES
-        map_in_order(
-            lambda span: (range(*span), score(self.store.raw.vectors.read(*span))),
-            spans(size, min(2**12, 1 + _VALUES_AT_ONCE // self.vector_size)),
-            max(1, min(thread_count(self._resources["threads"]), room)),
-            accept,
-        )
-
-    def _all_scores(self, score: Callable[[Any], Doubles], size: int) -> NDArray[np.float32]:
-        scores = np.empty(size, np.float32)
-        self._score_rows(score, size, lambda block: scores.put(*block))
-        return scores
-
-    def _best_scores(
-        self, score: Callable[[Any], Doubles], size: int, k: int, inputs: list[int]
-    ) -> list[tuple[str, float]]:
-        rows, scores = np.empty(0, np.int64), np.empty(0)
-
-        def keep_best(block: tuple[range, Doubles]) -> None:
-            nonlocal rows, scores
-            span, values = block
-            offered = self.store.raw.repeats.read(span.start, span.stop)[:, 0] == 0
-            offered &= ~np.isnan(values) & ~np.isin(span, inputs)
-            rows = np.concatenate([rows, span.start + np.flatnonzero(offered)])
-            scores = np.concatenate([scores, values[offered]])
-            best = np.argsort(-scores, kind="stable")[:k]
-            rows, scores = rows[best], scores[best]
-
-        self._score_rows(score, size, keep_best)
-        return self._named(rows, scores)
 
 
 class _RowsByWord(Mapping[str, int]):

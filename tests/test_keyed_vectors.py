@@ -7,6 +7,8 @@ import pytest
 import fastsim
 from tests import tables
 
+pytestmark = pytest.mark.filterwarnings("ignore:Call to deprecated")  # gensim warns of itself
+
 VECTORS = tables.table("normal", 5000, 20) * np.linspace(0.5, 4, 5000, dtype=np.float32)[:, None]
 VECTORS[[11, 13]] = VECTORS[12]
 VECTOR = VECTORS[7] / 9 + VECTORS[4000] / 50

@@ -55,9 +55,9 @@ def _tour(store: "fastsim.Store", resources: dict[str, Any]) -> None:
             raise InputError("it has one dimension")
         halves = slice(store.dim // 2), slice(store.dim // 2, None)
         with _view(store, halves[0], resources) as a, _view(store, halves[1], resources) as b:
-            words, options = _choose(a, _WORDS), resources | {"temp_dir": store.path.parent}
-            overlaps = fastsim.rank_overlap(a, b, words, 10, **options)
-            correlations = fastsim.rank_correlation(a, b, words, **options)
+            words, folder = _choose(a, _WORDS), store.path.parent
+            overlaps = fastsim.rank_overlap(a, b, words, 10, temp_dir=folder, **resources)
+            correlations = fastsim.rank_correlation(a, b, words, temp_dir=folder, **resources)
         columns = ["word", "rank overlap of the top 10", "Spearman correlation of all ranks"]
         print_table(columns, zip(words, overlaps, correlations, strict=True), None)
 

@@ -15,7 +15,7 @@ two_stores = options.combined(click.argument("a"), click.argument("b"))
 word_choice = click.option(
     "--words",
     metavar="N|FILE",
-    callback=options._count_or_word_file,
+    callback=options.count_or_word_file,
     help="The shared words in the first N rows of both, or the words in FILE (one a line).",
 )
 computing = options.combined(options.output, options.resources, options.temp_dir)
@@ -53,7 +53,9 @@ def _open_series(name: str, files: ExitStack) -> Any:
 
     path, colon, dataset = name.rpartition(":/")
     if len(path) > 1 and colon:  # a single letter is a Windows drive
-        found = files.enter_context(h5py.File(path, "r")).get(dataset or "/")
+        if not h5py.is_hdf5(path):
+            raise InputError(f"there is no HDF5 file at {path}")
+        found = files.enter_context(h5py.File(path, "r")).get(f"/{dataset}")
         if not isinstance(found, h5py.Dataset):
             raise InputError(f"{path} has no dataset /{dataset}")
         return found

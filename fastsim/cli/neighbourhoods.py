@@ -1,5 +1,6 @@
 """Commands about the neighbours of every word."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -14,11 +15,11 @@ _WORD_COLUMNS = ("word", "words", "token", "term", "type")
 _COUNT_COLUMNS = ("frequency", "freq", "count", "counts", "freqcount")
 
 
-def _k(default: int) -> Any:
+def _k(default: int) -> Callable[[options.Command], options.Command]:
     return click.option("-k", default=default, show_default=True, help="Neighbours for each word.")
 
 
-def _top(what: str) -> Any:
+def _top(what: str) -> Callable[[options.Command], options.Command]:
     kind = click.IntRange(min=0)
     return click.option("--top", type=kind, default=20, show_default=True, metavar="N", help=what)
 

@@ -90,8 +90,8 @@ class RankedPairs(ExitStack):
         if fits_in_memory(size, budget):
             self._held = [np.empty(size, x_type), np.empty(size, y_type)]
             return
-        for kinds in (x_type, y_type), (y_type, np.int32 if size < 2**31 else np.int64):
-            sort = SpillingSort(*kinds, self.capacity, threads, temp_dir)
+        for key, value in (x_type, y_type), (y_type, np.int32 if size < 2**31 else np.int64):
+            sort = SpillingSort(key, value, self.capacity, threads, temp_dir)
             self._sorts.append(self.enter_context(sort))
 
     def append(self, x: Array, y: Array) -> None:

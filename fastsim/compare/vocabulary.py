@@ -1,7 +1,9 @@
 """The words that a measure runs over, in one store or shared by two, kept on temporary disk."""
 
+import inspect
 import itertools
 import numbers
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -176,4 +178,12 @@ def _warn_unscored(count: int, metric: str) -> None:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, FastsimWarning, stacklevel=5)
+    """At the caller's line, however many of our own frames and contextlib's lie between."""
+    modules = (
+        frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    ours = itertools.takewhile(
+        lambda name: name.split(".")[0] in ("fastsim", "contextlib"), modules
+    )
+    warnings.warn(message, FastsimWarning, stacklevel=1 + len(list(ours)))

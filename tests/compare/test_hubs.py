@@ -80,11 +80,13 @@ def test_the_frequency_law_by_counts_with_ties(pair, form):
 
 
 def test_a_list_gives_the_order_that_shuffled_rows_have_lost(make_store):
-    x, order = np.log(np.arange(1, 3001))[:, None], np.random.default_rng(0).permutation(3000)
+    random = np.random.default_rng(0)
+    x = np.column_stack([np.log(np.arange(1, 3001)), random.random(3000) / 100])
+    order = random.permutation(3000)
     shuffled, options = make_store(x[order], tables.words(order)), {"metric": "euclidean", "k": 20}
     law = fastsim.frequency_law(shuffled, frequencies=tables.words(range(3000)), **options)
     in_order = fastsim.frequency_law(make_store(x), memory="8MB", **options)
-    assert law.exponent == pytest.approx(in_order.exponent, abs=1e-5) and law.exponent > 0.95
+    assert law.exponent == pytest.approx(in_order.exponent, abs=1e-12) and law.exponent > 0.95
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_fewer_candidates_than_k(pair):
         found = fastsim.rank_overlap(
             a.store, b.store, words, measure="rbo", among=[*few, "w0", "?"]
         )
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
     assert found.tolist() == pytest.approx(naive.overlaps(a, b, words, 50, few, "rbo"))
     assert fastsim.rank_overlap(a.store, b.store, "w22", among=few).tolist() == [1]
     assert fastsim.rank_overlap(a.store, b.store, []).empty
