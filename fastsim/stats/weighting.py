@@ -27,7 +27,7 @@ class WeightedCosine:
 
     def of(self, weights: Values) -> Values:
         xy, xx, yy = self.products @ weights
-        return np.asarray(xy / np.sqrt(xx * yy))
+        return np.asarray(xy / np.sqrt(xx * yy)).round(12)  # so that equal pairs tie
 
     def subset(self, mask: Any) -> "WeightedCosine":
         return WeightedCosine(self.products.compress(mask, axis=1))

@@ -58,7 +58,9 @@ def read_scores(source: DownstreamScores, stores: list[str], encoding: str | Non
         scores = _table(source, encoding)
     for name, score in (entry for by_store in scores.values() for entry in by_store.items()):
         if name not in stores:
-            raise InputError(f"{name!r} has a downstream score; the stores: {', '.join(stores)}")
+            raise InputError(
+                f"{name!r} has a downstream score but is none of the stores: {', '.join(stores)}"
+            )
         if not isinstance(score, numbers.Real) or math.isinf(score):
             raise InputError(f"the downstream score of {name} must be a number, not {score!r}")
     if not any(map(len, scores.values())):

@@ -89,7 +89,8 @@ def section(context: Context) -> Section:
         f"A hub is among the {_HUB_NEIGHBOURS} nearest of many words, and an antihub of none. Each "
         f"store is searched within its commonest words, up to {MOST_WORDS:,}, by {counts.source}. "
         "Skewness and the Robin Hood index are 0 when all words are neighbours equally often. The "
-        "exponent is that of the frequency law: above 0, words lie near others of like frequency. "
+        "exponent is that of the frequency law: above 0, words lie near others of like frequency "
+        f"(their {_LAW_NEIGHBOURS} nearest, or a tenth of a small vocabulary). "
         "CSLS discounts each cosine by how crowded the two words' neighbourhoods are; its change "
         "has a bootstrap interval and an uncorrected p."
     )

@@ -106,10 +106,10 @@ def section(context: Context) -> Section:
         "Scores on held-out pairs": stacked(scores, "task"),
         "The heaviest dimensions, and the words at their ends": stacked(heaviest, "task"),
     }
-    moved = {task: metrics for task, metrics in moved.items() if metrics}
-    draw = functools.partial(_draw, moved, list(context.stores))
-    size = (8.0, 0.5 + 2.0 * -(-len(moved) // 4))
-    plots = [Plot("weights", "The learned weights, heaviest first.", draw, size)] if moved else []
+    drawn = {task: metrics for task, metrics in found.items() if metrics}
+    draw = functools.partial(_draw, drawn, list(context.stores))
+    size = (8.0, 0.5 + 2.0 * -(-len(drawn) // 4))
+    plots = [Plot("weights", "The learned weights, heaviest first.", draw, size)] if drawn else []
     return context.section(TITLE, text, tables, plots)
 
 

@@ -38,15 +38,13 @@ class Entry:
 
 def find_senses(
     store: Store, words: Iterable[str], convention: Convention, protocol: Protocol
-) -> tuple[dict[str, Entry], int]:
-    """The entries of those words that the store has, and how many sense keys it has in all."""
+) -> dict[str, Entry]:
+    """The entries of those words that the store has, from one pass over its keys."""
     fold = str.upper if protocol.lookup == "upper" else str.casefold
     words = set(words)
     spellings: dict[str, dict[str, Entry]] = {fold(word): {} for word in words}
-    sense_keys = 0
     for row, key in enumerate(store.raw.iter_words(0, protocol.among(store))):
         word = convention.word_of(key)
-        sense_keys += word is not None
         if (variants := spellings.get(fold(word or key))) is not None:
             entry = variants.setdefault(word or key, Entry())
             if word is not None:
@@ -61,4 +59,4 @@ def find_senses(
             if spelling in variants:
                 entries[word] = variants[spelling]
                 break
-    return entries, sense_keys
+    return entries

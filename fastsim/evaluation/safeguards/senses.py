@@ -1,5 +1,7 @@
 """Scoring stores that have a vector for each sense of a word."""
 
+import contextlib
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -34,7 +36,7 @@ _MEASURES = ["AvgSim", "MaxSim", "AvgSimC", "MaxSimC"]
 
 
 class NoSensesError(InputError):
-    """No key of a store follows the convention."""
+    """No word of the task has a key that follows the convention."""
 
 
 class _Word(NamedTuple):
@@ -73,20 +75,23 @@ def section(context: Context) -> Section:
     if unknown := [name for name in examples if name not in stores]:
         raise InputError(f"senses are given for {unknown[0]!r}; the stores: {', '.join(stores)}")
     scws = _with_contexts("scws", context.data_dir)
-    others = [task for task in context.tasks("pairs") if task.dataset != "scws"]
+    others = [task for task in context.tasks("pairs") if task.name != scws.name]
     tables: dict[str, dict[str, pd.DataFrame]] = {task.name: {} for task in [scws, *others]}
-    unmatched = {}
+    unmatched = []
     for name, store in stores.items():
-        try:
-            for task in [scws, *others] if examples.get(name) else [scws]:
-                scores = sense_scores(store, examples.get(name), task, protocol=context.protocol)
-                tables[task.name][name] = scores
-        except NoSensesError as error:
-            unmatched[name] = str(error)
-            tables[scws.name][name] = sense_scores(store, None, scws, protocol=context.protocol)
+        score = functools.partial(sense_scores, store, protocol=context.protocol)
+        for task in [scws, *others] if examples.get(name) else []:
+            with contextlib.suppress(NoSensesError):
+                tables[task.name][name] = score(examples[name], task)
+        if examples.get(name) and not any(name in scores for scores in tables.values()):
+            unmatched.append(
+                f"no key of {name} looks like {examples[name]} for a word of the tasks"
+            )
+        if name not in tables[scws.name]:
+            tables[scws.name][name] = score(None, scws)
     # One convention for all stores need not fit each: it is there to compare with plain ones.
     if isinstance(given, Mapping) or len(unmatched) == len(stores):
-        context.problems += unmatched.values()
+        context.problems += unmatched
     text = (
         "SCWS rates pairs of words in sentences. AvgSim and MaxSim take the mean and the largest "
         "cosine between the two words' senses. AvgSimC weighs the senses by how well they fit the "
@@ -140,9 +145,9 @@ def _similarities(
     pairs, in_context = items[["word1", "word2"]].to_numpy().tolist(), "left1" in items
     windows = [_windows(items[f"left{n}"], items[f"right{n}"]) for n in "12" if in_context]
     wanted = {word for lists in (pairs, *windows) for words in lists for word in words}
-    entries, sense_keys = find_senses(store, wanted, Convention.like(example), protocol)
-    if not sense_keys:
-        raise NoSensesError(f"no key of {store.path} looks like {example}")
+    entries = find_senses(store, wanted, Convention.like(example), protocol)
+    if not any(entries[word].senses for pair in pairs for word in pair if word in entries):
+        raise NoSensesError(f"no key of {store.path} looks like {example} for a word of the task")
 
     def in_window(word: _Word, window: list[str]) -> Values:
         around = (_vectors(store, entries[other]) for other in window if other in entries)
@@ -159,5 +164,6 @@ def _similarities(
             any_mean = any_mean or first.is_mean or second.is_mean
     if protocol.unknown == "wrong" and not np.isnan(found).all():
         found[np.isnan(found)] = -2  # below every cosine
+    found = found.round(12)  # or rounding would break the ties between a word and itself
     names = ["context-free (sense means)" if any_mean else "context-free", *_MEASURES]
     return dict(zip(names if in_context else names[:3], found.T, strict=False))

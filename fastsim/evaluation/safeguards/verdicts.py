@@ -98,9 +98,7 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
     ]
     if len(doubted := rows[rows["borderline"]]):
         tasks = _tasks(doubted, rows)
-        sentences.append(
-            f"On {tasks} that is borderline: the permutation test does not confirm it."
-        )
+        sentences.append(f"On {tasks} that is borderline: the permutation test falls short.")
     return " ".join(sentences)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir, concreteness
 from fastsim.datasets.numerals import is_number
-from fastsim.datasets.table import TableSource, read_table
+from fastsim.datasets.table import TableSource, header_key, read_table, warn_skipped
 from fastsim.evaluation.outcome import Values
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.safeguards.user_tables import named_column
@@ -23,6 +23,7 @@ from fastsim_store.store import Store
 MOST_WORDS = 40_000  # in the closed vocabulary on which hubs and frequency are studied
 _WORD_NAMES = ["word", "token", "term", "type", "lemma", "spelling"]
 _COUNT_NAMES = ["count", "frequency", "freq", "freqcount", "n", "occurrences"]
+_TOTAL_NAMES = ["total", "grandtotal", "sum"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,9 @@ def read_frequencies(
     elif isinstance(source, Mapping | pd.Series):
         for word, count in source.items():
             if not (
-                isinstance(word, str) and isinstance(count, numbers.Real) and 0 <= count < 1e300
+                isinstance(word, str)
+                and isinstance(count, numbers.Real)
+                and 0 <= float(count) < np.inf
             ):
                 raise InputError(f"frequencies map words to counts, not {word!r} to {count!r}")
         counts = pd.Series(source, dtype=float)
@@ -98,4 +101,8 @@ def _counts(source: TableSource, encoding: str | None) -> pd.Series:
     values = table.numbers(counts)
     if (values < 0).any():
         raise InputError(f"{table.where(int(values.argmin()))}: a count cannot be negative")
-    return pd.Series(values, pd.Index(table.texts(words), dtype=object))
+    listed = table.texts(words)
+    if header_key(listed[-1]) in _TOTAL_NAMES and np.isclose(values[-1], values[:-1].sum()):
+        warn_skipped(table.origin, table.unit, [table.rows[-1].line], "the total of the others")
+        listed, values = listed[:-1], values[:-1]
+    return pd.Series(values, pd.Index(listed, dtype=object))

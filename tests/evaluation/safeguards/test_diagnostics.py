@@ -79,7 +79,7 @@ def test_a_store_of_senses_beside_a_plain_one(english, make_store):
         "MaxSimC",
     ]
     # Two copies of one vector are one sense, so every measure is the plain cosine.
-    assert np.ptp([float(row[-3]) for row in rows]) < 0.01
+    assert len({row[-3] for row in rows}) == 1
 
 
 def test_unknown_sections_are_refused():

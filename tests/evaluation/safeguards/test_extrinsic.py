@@ -82,7 +82,7 @@ def test_downstream_scores_from_a_file(tmp_path):
     path = tmp_path / "scores.csv"
     path.write_text("Results\nModel;NER;remark\n300;0,81;big\n50;0,7;\n")
     assert read_scores(path, ["300", "50"], None) == {"NER": {"300": 0.81, "50": 0.7}}
-    with pytest.raises(fastsim.FastsimError, match="'50' has a downstream score; the stores: 300"):
+    with pytest.raises(fastsim.FastsimError, match="'50' has .* none of the stores: 300"):
         read_scores(path, ["300"], None)
     path.write_text("store,f1\na,1\na,2\n")
     with pytest.raises(fastsim.FastsimError, match="line 3: the store 'a' is listed a second"):

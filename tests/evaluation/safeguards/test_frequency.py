@@ -71,3 +71,9 @@ def test_bad_counts(tmp_path, text, message):
     (tmp_path / "counts.csv").write_text(text)
     with pytest.raises(fastsim.FastsimError, match=message):
         read_frequencies(tmp_path / "counts.csv")
+
+
+def test_a_closing_total_is_no_word(tmp_path):
+    (tmp_path / "counts.csv").write_text("word,count\nthe,9\ntotal,2\nTotal,11\n")
+    with pytest.warns(fastsim.FastsimWarning, match="line 4"):
+        assert list(read_frequencies(tmp_path / "counts.csv").ranks.index) == ["the", "total"]

@@ -67,8 +67,9 @@ def test_a_plain_store_gets_the_context_free_score(minilm, data_dir):
     assert found["score"][0] == approx(0.702902, abs=1e-6)
 
 
-def test_a_convention_is_checked(copies, rated):
+def test_a_convention_is_checked(make_store, truth, rated):
+    pieces = make_store(truth[:3], ["w0", "w1", "##1"])
     with pytest.raises(fastsim.FastsimError, match="no key of .* looks like word#2"):
-        safeguards.sense_scores(copies["good"], "word#2", rated())
+        safeguards.sense_scores(pieces, "word#2", rated())
     with pytest.raises(fastsim.FastsimError, match="such as word#2"):
         fastsim.Diagnostics(senses="#")
