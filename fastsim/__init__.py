@@ -2,5 +2,7 @@
 
 import lazy_loader
 
+from fastsim_store import __version__ as __version__
+
 # The public names are listed in __init__.pyi; each loads its libraries on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,5 +1,4 @@
 from . import datasets as datasets
-from . import evaluation as evaluation
 from . import safeguards as safeguards
 from . import stats as stats
 from .compare.correlation import rank_correlation as rank_correlation
@@ -36,3 +35,5 @@ from .storage import FastsimWarning as FastsimWarning
 from .storage import Store as Store
 from .storage import UnknownWordError as UnknownWordError
 from .storage import open as open
+
+__version__: str

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fastsim_store import __version__
 from fastsim_store.errors import FastsimError
 from fastsim_store.text import printable
 
@@ -56,7 +57,7 @@ def _say(kind: str, message: object) -> None:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fastsim-vectors")
+@click.version_option(__version__, prog_name="fastsim")
 def main() -> None:
     """Exact search and evaluation of word embeddings, from disk, in fixed memory.
 

@@ -1,7 +1,6 @@
 """What a report says, in the order that it says it, whatever the format."""
 
 import dataclasses
-from importlib import metadata
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -14,6 +13,7 @@ from fastsim.evaluation.outcome import MEDIAN_RANK, SECTION, WHOLE
 from fastsim.evaluation.plots import difference_plot, first_associate_plot, score_plot
 from fastsim.evaluation.safeguards import significance
 from fastsim.evaluation.section import Plot, Section
+from fastsim_store import __version__
 
 if TYPE_CHECKING:
     from fastsim.evaluation.report import Report
@@ -186,7 +186,7 @@ def _words(report: "Report") -> list[Section]:
 
 def _method(report: "Report") -> Section:
     followed = [SUITES[suite].citation for suite in report.suites if SUITES[suite].citation]
-    text = f"Computed with fastsim {metadata.version('fastsim-vectors')}."
+    text = f"Computed with fastsim {__version__}."
     text += f" The choice of tasks follows {'; '.join(followed)}." * bool(followed)
     stores = report.stores.assign(
         corpus_size=report.stores["corpus_size"].map("{:,.0f}".format, na_action="ignore"),

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterable
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from fastsim.evaluation.formats.plain import markdown, terminal_text
 from fastsim.evaluation.grid import grids
 from fastsim.evaluation.section import Plot, Section
 from fastsim.tables import csv_table
+from fastsim_store import __version__
 from fastsim_store.atomic import atomic_target
 from fastsim_store.errors import FileError, InputError, MissingFileError
 
@@ -78,7 +78,7 @@ def json_text(report: "Report") -> str:
         return {"title": section.title, "text": section.text, "tables": tables}
 
     whole = {
-        "fastsim": metadata.version("fastsim-vectors"),
+        "fastsim": __version__,
         "protocol": dataclasses.asdict(report.protocol),
         "split": report.split,
         "problems": report.problems,

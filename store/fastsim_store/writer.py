@@ -1,7 +1,6 @@
 """Writing a store: one pass over the source, then one over what was written."""
 
 import functools
-import importlib.metadata
 import itertools
 import math
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim_store import background, checksums, codes, layout
+from fastsim_store import __version__, background, checksums, codes, layout
 from fastsim_store.hdf5_output import Output, new_hdf5
 from fastsim_store.progress import progress_bar
 from fastsim_store.report import ConversionReport, Oddity
@@ -142,7 +141,7 @@ def _report(
         source=source.origin,
         format=source.format,
         created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        created_by=f"fastsim {importlib.metadata.version('fastsim-vectors')}",
+        created_by=f"fastsim {__version__}",
         options=options,
         rows=rows,
         dim=dim,

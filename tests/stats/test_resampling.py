@@ -50,7 +50,7 @@ def test_permutations_equal_scipys_and_draws_come_near(statistic):
     score = {"spearman": lambda x: rho(gold, x), "mean": np.mean, "median": np.median}[statistic]
     swapped = scipy.stats.rankdata([a, b], axis=1) if "gold" in options else (a, b)
     expected = scipy.stats.permutation_test(
-        swapped, lambda x, y: score(x) - score(y), permutation_type="samples"
+        tuple(swapped), lambda x, y: score(x) - score(y), permutation_type="samples"
     )
     assert stats.paired_permutation(a, b, **options) == approx(
         (expected.statistic, expected.pvalue)

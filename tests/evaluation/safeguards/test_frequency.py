@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.stats
 from pytest import approx
@@ -15,7 +14,8 @@ def test_bands_are_thirds_by_the_rarer_word(copies, rated):
     task, counts = rated(), {word: n for word, n in COUNTS.items() if n > 820}
     items = task.items.assign(cosine=fastsim.similarity(copies["fair"], task.items.iloc[:, :2]))
     rarer = items[["word1", "word2"]].map(lambda word: int(word[1:])).max(axis=1)
-    bands = pd.qcut(rarer[rarer < 180], 3, labels=False).reindex(items.index, fill_value=3)
+    ends = [*np.quantile(rarer[rarer < 180], [1 / 3, 2 / 3], method="lower"), 179]
+    bands = np.searchsorted(ends, rarer)
     expected = [scipy.stats.spearmanr(b["rating"], b["cosine"])[0] for _, b in items.groupby(bands)]
     found = safeguards.frequency_bands(copies["fair"], task, counts)
     assert found["band"].tolist() == ["common", "middle", "rare", "unlisted"]
