@@ -5,9 +5,11 @@ import time
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 
 import fastsim
 from fastsim.tables import text_table
+from fastsim_store.resources import usable_cores
 
 _results = []
 
@@ -82,7 +84,15 @@ def race(benchmark, record, request):
 
 def pytest_terminal_summary(terminalreporter):
     if _results:
+        from fastsim.engine.machine import kernel_name
+
         terminalreporter.section("fastsim beside its peers")
+        terminalreporter.line(f"fastsim: {kernel_name()} on {usable_cores()} cores")
+        # A BLAS that does not know the processor falls back to slow code, which flatters us.
+        for pool in threadpoolctl.ThreadpoolController().select(user_api="blas").info():
+            terminalreporter.line(
+                f"{Path(pool['filepath']).parent.name}: {pool.get('architecture')}"
+            )
         terminalreporter.line(
             text_table(["table", "case", "measured", "target", "detail"], _results)
         )

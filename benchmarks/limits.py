@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from fastsim.engine.machine import segment_for
-from fastsim.kernels import screen, tiles
+from fastsim.kernels import factors, tiles
 from fastsim_store import codes
 from fastsim_store.resources import usable_cores
 
@@ -39,10 +39,10 @@ def tile_seconds_per_pair(dim):
     tiles.pack_panels(stored, queries, segment, panels)
 
     def job(thread):
-        out = screen.working_space().products
-        _multiply(stored[: screen.STRIP], segment, panels, out, repeats)
+        out = factors.working_space().products
+        _multiply(stored[: factors.STRIP], segment, panels, out, repeats)
 
-    return _least_seconds(job) / (usable_cores() * repeats * queries * screen.STRIP)
+    return _least_seconds(job) / (usable_cores() * repeats * queries * factors.STRIP)
 
 
 @functools.cache

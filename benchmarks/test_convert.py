@@ -27,28 +27,25 @@ def target(tmp_path):
         file.unlink()
 
 
-@pytest.mark.parametrize(("suffix", "goal", "share"), [(".bin", 1, 1), (".txt", 10, 20)])
-def test_speed(source, store, target, race, suffix, goal, share):
-    """Uses NAME.bin or NAME.txt beside the source, and else exports the table's first rows.
-
-    gensim takes minutes over text, line by line, so it reads 1/share of it and its time is scaled.
-    """
-    file, rows = Path(source).with_suffix(suffix), len(store)
+@pytest.mark.parametrize(("suffix", "goal", "rounds"), [(".bin", 1, None), (".txt", 10, 1)])
+def test_speed(source, store, target, race, suffix, goal, rounds):
+    """Uses NAME.bin or NAME.txt beside the source, and else exports the table's first rows."""
+    file = Path(source).with_suffix(suffix)
     format = _format_of(file, target)
     if format not in ("word2vec-binary", "word2vec-text", "glove"):
         file, words = target.with_suffix(suffix), store.words[:50_000]
         with fastsim.convert(store[words], target, words=words, overwrite=True) as part:
             fastsim.export(part, file, skip_unwritable=True)
-        rows, format = len(words), None
-    size, limit = file.stat().st_size / 1e6, -(-rows // share)
-    layout = {"binary": suffix == ".bin", "no_header": format == "glove", "limit": limit}
-    scaled = f"; gensim's time is scaled from {limit:,} rows" if share > 1 else ""
+        format = None
+    size = file.stat().st_size / 1e6
+    layout = {"binary": suffix == ".bin", "no_header": format == "glove"}
     answers, _ = race(
         f"convert {suffix}, {size:,.0f} MB",
         lambda: fastsim.convert(file, target, overwrite=True),
-        {"gensim": (lambda: KeyedVectors.load_word2vec_format(file, **layout), rows / limit)},
+        {"gensim": lambda: KeyedVectors.load_word2vec_format(file, **layout)},
         target=goal,
-        note=lambda seconds: f"{size / seconds:,.0f} MB/s{scaled}",
+        rounds=rounds,
+        note=lambda seconds: f"{size / seconds:,.0f} MB/s",
     )
     words = [word for word in answers["gensim"].index_to_key if word is not None]
     assert np.array_equal(answers["fastsim"][words], answers["gensim"][words])

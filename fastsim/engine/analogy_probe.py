@@ -12,13 +12,14 @@ from fastsim.engine.metrics import moments_of
 from fastsim.engine.probes import Directions, padded
 from fastsim.engine.threads import multiply
 from fastsim.kernels import analogies, tiles
+from fastsim.kernels.analogy_screen import STRIP, Ranges, screen_questions
 from fastsim.kernels.bars import Bars, Hits
 from fastsim.kernels.bounds import Extent, Singles, extents_of
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
 from fastsim_store.reader import StoreFile
 
 # On each thread: a word's products and both ends of its keys, for a strip of rows.
-THREAD_WORD_BYTES = 3 * 4 * analogies.STRIP
+THREAD_WORD_BYTES = 3 * 4 * STRIP
 _VALUES_AT_ONCE = 2**16
 
 
@@ -87,12 +88,12 @@ class AnalogyProbe:
             stored, panels = NO_CODES, NO_PANELS
             given = products[: self.width * count].reshape(self.width, count)
             multiply(words[: self.width], block.centred.T, given)
-        highs = tiles.aligned((2 * self.width + 1, analogies.STRIP), np.float32)
+        highs = tiles.aligned((2 * self.width + 1, STRIP), np.float32)
         highs[:] = 0
-        work = analogies.Ranges(
-            tiles.aligned((padded(self.width, tiles.TILE_ROWS), analogies.STRIP), np.float32),
-            tiles.aligned((len(Extent._fields), analogies.STRIP), np.float64),
-            np.empty(analogies.STRIP, np.uint16),
+        work = Ranges(
+            tiles.aligned((padded(self.width, tiles.TILE_ROWS), STRIP), np.float32),
+            tiles.aligned((len(Extent._fields), STRIP), np.float64),
+            np.empty(STRIP, np.uint16),
             highs,
             self._lines,
             np.empty((len(self.slots), 2), np.float32),
@@ -100,7 +101,7 @@ class AnalogyProbe:
         )
         tested = stored, self._segment, panels, given, block.side, extents_of(side), self._asked
         position = 0
-        while (position := analogies.screen_questions(*tested, bars, hits, work, position)) >= 0:
+        while (position := screen_questions(*tested, bars, hits, work, position)) >= 0:
             yield
 
     def _measure_targets(self) -> None:

@@ -23,15 +23,8 @@ from fastsim.kernels import tiles
 from fastsim.kernels.bars import Bars, Hits
 from fastsim.kernels.bounds import Side, Singles
 from fastsim.kernels.exact import CORRELATION, COSINE, Doubles, Floats, Integers, fill_keys
-from fastsim.kernels.screen import (
-    Lanes,
-    Work,
-    empty_lanes,
-    fill_lanes,
-    screen_few,
-    screen_panels,
-    working_space,
-)
+from fastsim.kernels.factors import Lanes, Work, empty_lanes, fill_lanes, working_space
+from fastsim.kernels.screen import screen_few, screen_panels
 from fastsim_store import codes
 from fastsim_store.reader import StoreFile
 

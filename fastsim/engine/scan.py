@@ -20,7 +20,8 @@ from fastsim.engine.threads import run_each
 from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Integers
-from fastsim.kernels.screen import ROOM_NEEDED, STRIP
+from fastsim.kernels.factors import STRIP
+from fastsim.kernels.screen import ROOM_NEEDED
 from fastsim_store.progress import Advance
 from fastsim_store.reader import StoreFile
 

@@ -1,19 +1,14 @@
-"""Analogies, factored: each distinct word meets a row once, and each question adds three of those.
+"""Analogy questions, and their exact keys.
 
 A question's three words are (a, a*, b). Its target is the sum of the three, with a sign each.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numpy.typing import NDArray
 
-from fastsim.kernels.bars import Bars, Hits, bar_of, offer
-from fastsim.kernels.bounds import Side, Singles, estimate, extent_at, fill_extents
+from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import (
     COSINE,
     EUCLIDEAN,
@@ -25,13 +20,8 @@ from fastsim.kernels.exact import (
     sum_squared_gaps,
 )
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I64, Emitter, Value, emitted, lowest_bit
-from fastsim.kernels.tiles import PANEL, multiply_panels
 
 ADD, MULTIPLY, DIRECTION = range(3)
-STRIP = 64
-_ROUNDING = 2.0**-21  # of a float32 sum of three, twice over
-_TOO_LARGE = 1e36
 SAME_DIRECTION = 1e-24  # a squared gap between unit vectors that is only rounding
 
 
@@ -47,19 +37,6 @@ class Questions(NamedTuple):
     # Under ADD, key = (sum of the words' signed keys + offset) / size. DIRECTION uses both too.
     offsets: Doubles
     sizes: Doubles
-
-
-class Ranges(NamedTuple):
-    """One thread's working space, for a strip of rows."""
-
-    products: Singles  # words x STRIP
-    extents: Doubles  # the fields of Extent x STRIP
-    wanted: NDArray[np.uint16]
-    # The most that each word's key can be; then the most that minus its key can be; then zeros.
-    highs: Singles  # (2 * words + 1) x STRIP
-    lines: NDArray[np.int32]  # questions x 3: which of `highs` a question combines
-    needs: Singles  # questions x 2: the bar in the form that `_finder` tests, and a constant
-    bits: Integers  # one number: a bit for each row that passed that test
 
 
 @inlined
@@ -115,151 +92,3 @@ def fill_analogy_keys(
         else:
             product = sum_products(row, target, dim)
         out[pair] = cosine(product, square, sum_products(target, target, dim))
-
-
-@bare_kernel
-def _fill_highs(
-    products: Singles, column: int, rows: Side, first: int, words: Doubles, work: Ranges
-) -> None:
-    count, used, extents = words.shape[1], min(STRIP, len(rows.rows) - first), work.extents
-    fill_extents(rows, first, used, extents, work.wanted)
-    most = 1.0 if rows.metric == COSINE else np.inf
-    for word in range(count):
-        of_word, line = extent_at(words, word), products[word, column:]
-        highs, negated = work.highs[word], work.highs[count + word]
-        for i in range(used):
-            key, error = estimate(line[i], extent_at(extents, i), of_word, rows)
-            size = abs(key) + error
-            # Where float32 could overflow, NaN lets the row pass.
-            error += _ROUNDING * size + 1 / _TOO_LARGE if size < _TOO_LARGE else np.nan
-            highs[i], negated[i] = key + error, most if error - key > most else error - key
-
-
-@inlined
-def _need(asked: Questions, question: int, bar: float) -> float:
-    if asked.rule == ADD:
-        need = bar * asked.sizes[question] - asked.offsets[question]
-        return need - _ROUNDING * abs(need) if abs(need) < _TOO_LARGE else np.nan
-    if not bar > 1e-15:
-        return np.nan
-    need = bar if asked.rule == MULTIPLY else (bar * asked.sizes[question]) ** 2
-    return 2 * need * (1 - 4 * _ROUNDING)
-
-
-def _finder(rule: int) -> Callable[..., int]:
-    """Gives the first question from `start` whose need some rows may reach, and their `bits`."""
-
-    def find(
-        emit: Emitter,
-        highs: Value,
-        lines: Value,
-        needs: Value,
-        start: Value,
-        stop: Value,
-        bits: Value,
-    ) -> Value:
-        build, floats = emit.ir, ir.VectorType(F32, STRIP)
-        zero, one = floats(None), floats([1.0] * STRIP)
-
-        def may_reach(question: Value) -> Value:
-            trio, pair = (build.mul(question, I64(size)) for size in (3, 2))
-            places = [build.sext(build.load(emit.at(lines, trio, part)), I64) for part in range(3)]
-            a, star, b = (
-                emit.load(emit.at(highs, build.mul(p, I64(STRIP))), floats) for p in places
-            )
-            need, extra = (emit.splat(build.load(emit.at(needs, pair, i)), STRIP) for i in (0, 1))
-            if rule == ADD:
-                sides = build.fadd(build.fadd(a, star), b), need
-            elif rule == MULTIPLY:
-                far = build.fadd(build.fsub(one, a), extra)
-                sides = build.fmul(build.fadd(one, star), build.fadd(one, b)), build.fmul(need, far)
-            else:
-                along, gap = build.fadd(build.fadd(a, star), extra), build.fsub(one, b)
-                gap = build.select(build.fcmp_ordered("<", gap, zero), zero, gap)
-                size = emit.call(f"llvm.fabs.v{STRIP}f32", floats, along)
-                sides = build.fmul(along, size), build.fmul(need, gap)
-            reaching = build.bitcast(build.fcmp_unordered(">=", *sides), I64)
-            build.store(reaching, bits)
-            return build.icmp_unsigned("!=", reaching, I64(0))
-
-        return emit.first_where(start, stop, may_reach)
-
-    return emitted(types.int64)(find)
-
-
-_next_add, _next_multiply, _next_direction = map(_finder, (ADD, MULTIPLY, DIRECTION))
-
-
-@inlined
-def _next_question(rule: int, work: Ranges, start: int) -> int:
-    if rule == ADD:
-        return _next_add(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
-    if rule == MULTIPLY:
-        return _next_multiply(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
-    return _next_direction(work.highs, work.lines, work.needs, start, len(work.lines), work.bits)
-
-
-@inlined
-def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tuple[float, float]:
-    def ends(part: int) -> tuple[float, float]:
-        line, words = work.lines[question, part], len(asked.vectors)
-        opposite = line if line == 2 * words else line - words if line >= words else line + words
-        return -np.float64(work.highs[opposite, place]), np.float64(work.highs[line, place])
-
-    (a_low, a), (star_low, star), (b_low, b) = ends(0), ends(1), ends(2)
-    offset, size = asked.offsets[question], asked.sizes[question]
-    if asked.rule == ADD:
-        return (a_low + star_low + b_low + offset) / size, (a + star + b + offset) / size
-    if asked.rule == MULTIPLY:
-        low = (1 + star_low) * (1 + b_low) / (2 - 2 * a_low + 4 * asked.epsilon)
-        return low, (1 + star) * (1 + b) / (2 - 2 * a + 4 * asked.epsilon)
-    if b >= 1:
-        return -np.inf, np.inf
-    near, far = size * math.sqrt(2 - 2 * b), size * math.sqrt(2 - 2 * b_low)
-    low, high = a_low + star_low + offset, a + star + offset
-    return min(low / near, low / far), max(high / near, high / far)
-
-
-@bare_kernel
-def screen_questions(
-    codes: NDArray[np.uint8],
-    segment: int,
-    panels: NDArray[np.int16],
-    given: Singles,
-    rows: Side,
-    words: Doubles,
-    asked: Questions,
-    bars: Bars,
-    hits: Hits,
-    work: Ranges,
-    position: int,
-) -> int:
-    """As `screen_panels`, but `codes` are the words' and `panels` the rows'."""
-    count = len(asked.trios)
-    for question in range(count):
-        work.needs[question, 0] = _need(asked, question, bar_of(bars, question))
-        offset = asked.offsets[question] + 4 * _ROUNDING
-        work.needs[question, 1] = 2 * asked.epsilon if asked.rule == MULTIPLY else offset
-    for first in range(position // count * STRIP, len(rows.rows), STRIP):
-        products, column = given, first
-        if len(codes):
-            products, column = work.products, 0
-            strip = panels[first // PANEL : (first + STRIP) // PANEL]
-            multiply_panels(codes, segment, strip, products)
-        _fill_highs(products, column, rows, first, words, work)
-        question = _next_question(asked.rule, work, position % count)
-        while question < count:
-            if hits.filled[0] + STRIP > len(hits.pairs):
-                return first // STRIP * count + question
-            bits = work.bits[0]
-            while bits:
-                place = lowest_bit(bits)
-                bits &= bits - 1
-                low, high = _key_range(asked, question, work, place)
-                if not high < bar_of(bars, question) and work.wanted[place]:
-                    guess = (low * (1 + bars.caution) + high * (1 - bars.caution)) / 2
-                    offer(bars, hits, question, rows.rows[first + place], high, guess)
-            work.needs[question, 0] = _need(asked, question, bar_of(bars, question))
-            question = _next_question(asked.rule, work, question + 1)
-        position = 0
-    return -1
