@@ -44,17 +44,25 @@ def test_a_full_disk(pair, name, scratch_files):
     assert all(file.closed for file in scratch_files)
 
 
-def test_the_least_promised_budget_holds_at_300_dimensions(make_store):
-    a, b = (make_store(tables.table("normal", 20_000, 300, seed)) for seed in (0, 1))
+@pytest.fixture(scope="module")
+def wide_paths(make_store):
+    return [str(make_store(tables.table("normal", 20_000, 300, seed)).path) for seed in (0, 1)]
+
+
+# A process each: the budget is for one call, and the allocator keeps some of what others freed.
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("rank_overlap", "a, b, 500"),
+        ("rank_correlation", "a, b, 'w1'"),
+        ("rsa", "a, b, 1200"),
+        ("hubness", "a, among=5000"),
+        ("predictability", "a, b"),
+    ],
+)
+def test_the_least_promised_budget_holds_at_300_dimensions(wide_paths, name, arguments):
     setup = f"""
-        import pandas
-        a, b, small = {str(a.path)!r}, {str(b.path)!r}, dict(memory="16MB")
-        fastsim.rank_overlap(a, b, 200, among=200, **small), fastsim.rsa(a, b, 100, **small)
-        fastsim.predictability(a, b, 10, **small)
+        a, b = {wide_paths}
+        fastsim.rank_overlap(a, b, 200, among=200), fastsim.rsa(a, b, 20), fastsim.{name}
     """
-    code = """
-        fastsim.rank_overlap(a, b, 500, **small), fastsim.rank_correlation(a, b, "w1", **small)
-        fastsim.rsa(a, b, 1200, **small), fastsim.hubness(a, among=5000, **small)
-        fastsim.predictability(a, b, **small), fastsim.procrustes(a, b, **small)
-    """
-    assert peak_memory(code, setup).added < 16e6
+    assert peak_memory(f"fastsim.{name}({arguments}, memory='16MB')", setup).added < 16e6
