@@ -20,7 +20,9 @@ EXAMPLES = {page: re.findall(r"```pycon\n(.*?)```", TEXTS[page], re.DOTALL) for 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda p: p.name)
 def test_examples(page, minilm, tmp_path, monkeypatch):
     text = "\n".join(EXAMPLES[page])
-    if re.search(r"evaluate\(|datasets\.|safeguards\.", text) and not os.environ.get("FASTSIM_DATA"):
+    if re.search(r"evaluate\(|datasets\.|safeguards\.", text) and not os.environ.get(
+        "FASTSIM_DATA"
+    ):
         pytest.skip("needs the public data sets: set FASTSIM_DATA to a folder that holds them")
     monkeypatch.chdir(tmp_path)
     if page.name != "README.md":

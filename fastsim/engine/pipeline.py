@@ -1,7 +1,8 @@
 """Independent pieces of work on several threads, with their results taken in order."""
 
+import itertools
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -36,3 +37,7 @@ def map_in_order(
 def spans(size: int, step: int) -> Iterable[tuple[int, int]]:
     """[0, size) as (start, stop) pairs of at most `step`."""
     return ((start, min(start + step, size)) for start in range(0, size, step))
+
+
+def slices(size: int, step: int) -> Iterator[slice]:
+    return itertools.starmap(slice, spans(size, step))

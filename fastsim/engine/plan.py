@@ -1,7 +1,6 @@
 """Dividing a memory budget between queries and threads, before any of it is used."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fastsim.kernels.screen import ROOM_NEEDED
@@ -30,10 +29,6 @@ class Plan:
     vector_rows: int  # in a block of vectors
     products: int  # in a tile from BLAS
     hits: int  # that a thread can hold
-
-
-def spans(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def vector_bytes(dim: int) -> int:

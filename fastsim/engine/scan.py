@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from fastsim.engine.blocks import Block, BlockReader
 from fastsim.engine.machine import has_integer_kernel
 from fastsim.engine.pace import Pace
-from fastsim.engine.plan import PAIRS_AT_ONCE, Plan, spans
+from fastsim.engine.pipeline import slices
+from fastsim.engine.plan import PAIRS_AT_ONCE, Plan
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.threads import run_each
 from fastsim.kernels.bars import SLOT_MASK, Bars, Hits, sift_hits, split_pairs
@@ -170,7 +171,7 @@ class Scan:
     def share_out(self, job: Callable[[range], None], items: range) -> None:
         """Run `job` on one part of the items a thread."""
         step = max(128, -(-len(items) // len(self._workers)))
-        run_each(job, [items[part] for part in spans(len(items), step)], self._stop)
+        run_each(job, [items[part] for part in slices(len(items), step)], self._stop)
 
     def _make_room(self, worker: _Worker, reduction: Reduction, scorers: Iterable[Scorer]) -> None:
         hits = worker.hits

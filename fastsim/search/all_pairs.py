@@ -10,7 +10,8 @@ import numpy as np
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, turned
-from fastsim.engine.plan import make_plan, spans, vector_bytes
+from fastsim.engine.pipeline import slices
+from fastsim.engine.plan import make_plan, vector_bytes
 from fastsim.engine.probes import VectorProbe, VectorScorer
 from fastsim.engine.reductions import Best, best_bytes
 from fastsim.engine.rowset import Candidates, Rows, RowSet
@@ -56,7 +57,7 @@ def neighbour_batches(
         waiting_hits=3 * kept + 30,
     )
     scan = Scan(store.raw, Candidates(candidates), plan, advance)
-    for part in spans(len(span), plan.window):
+    for part in slices(len(span), plan.window):
         window = _Window(scan, queries, span[part], kept, number, symmetric)
         if store.raw.repeat_count and not answer_repeats:
             window.best.close(np.flatnonzero(gather(store.raw.repeats, window.rows)))

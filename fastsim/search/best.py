@@ -7,7 +7,8 @@ import numpy as np
 
 from fastsim.engine.crowds import tight_groups
 from fastsim.engine.metrics import metric_number, turned
-from fastsim.engine.plan import make_plan, spans, vector_bytes
+from fastsim.engine.pipeline import slices
+from fastsim.engine.plan import make_plan, vector_bytes
 from fastsim.engine.probes import VectorProbe
 from fastsim.engine.reductions import Best, best_bytes
 from fastsim.engine.rowset import Candidates, Rows
@@ -63,7 +64,7 @@ def best_rows(
     rows, scores = nothing_found(count, k)
     with progress_bar(progress, "Searching", count, "queries") as advance:
         scan = Scan(store.raw, candidates, plan, advance)
-        for part in spans(count, plan.batch):
+        for part in slices(count, plan.batch):
             vectors, left_out = vectors_of(part), left_out_matrix(leave_out, part)
             for group in tight_groups(vectors) if k else []:
                 some = vectors if len(group) == len(vectors) else vectors[group]

@@ -9,7 +9,7 @@ import numpy as np
 from fastsim.engine import scatter
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, score_matrix, turned
-from fastsim.engine.plan import spans
+from fastsim.engine.pipeline import slices
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.search.all_pairs import neighbour_batches
@@ -129,10 +129,10 @@ def _dinu(
         rows[query], keys[query], ranks[query] = (column[order] for column in merged)
 
     for words, listed, scores in _lists(asked, candidates.rows, depth, resources):
-        for some in spans(len(words), step):
+        for some in slices(len(words), step):
             vectors, lists = gather(store.raw.vectors, words[some]), turned(scores[some], number)
             firsts = gather(store.raw.repeats, words[some])[:, 0] == 0
-            for part in spans(len(asked), step):
+            for part in slices(len(asked), step):
                 near = turned(score_matrix(asked.vectors(part), vectors, asked.metric), number)
                 entered = firsts & ~np.isnan(near) & ~(near < lists[:, depths[part] - 1].T)
                 for place in np.flatnonzero(entered.any(axis=1)):
@@ -154,7 +154,7 @@ def _depths(
     """How far down anyone's list each query must be looked for: its nearest words show enough."""
     nearest, _ = _search(asked, 2 * k, candidates, leave_out, resources)
     depths, store, metric = np.zeros(len(asked), np.int64), asked.store, asked.metric
-    for part in spans(len(asked), max(1, _VALUES_AT_ONCE // store.dim)):
+    for part in slices(len(asked), max(1, _VALUES_AT_ONCE // store.dim)):
         found, vectors = nearest[part] >= 0, asked.vectors(part)
         whose, ranks = np.nonzero(found)[0], np.zeros(found.shape, np.int64)
         pairs = nearest[part][found], own[part][whose]

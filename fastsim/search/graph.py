@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fastsim.engine.metrics import check_metric
-from fastsim.engine.plan import spans
+from fastsim.engine.pipeline import slices
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.search import graph_file
 from fastsim.search.all_pairs import neighbour_batches
@@ -138,7 +138,7 @@ def _farmed_out(job: _Job, span: range, executor: Executor, advance: Advance) ->
     """Results are taken in order, so only as many tasks are out as the budget can hold."""
     lines_held = max(1, job.memory // 2 // (16 * job.k))
     size = max(1, min(_LARGEST_TASK, len(span) // 16, lines_held // 16))
-    tasks, waiting = spans(len(span), size), deque[Future[list[Found]]]()
+    tasks, waiting = slices(len(span), size), deque[Future[list[Found]]]()
     try:
         while True:
             while len(waiting) < min(_MOST_TASKS_OUT, lines_held // size):

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastsim.engine.metrics import check_metric, score_matrix, score_pairs
-from fastsim.engine.pipeline import map_in_order
-from fastsim.engine.plan import spans
+from fastsim.engine.pipeline import map_in_order, slices
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Words, checked_vectors, tuple_rows, word_list
 from fastsim.search.results import text_column
@@ -69,7 +68,7 @@ def pairwise(
 
         def score(part: slice, size: int) -> None:
             vectors = checked_vectors(opened, rows[part], metric)
-            for some in spans(len(columns), size):
+            for some in slices(len(columns), size):
                 theirs = checked_vectors(opened, columns[some], metric)
                 scores[part, some] = score_matrix(vectors, theirs, metric)
 
@@ -96,4 +95,4 @@ def _in_blocks(
             job(part, size)
             return int(part.stop - part.start)
 
-        map_in_order(work, spans(count, size), min(thread_count(threads), most), advance)
+        map_in_order(work, slices(count, size), min(thread_count(threads), most), advance)

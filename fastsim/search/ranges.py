@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.engine.metrics import metric_number, turned
-from fastsim.engine.plan import make_plan, spans, vector_bytes
+from fastsim.engine.pipeline import slices
+from fastsim.engine.plan import make_plan, vector_bytes
 from fastsim.engine.probes import VectorProbe
 from fastsim.engine.reductions import Band
 from fastsim.engine.rowset import Candidates
@@ -51,7 +52,7 @@ def within(
         pieces = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         with progress_bar(progress, "Searching", len(asked), "queries") as advance:
             scan = Scan(opened.raw, Candidates(candidates), plan, advance)
-            for part in spans(len(asked), plan.batch):
+            for part in slices(len(asked), plan.batch):
                 band = Band(low, high, number, left_out_matrix(asked.own_rows, part))
                 scan.run(VectorProbe(opened.raw, asked.vectors(part), number), band)
                 slots, rows, keys = band.finish()

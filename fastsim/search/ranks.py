@@ -6,7 +6,8 @@ import numpy as np
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import check_metric, metric_number, score_pairs, turned
-from fastsim.engine.plan import make_plan, spans, vector_bytes
+from fastsim.engine.pipeline import slices
+from fastsim.engine.plan import make_plan, vector_bytes
 from fastsim.engine.probes import VectorProbe
 from fastsim.engine.reductions import Better
 from fastsim.engine.rowset import Candidates, Rows, RowSet, distinct
@@ -74,7 +75,7 @@ def places(
     found = np.empty(count, np.int64)
     with progress_bar(progress, "Ranking", count, "pairs") as advance:
         scan = Scan(store.raw, Candidates(candidates), plan, advance)
-        for part in spans(count, plan.batch):
+        for part in slices(count, plan.batch):
             vectors = gather(store.raw.vectors, rows[part])
             keys = turned(score_pairs(vectors, target_vectors(part), metric), number)
             better = Better(keys, target_rows[part], number)
