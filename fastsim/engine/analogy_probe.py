@@ -32,6 +32,8 @@ class Rule(NamedTuple):
 class AnalogyProbe:
     """`trios` holds the rows of (a, a*, b) for each question."""
 
+    feeds = False
+
     def __init__(self, raw: StoreFile, trios: Integers, rule: Rule, epsilon: float) -> None:
         rows, places = np.unique(trios, return_inverse=True)
         places, vectors = places.reshape(-1, 3).astype(np.int64), gather(raw.vectors, rows)

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.crowds import surplus_copies
+from fastsim.engine.feed import CAN_FEED, Feed
 from fastsim.engine.gather import gather_ascending
 from fastsim.engine.plan import Plan
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.kernels.bounds import Side, Singles, centre_rows
 from fastsim.kernels.exact import Doubles, Floats
+from fastsim.kernels.factors import STRIP
 from fastsim.kernels.tiles import OVERREAD
 from fastsim_store import codes
 from fastsim_store.reader import StoreFile
 
+_PIECE_BYTES = 2**18
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PANELS = np.empty((0, 0), np.int16)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
@@ -26,6 +29,7 @@ class Block(NamedTuple):
     side: Side
     codes: NDArray[np.uint8]  # padded to whole tiles; empty on the float path
     centred: Singles  # empty on the integer path
+    feed: Feed | None = None  # if given, the side and the codes are buffers for it to fill
 
 
 def margin(dim: int) -> float:
@@ -71,6 +75,31 @@ class BlockReader:
         gather_ascending(arrays["facts"], rows, self._facts)
         gather_ascending(self._raw.norms, rows, self._norms)
         return Block(self._side(rows, metric), self._codes, NO_PRODUCTS)
+
+    @cached_property
+    def can_feed(self) -> bool:
+        candidates = self._candidates
+        plain = not len(candidates.excluded) and candidates.penalties is None
+        return CAN_FEED and plain and candidates.rows.leading and self._first_offsets is not None
+
+    def fed(self, rows: range, metric: int) -> Block:
+        assert self._first_offsets is not None
+        piece = min(self._plan.coded_rows, max(1, _PIECE_BYTES // self._raw.dim // STRIP) * STRIP)
+        span, numbers = np.array([rows.start, rows.stop], np.int64), np.empty(piece, np.int64)
+        feed = Feed(self._raw.vectors.fileno, self._first_offsets, span, piece)
+        buffers = self._facts, self._norms, NO_PENALTIES, self._barred[:, 0], numbers
+        return Block(coded_side(*buffers, metric, self._raw.dim), self._codes, NO_PRODUCTS, feed)
+
+    @cached_property
+    def _first_offsets(self) -> Rows | None:
+        raw = self._raw
+        if raw.screen is None:
+            return None
+        arrays = [raw.screen.arrays["codes"], raw.screen.arrays["facts"], raw.norms, raw.repeats]
+        offsets = [array.start for array in arrays]
+        if None in offsets:
+            return None
+        return np.array([*offsets[:3], offsets[3] if raw.repeat_count else -1], np.int64)
 
     def centred(self, rows: Rows, metric: int, centre: Doubles, copies: int) -> Block:
         """If `copies` is not 0, no more than that many equal rows are offered."""

@@ -9,8 +9,8 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.kernels.jit import bare_kernel
-from fastsim.kernels.llvm import I32, I64, Emitter, Value, emitted
+from fastsim.kernels.jit import bare_kernel, inlined
+from fastsim.kernels.llvm import I8, I32, I64, Emitter, Value, emitted
 from fastsim_store.rows import RowArray
 
 SCRATCH_BYTES = 2**17
@@ -20,12 +20,19 @@ _FEW = 64  # rows that Python reads faster than a kernel loads
 
 @emitted(types.int64)
 def _pread(emit: Emitter, descriptor: Value, out: Value, size: Value, offset: Value) -> Value:
-    return emit.call("pread", I64, emit.ir.trunc(descriptor, I32), out, size, offset)
+    target = emit.ir.bitcast(out, I8.as_pointer())
+    return emit.call("pread", I64, emit.ir.trunc(descriptor, I32), target, size, offset)
 
 
 @emitted(types.void)
 def _copy(emit: Emitter, target: Value, source: Value, size: Value) -> None:
     cgutils.raw_memcpy(emit.ir, target, source, size, 1)
+
+
+@inlined
+def read_into(descriptor: int, out: NDArray[Any], size: int, offset: int) -> bool:
+    whole: bool = _pread(descriptor, out, size, offset) == size
+    return whole
 
 
 @bare_kernel
@@ -41,7 +48,7 @@ def _read_rows(
                 break
             stop, span = stop + 1, place + size
         direct = span == (stop - start) * size
-        if _pread(descriptor, out[start] if direct else scratch, span, offsets[start]) != span:
+        if not read_into(descriptor, out[start] if direct else scratch, span, offsets[start]):
             return False
         if not direct:
             for row in range(start, stop):

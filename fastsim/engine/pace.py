@@ -4,8 +4,9 @@ from fastsim.engine.plan import Plan
 from fastsim.kernels.tiles import ROW_MULTIPLE
 
 _WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C
+_READING_WORK = 32  # reading a row takes about as long as multiplying it by so many queries
 _FIRST_BLOCK_PAIRS = 2**17
-_LEAST_SHARED_PAIRS = 2**12
+_LEAST_SHARED_PAIRS = 2**18
 
 
 class Pace:
@@ -16,10 +17,21 @@ class Pace:
     """
 
     def __init__(
-        self, plan: Plan, dim: int, width: int, queries: int, k: int, ways: int, coded: bool
+        self,
+        plan: Plan,
+        dim: int,
+        width: int,
+        queries: int,
+        k: int,
+        ways: int,
+        *,
+        coded: bool,
+        fed: bool,
     ) -> None:
         self.coded, self._threads, self._width, self._ways = coded, plan.threads, width, ways
-        self._most_coded = min(plan.coded_rows, _WORK_PER_BLOCK // (width * dim))
+        self._most_coded = _WORK_PER_BLOCK // (max(width, _READING_WORK) * dim)
+        if not fed:
+            self._most_coded = min(self._most_coded, plan.coded_rows)
         self._float_rows = min(plan.vector_rows, plan.products // (width + ROW_MULTIPLE))
         self._coded_rows = self._first_rows = _FIRST_BLOCK_PAIRS // width
         self._early_hits = (8 * k + 100) * queries / width if k else 0
@@ -29,7 +41,9 @@ class Pace:
         if not self.coded:
             return max(1, self._float_rows)
         # Smaller towards the end, so that the threads finish together.
-        share = max(rows_left // self._threads, _LEAST_SHARED_PAIRS // self._width)
+        share = max(
+            rows_left // self._threads, _LEAST_SHARED_PAIRS // max(self._width, _READING_WORK)
+        )
         return max(1, min(self._coded_rows, self._most_coded, share) // ROW_MULTIPLE) * ROW_MULTIPLE
 
     def note(self, rows: int, hits: int) -> None:

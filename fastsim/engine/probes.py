@@ -1,7 +1,8 @@
 """A batch of vectors, prepared for both screens and for exact scoring."""
 
+import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastsim.engine.blocks import (
     centre_side,
     coded_side,
 )
+from fastsim.engine.feed import ENDED_EARLY, feed_few, feed_panels
 from fastsim.engine.machine import segment_for
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.rowset import Rows
@@ -29,6 +31,7 @@ from fastsim_store import codes
 from fastsim_store.reader import StoreFile
 
 _FEW = 3  # queries that are quicker one by one than in a panel
+_MOST_FED = 512
 _VALUES_AT_ONCE = 2**15
 
 
@@ -127,7 +130,8 @@ class VectorProbe(VectorScorer):
         super().__init__(vectors, metric, first_slot)
         self.width, self.answerable = len(vectors), self.moments[:, 1] > 0
         self._directions = Directions(raw, vectors, metric, rows)
-        self._segment = segment_for(raw.dim)
+        self._segment, self._file = segment_for(raw.dim), raw.file
+        self.feeds = self.width <= _MOST_FED
         self._lock, self._threads = threading.Lock(), threading.local()
         self._panels: NDArray[np.int16] | None = None
 
@@ -141,21 +145,33 @@ class VectorProbe(VectorScorer):
         form: tuple[Any, ...] = self._directions.coded() if coded else self._directions.centred()
         side, prepared = form[:2]
         lanes, work, signed = self._for_this_thread(block, side, prepared, bars)
+        screen: Callable[..., int]
         if len(signed) and mirror < 0:
-            few = block.codes, signed, block.side, lanes.extents, first, bars, hits, work
-            while (position := screen_few(*few, position)) >= 0:
-                yield
-            return
-        panels, given, count = NO_PANELS, NO_PRODUCTS, len(block.centred)
-        if products is None:
-            panels = self._packed(prepared)
+            screen = functools.partial(feed_few, block.feed) if block.feed else screen_few
+            tested: tuple[Any, ...] = block.codes, signed, block.side, lanes.extents, first
         else:
-            given = products[: count * len(prepared)].reshape(count, -1)
-            multiply(block.centred, prepared.T, given)
-        tested = block.codes, self._segment, panels, given, block.side, side, lanes
-        kept = first, mirror, bars, hits, work
-        while (position := screen_panels(*tested, *kept, position)) >= 0:
+            panels, given, count = NO_PANELS, NO_PRODUCTS, len(block.centred)
+            if products is None:
+                panels = self._packed(prepared)
+            else:
+                given = products[: count * len(prepared)].reshape(count, -1)
+                multiply(block.centred, prepared.T, given)
+            screen = functools.partial(feed_panels, block.feed) if block.feed else screen_panels
+            tested = (
+                block.codes,
+                self._segment,
+                panels,
+                given,
+                block.side,
+                side,
+                lanes,
+                first,
+                mirror,
+            )
+        while (position := screen(*tested, bars, hits, work, position)) >= 0:
             yield
+        if position == ENDED_EARLY:
+            raise self._file.damaged("it ends early")
 
     def _for_this_thread(
         self, block: Block, side: Side, prepared: NDArray[Any], bars: Bars

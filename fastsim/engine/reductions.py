@@ -13,7 +13,6 @@ from fastsim.kernels.exact import Doubles, Integers
 from fastsim.kernels.heaps import NO_ROW, empty_heaps, keep_best, line_length, sort_best
 
 _SAMPLE_STEP = 32
-_LEAST_SEEDED_K = 32
 
 
 def best_bytes(k: int) -> int:
@@ -54,16 +53,16 @@ class Best:
         self.bars.floors[slots] = np.inf
 
     def seed(self, scan: Scan, probe: Probe) -> None:
-        """For a large k, start the bars from a sample of the rows, and spare most early hits."""
+        """Start the bars from a sample of the rows, where that spares more hits than it costs."""
         k, total = self._heaps.k, len(scan.candidates.rows)
-        if k < _LEAST_SEEDED_K or k * probe.width < 2048 or total < 2 * k * _SAMPLE_STEP:
+        step = _SAMPLE_STEP if k >= _SAMPLE_STEP else 4 * _SAMPLE_STEP
+        if (k + 4) * len(probe.slots) < 4096 or total < (2 * k + 32) * step:
             return
         # About one query in a thousand has more of its best k in the sample than this.
-        expected = k / _SAMPLE_STEP
-        depth = math.ceil(expected + 3 * math.sqrt(expected) + 2)
+        depth = min(k, math.ceil(k / step + 3 * math.sqrt(k / step) + 2))
         pilot = Best(depth, self._metric, self.bars.leave_out, scan.raw.dim)
         pilot.bars.floors[:] = self.bars.floors
-        scan.glance(probe, pilot, range(0, total, _SAMPLE_STEP))
+        scan.glance(probe, pilot, range(0, total, step))
         self.bars.guesses[:], self.bars.hopes[:] = pilot.bars.hopes[:, None], pilot.bars.hopes
 
     def accept(self, pairs: Integers, keys: Doubles) -> None:

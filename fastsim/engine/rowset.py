@@ -26,10 +26,11 @@ class RowSet:
 
     size: int
     read: Callable[[int, int], Rows]  # the rows at positions [start, stop)
+    leading: bool = False  # whether each row is known to equal its position
 
     @classmethod
     def first(cls, count: int) -> "RowSet":
-        return cls(count, lambda start, stop: np.arange(start, min(stop, count), dtype=np.int64))
+        return cls(count, lambda a, b: np.arange(a, min(b, count), dtype=np.int64), leading=True)
 
     @classmethod
     def of(cls, rows: ArrayLike) -> "RowSet":

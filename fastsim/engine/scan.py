@@ -39,6 +39,7 @@ class Scorer(Protocol):
 class Probe(Scorer, Protocol):
     metric: int
     width: int  # the vectors that meet each row
+    feeds: bool  # whether it takes blocks that are still to be read
     answerable: NDArray[np.bool_]  # false for a query that has no score with anything
 
     def float_centre(self) -> Doubles: ...
@@ -126,14 +127,17 @@ class Scan:
 
         def work(worker: _Worker) -> None:
             reader, hits = worker.reader, worker.hits
-            pace = Pace(
-                self.plan, self.raw.dim, probe.width, len(probe.slots), k, ways, self._coded
-            )
+            fed = probe.feeds and ways == 1 and span.step == 1 and reader.can_feed
+            shape = self.raw.dim, probe.width, len(probe.slots), k, ways
+            pace = Pace(self.plan, *shape, coded=self._coded, fed=fed)
             while not self._stop.is_set() and (claimed := claim(pace.size(len(span) - position))):
-                rows = self.candidates.rows.at(claimed)
-                if pace.coded:
-                    block, products = reader.coded(rows, probe.metric), None
+                products = None
+                if pace.coded and fed:
+                    block = reader.fed(claimed, probe.metric)
+                elif pace.coded:
+                    block = reader.coded(self.candidates.rows.at(claimed), probe.metric)
                 else:
+                    rows = self.candidates.rows.at(claimed)
                     block = reader.centred(rows, probe.metric, probe.float_centre(), copies)
                     products = reader.products
                 slot = mirror if ways == 1 else mirror + claimed.start - span.start
@@ -144,7 +148,7 @@ class Scan:
                     found -= int(hits.filled[0])
                     if self._stop.is_set():
                         return
-                pace.note(len(rows), found + int(hits.filled[0]))
+                pace.note(len(claimed), found + int(hits.filled[0]))
                 if worker is self._workers[0]:
                     self._show_progress()
 

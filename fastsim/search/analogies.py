@@ -73,12 +73,17 @@ def analogy(
         rows = distinct(inputs)
         check_rows(opened, rows, METRICS[chosen.metric])
         words = opened.raw.words_at(rows)
-        trios = np.searchsorted(rows, inputs).tolist()
+        trios = np.searchsorted(rows, inputs).T.tolist()
         leave_out: LeaveOut = inputs if exclude_inputs else None
         if exclude_variants:
             variants = opened.raw.variants(words)
-            leave_out = [variants[a] + variants[star] + variants[b] for a, star, b in trios]
-        labels = [f"{words[a]} : {words[star]} :: {words[b]}" for a, star, b in trios]
+            leave_out = [
+                variants[a] + variants[star] + variants[b]
+                for a, star, b in zip(*trios, strict=True)
+            ]
+        labels = [
+            f"{words[a]} : {words[star]} :: {words[b]}" for a, star, b in zip(*trios, strict=True)
+        ]
 
         def refuse(question: int) -> None:
             raise InputError(

@@ -20,6 +20,15 @@ _LEAST_STEP = 2.0**-40
 # Twice the most that float32 rounding can move a centred unit row while it is encoded.
 ROUNDING_DRIFT = 2.0**-20
 
+# Hadamard's matrix with some columns negated. Its entries are ±1/4, so it is exactly orthogonal.
+_MIXED = 16
+_SIGNS = np.bitwise_count(np.arange(_MIXED)[:, None] & np.arange(_MIXED)) + (
+    0xB1D4 >> np.arange(_MIXED)
+)
+_MIXER = np.where(_SIGNS % 2, -0.25, 0.25).astype(np.float32)
+# Twice the most that float32 sums can move a row in `rotate`, as a share of its length.
+_ROTATION_DRIFT = 2.0**-16
+
 
 def code_width(dim: int) -> int:
     return -(-dim // 4) * 4
@@ -69,17 +78,33 @@ def encode_rows(
     np.multiply(vectors, inverse, out=values[:, :dim], casting="same_kind")
     values[:, :dim] -= centre
 
-    work = np.square(values)
     facts = np.empty((count, 3), np.float32)
+    facts[:, 2] = length = np.sqrt(np.vecdot(values, values))
+    rotate(values[:, :dim])
+    work = np.square(values)
     facts[:, 0] = step = _finest_step(work, segment_width(dim))
-    facts[:, 2] = np.sqrt(np.vecdot(values, values))
 
     values *= (1 / step)[:, None]
     np.rint(values, out=work)
     values -= work
-    facts[:, 1] = np.sqrt(np.vecdot(values, values)) * step * (1 + sum_error(dim)) + ROUNDING_DRIFT
+    residual = np.sqrt(np.vecdot(values, values)) * step * (1 + sum_error(dim))
+    facts[:, 1] = residual + ROUNDING_DRIFT + _ROTATION_DRIFT * length
     work += CODE_OFFSET
     return {"codes": work.astype(np.uint8), "facts": facts}
+
+
+def rotate(values: NDArray[np.float32]) -> None:
+    """Spread each coordinate over sixteen, in place.
+
+    One outlying coordinate, such as GloVe's commonest words have, would otherwise force a coarse
+    step on its whole row. A full random rotation does no better on real tables.
+    """
+    count, dim = values.shape
+    if columns := dim // _MIXED:
+        grid = values[:, : _MIXED * columns].reshape(count, _MIXED, columns)
+        values[:, : _MIXED * columns] = (_MIXER @ grid).reshape(count, -1)
+        if dim % _MIXED:
+            values[:, -_MIXED:] = (_MIXER @ values[:, -_MIXED:, None])[:, :, 0]
 
 
 def _finest_step(squares: NDArray[np.float32], segment: int) -> NDArray[np.float32]:

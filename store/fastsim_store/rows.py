@@ -57,6 +57,8 @@ class RowArray:
         self.row_bytes = shape[1] * self.dtype.itemsize
         self._run_offsets, self._run_rows = np.array(run_offsets, np.int64), max(run_rows, 1)
         self._first_offset = self._run_offsets.item(0)
+        # Where the array begins, if it lies in one stretch.
+        self.start: int | None = self._first_offset if shape[0] <= self._run_rows else None
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -16,6 +16,24 @@ ROWS = 48
 DIMS = [1, 7, 256, 301, 1025]
 
 
+def rotation(dim):
+    matrix = np.eye(dim, dtype=np.float32)
+    codes.rotate(matrix)
+    return matrix
+
+
+@pytest.mark.parametrize("dim", [*DIMS, 16, 17, 47])
+def test_the_rotation_is_exactly_orthogonal(dim):
+    assert_array_equal(rotation(dim).astype(float) @ rotation(dim).T, np.eye(dim))
+
+
+@pytest.mark.parametrize("place", [0, 150, 299])
+def test_an_outlying_coordinate_does_not_coarsen_the_codes(place):
+    vectors = table("normal", ROWS, 300)
+    vectors[:, place] = 15
+    assert encoded(vectors, np.zeros(300, np.float32))[0]["facts"][:, 1].max() < 0.03
+
+
 def straining(dim):
     """Rows that put all their length where one 16-bit sum has to hold it."""
     places = np.arange(dim)
@@ -28,7 +46,7 @@ def straining(dim):
         *(places < n for n in (1, 2, 8)),
     ]
     rows = np.array([*patterns, lane & (places < 16)], np.float32)
-    return np.vstack([rows, -rows] * 3)
+    return np.vstack([rows, -rows] * 3) @ rotation(dim).T
 
 
 def encoded(vectors, centre):
@@ -113,5 +131,6 @@ def test_queries_along_a_rows_rounding_error_come_close_to_the_bound():
     vectors = np.vstack([vectors, -vectors])  # their centre is the origin
     arrays, norms = encoded(vectors, codes.fit_centre(vectors))
     decoded = (arrays["codes"].astype(float) - codes.CODE_OFFSET) * arrays["facts"][:, :1]
+    decoded = decoded @ rotation(300).T
     queries = (vectors / norms[:, :1] - decoded).astype(np.float32)
     assert 0.5 < shares_of_bound(vectors, queries, "cosine", True).max() <= 1
