@@ -1,5 +1,6 @@
 """Reading scattered rows of a store without the GIL."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -57,12 +58,26 @@ def _read_rows(
     return True
 
 
+def _request_if_uncached(array: RowArray, offsets: Rows) -> None:
+    """A disk serves many requests at once far quicker than one after another. Linux only."""
+    if not hasattr(os, "RWF_NOWAIT"):
+        return
+    with contextlib.suppress(OSError):  # a file system that cannot say
+        try:
+            for offset in offsets[:: len(offsets) // 4].tolist():
+                os.preadv(array.fileno, [bytearray(1)], offset, os.RWF_NOWAIT)
+        except BlockingIOError:
+            for offset in offsets.tolist():
+                os.posix_fadvise(array.fileno, offset, array.row_bytes, os.POSIX_FADV_WILLNEED)
+
+
 def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """The rows of `array`, in the front of `out`. Ascending rows are read fastest."""
     out = np.empty((len(rows), array.shape[1]), array.dtype) if out is None else out[: len(rows)]
     if len(rows) > _FEW and hasattr(os, "pread"):
-        scratch = np.empty(SCRATCH_BYTES, np.uint8)
-        if _read_rows(array.fileno, array.offsets(rows), out.view(np.uint8), scratch):
+        scratch, offsets = np.empty(SCRATCH_BYTES, np.uint8), array.offsets(rows)
+        _request_if_uncached(array, offsets)
+        if _read_rows(array.fileno, offsets, out.view(np.uint8), scratch):
             return out
     array.take(rows, out)  # also says what is wrong with a file that ended early
     return out

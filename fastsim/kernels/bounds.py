@@ -58,11 +58,11 @@ def fill_extents(
         reaches[i], sags[i] = length * (1 + side.fuzz), length * length / 2
     root = math.sqrt(2) if side.metric == EUCLIDEAN else 1.0
     for i in range(count):
-        norm = norms[2 * i]
+        norm, spread = norms[2 * i], norms[2 * i + 1]
         gains[i] = 1.0 if side.metric == COSINE else root * norm
         shifts[i] = -norm * norm if side.metric == EUCLIDEAN else 0.0
-        divisor = norm if side.metric == COSINE else norms[2 * i + 1]
-        wanted[i] = 0xFFFF * (((divisor > 0) | (side.metric > CORRELATION)) & (barred[i] == 0))
+        scored = (spread > 0) | ((norm > 0) & (side.metric == COSINE)) | (side.metric > CORRELATION)
+        wanted[i] = 0xFFFF * (scored & (barred[i] == 0))
     for i in range(count if side.metric == CORRELATION else 0):
         gains[i] /= norms[2 * i + 1]
     for i in range(count if len(side.penalties) else 0):

@@ -23,7 +23,7 @@ ROW_BITS = 31
 ROW_MASK = 2**ROW_BITS - 1
 _HASH_MASK = 2**64 - 1 - ROW_MASK
 _BATCH = 2**13
-_FEW = 48
+_FEW = 160
 _TWO_PLACES = struct.Struct("<2q")
 _BAD_INDEX = "its word index points outside the table"
 

@@ -11,7 +11,7 @@ from fastsim_store.limits import MAX_WORD_BYTES
 from fastsim_store.rows import RowArray, Rows
 
 _BATCH = 2**14
-_FEW = 24
+_FEW = 200
 _TWO_OFFSETS = struct.Struct("<2q")
 _BAD_OFFSETS = "the offsets of its words are out of order"
 
