@@ -148,7 +148,9 @@ class VectorProbe(VectorScorer):
         screen: Callable[..., int]
         if len(signed) and mirror < 0:
             screen = functools.partial(feed_few, block.feed) if block.feed else screen_few
-            tested: tuple[Any, ...] = block.codes, signed, block.side, lanes.extents, first
+            screen = functools.partial(
+                screen, block.codes, signed, block.side, lanes.extents, first
+            )
         else:
             panels, given, count = NO_PANELS, NO_PRODUCTS, len(block.centred)
             if products is None:
@@ -157,18 +159,9 @@ class VectorProbe(VectorScorer):
                 given = products[: count * len(prepared)].reshape(count, -1)
                 multiply(block.centred, prepared.T, given)
             screen = functools.partial(feed_panels, block.feed) if block.feed else screen_panels
-            tested = (
-                block.codes,
-                self._segment,
-                panels,
-                given,
-                block.side,
-                side,
-                lanes,
-                first,
-                mirror,
-            )
-        while (position := screen(*tested, bars, hits, work, position)) >= 0:
+            tested = block.codes, self._segment, panels, given, block.side, side, lanes
+            screen = functools.partial(screen, *tested, first, mirror)
+        while (position := screen(bars, hits, work, position)) >= 0:
             yield
         if position == ENDED_EARLY:
             raise self._file.damaged("it ends early")

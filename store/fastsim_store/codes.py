@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Raise it with any change to the encoding: old codes read the new way would give wrong answers.
 CODES_VERSION = 1
 # What encoding needs, counting the block itself.
 WORKING_BYTES_PER_VALUE = 24

@@ -1,5 +1,7 @@
 """The integer products are exact, and no true score lies outside the screen's bounds."""
 
+import zlib
+
 import numba
 import numpy as np
 import pytest
@@ -25,6 +27,11 @@ def rotation(dim):
 @pytest.mark.parametrize("dim", [*DIMS, 16, 17, 47])
 def test_the_rotation_is_exactly_orthogonal(dim):
     assert_array_equal(rotation(dim).astype(float) @ rotation(dim).T, np.eye(dim))
+
+
+def test_the_rotation_changes_only_with_the_version_of_the_codes():
+    entries = np.rint(16 * rotation(300)).astype("i1")
+    assert (codes.CODES_VERSION, zlib.crc32(entries.tobytes())) == (1, 1629228557)
 
 
 @pytest.mark.parametrize("place", [0, 150, 299])
