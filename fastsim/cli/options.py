@@ -25,7 +25,9 @@ def read_words(path: str) -> list[str]:
     text = Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8, one word a line")
-    return [word for line in text.split("\n") if (word := line.strip(" \t"))]
+    if not (words := [word for line in text.split("\n") if (word := line.strip(" \t"))]):
+        raise InputError(f"{path} holds no words")
+    return words
 
 
 def word_file(

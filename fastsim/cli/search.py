@@ -39,9 +39,12 @@ def _grouped(words: Sequence[str], source: str | None, size: int) -> list[Sequen
         raise click.UsageError(f"Give the words in groups of {size}; there are {len(words)}.")
     groups = [words[start : start + size] for start in range(0, len(words), size)]
     for line in options.read_words(source) if source else []:
-        group = line.split("\t") if "\t" in line else [word for word in line.split(" ") if word]
+        fields = (field.strip(" ") for field in line.split("\t" if "\t" in line else " "))
+        group = [word for word in fields if word]
         if size > 1 and len(group) != size:
-            raise InputError(f"{source}: the line {line!r:.80} does not hold {size} words")
+            raise InputError(
+                f"{source}: the line {line!r:.80} is not {size} words with tabs or spaces between"
+            )
         groups.append(group if size > 1 else [line])
     if not groups:
         raise click.UsageError("Give some words, or a file of them with --from.")

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -46,7 +47,7 @@ def test_commands_give_what_the_functions_give(store):
 
 
 def test_words_from_a_file_as_windows_saves_it(store, tmp_path):
-    (tmp_path / "pairs").write_bytes(b"\xef\xbb\xbfnew york\tw2\r\n\r\nw3  w4\r\n")
+    (tmp_path / "pairs").write_bytes(b"\xef\xbb\xbfnew york \tw2\r\n\r\nw3  w4\r\n")
     scores = column("score", "similarity", store.path, "--from", tmp_path / "pairs")
     assert scores == list(fastsim.similarity(store, [("new york", "w2"), ("w3", "w4")]))
 
@@ -63,6 +64,7 @@ def test_a_word_is_no_formula_in_csv(store):
         (["neighbours", "w5", "-k0"], "k must be"),
         (["neighbours", "w5", "--memory", "1kB"], "at least"),
         (["neighbours", "w5", "--among", "missing.txt"], "missing.txt"),
+        (["neighbours", "w5", "--among", os.devnull], "holds no words"),
         (["neighbours"], "Give some words"),
         (["analogy", "w2", "w3"], "groups of 3"),
     ],

@@ -162,6 +162,21 @@ def test_results_print_as_text_and_outlive_the_store(make_store):
     assert found.to_frame()["word"].tolist() == ["<script>", "\x1b[31m"]
 
 
+@pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+def test_words_with_undecodable_bytes_survive_in_every_result(make_store):
+    names = ["a\udcd1", "b\udcff"]
+    small = make_store([[1, 0], [1, 1]], names)
+    for frame in [fastsim.neighbours(small, names).to_frame(), fastsim.within(small, names, 0)]:
+        assert (list(frame["query"]), list(frame["word"])) == (names, names[::-1])
+    assert list(fastsim.pairwise(small, names)) == names
+
+
+def test_the_widest_table(make_store, path):
+    vectors = table("normal", 60, 65_536)
+    found = fastsim.neighbours(make_store(vectors), words(range(5)), 3)
+    assert_array_equal(found.scores[:1], oracle.neighbours(vectors, [0], 3)[1])
+
+
 BAD_INPUT = {
     "w00": lambda s: fastsim.neighbours(s, "w00"),
     "3 dimensions.* has 20": lambda s: fastsim.neighbours(s, [1, 2, 3]),
