@@ -37,7 +37,9 @@ def test_norms_and_codes_belong_to_their_rows(make_store):
     np.testing.assert_allclose(raw.screen.centre, units.mean(axis=0), atol=1e-6)
     step, residual, _ = raw.screen.arrays["facts"].read(0, 2000).T
     signed = raw.screen.arrays["codes"].read(0, 2000)[:, :301] - float(codes.CODE_OFFSET)
-    errors = np.linalg.norm(raw.screen.centre + signed * step[:, None] - units, axis=1)
+    rotation = np.eye(301, dtype=np.float32)
+    codes.rotate(rotation)
+    errors = np.linalg.norm(signed * step[:, None] - (units - raw.screen.centre) @ rotation, axis=1)
     assert (errors <= residual).all() and residual.max() < 0.05
 
 
