@@ -177,7 +177,7 @@ def test_gpt2(race, tmp_path):
         race_neighbours(race, store, "GPT-2's tokens, 2,000 queries", 2000, target=2.5)
 
 
-@pytest.mark.parametrize("spread", [1e-2, 1e-3, 0])
+@pytest.mark.parametrize("spread", [1e-2, 1e-3, 1e-5, 1e-7, 0])
 def test_data_that_the_screen_cannot_thin_out(race, tmp_path, spread):
     """Three tight clusters, far narrower than the codes can tell apart."""
     centres, noise = generated("normal", 3, 300), generated("normal", 200_000, 300, seed=1)

@@ -54,7 +54,9 @@ def centre_side(vectors: Floats, centre: Doubles, side: Side, out: Singles, *, b
 
     One side of a product, the one marked `blas`, answers for the rounding of BLAS's sums.
     """
-    error = codes.ROUNDING_DRIFT, codes.sum_error(vectors.shape[1]) if blas else 0.0
+    # Rows are centred in float64, so float32 rounds only what is left of them.
+    dim = vectors.shape[1]
+    error = margin(dim), 2.0**-23 + (codes.sum_error(dim) if blas else 0.0)
     centre_rows(vectors, centre, side.metric, error, out, side.facts, side.norms)
     return side._replace(fuzz=2.0**-22)
 

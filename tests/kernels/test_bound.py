@@ -133,6 +133,15 @@ def test_no_score_lies_outside_its_bound(kind, coded):
             assert (shares_of_bound(vectors, queries, metric, coded) <= 1).all()
 
 
+@pytest.mark.parametrize("spread", [1e-2, 1e-4, 1e-6, 1e-7, 0])
+@pytest.mark.parametrize("coded", [True, False], ids=["integer", "float"])
+def test_the_bound_holds_in_one_tight_cluster(spread, coded):
+    for dim in DIMS:
+        vectors = table("normal", 1, dim) + np.float32(spread) * table("normal", ROWS, dim, seed=1)
+        for metric in ["cosine", "dot", "euclidean", "correlation"][: 3 + (dim > 1)]:
+            assert (shares_of_bound(vectors, vectors[::-1].copy(), metric, coded) <= 1).all()
+
+
 def test_queries_along_a_rows_rounding_error_come_close_to_the_bound():
     vectors = table("normal", ROWS // 2, 300)
     vectors = np.vstack([vectors, -vectors])  # their centre is the origin

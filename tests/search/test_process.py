@@ -4,6 +4,7 @@ import _thread
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -44,6 +45,15 @@ def test_a_forked_child_searches_too(store, path):
     assert child.exitcode == 7
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_the_scan_and_leaves_nothing(store, path, monkeypatch, tmp_path):
     read, gather = [], blocks.gather_ascending
 
