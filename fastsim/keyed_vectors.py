@@ -14,8 +14,8 @@ from fastsim.engine.metrics import score_matrix, score_pairs
 from fastsim.engine.pipeline import spans
 from fastsim.kernels.exact import Doubles
 from fastsim.search.analogies import solve
+from fastsim.search.best import nearest
 from fastsim.search.inputs import Queries, candidate_rows, checked_vectors
-from fastsim.search.nearest import nearest
 from fastsim.search.ranges import within
 from fastsim.search.ranks import rank
 from fastsim.search.unscreened import all_scores, best_scores

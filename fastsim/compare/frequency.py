@@ -9,7 +9,7 @@ import numpy as np
 from fastsim.compare.vocabulary import ROWS_AT_ONCE, usable_rows
 from fastsim.engine import scatter
 from fastsim.engine.metrics import check_metric
-from fastsim.engine.pipeline import spans
+from fastsim.engine.pipeline import slices, spans
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.engine.sorting import centred_ranks
 from fastsim.kernels.exact import Doubles
@@ -127,7 +127,7 @@ def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles]
 
 def _fit_logs(x: Doubles, y: Doubles) -> tuple[float, float]:
     """The least-squares slope and intercept, with no temporary as long as the words."""
-    parts = [slice(*span) for span in spans(len(x), _ENTRIES_AT_ONCE)]
+    parts = list(slices(len(x), _ENTRIES_AT_ONCE))
     x_mean, y_mean = (sum(np.log(v[part]).sum() for part in parts) / len(v) for v in (x, y))
     xx = xy = 0.0
     for part in parts:

@@ -1,10 +1,7 @@
 """The words that a measure runs over, in one store or shared by two, kept on temporary disk."""
 
-import inspect
 import itertools
 import numbers
-import traceback
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -15,9 +12,9 @@ from numpy.typing import NDArray
 from fastsim.engine import scatter
 from fastsim.engine.pipeline import spans
 from fastsim.engine.rowset import Rows, RowSet
-from fastsim.search.inputs import Words, candidate_rows, check_rows, word_list
+from fastsim.search.inputs import Words, candidate_rows, check_rows, warn_skipped, word_list
 from fastsim.search.results import text_column
-from fastsim_store.errors import FastsimWarning, InputError
+from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.progress import progress_bar
 from fastsim_store.resources import positive_int
 from fastsim_store.scratch import ScratchArray, TempDir
@@ -152,12 +149,8 @@ def by_word(words: Any, values: NDArray[Any], name: str) -> "pd.Series":
 def _known_to_both(a: Store, b: Store, words: list[str], name: str) -> RowSet:
     rows = a.raw.find(words)
     held = (rows >= 0) & (b.raw.find(words) >= 0)
-    if held.any() and len(unknown := np.flatnonzero(~held)):
-        shown = ", ".join(repr(words[place]) for place in unknown[:5])
-        _warn(
-            f"{name}: skipped {len(unknown):,} of {len(words):,} words that are not in both "
-            f"{a.path} and {b.path}: {shown}{', ...' if len(unknown) > 5 else ''}"
-        )
+    if held.any():
+        warn_skipped(words, held, name, f"both {a.path} and {b.path}")
     return RowSet.of(rows[held])
 
 
@@ -174,16 +167,4 @@ def _has_score(store: Store, rows: Rows, metric: str) -> NDArray[np.bool_]:
 def _warn_unscored(count: int, metric: str) -> None:
     if count:
         kind = "zero" if metric == "cosine" else "constant"
-        _warn(f"left out {count:,} of the words: a {kind} vector has no {metric}")
-
-
-def _warn(message: str) -> None:
-    """At the caller's line, however many of our own frames and contextlib's lie between."""
-    modules = (
-        frame.f_globals.get("__name__", "")
-        for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
-    ours = itertools.takewhile(
-        lambda name: name.split(".")[0] in ("fastsim", "contextlib"), modules
-    )
-    warnings.warn(message, FastsimWarning, stacklevel=1 + len(list(ours)))
+        warn_caller(f"left out {count:,} of the words: a {kind} vector has no {metric}")

@@ -19,6 +19,7 @@ from fastsim.engine.blocks import (
 from fastsim.engine.feed import ENDED_EARLY, feed_few, feed_panels
 from fastsim.engine.machine import segment_for
 from fastsim.engine.metrics import moments_of
+from fastsim.engine.pipeline import slices
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import multiply
 from fastsim.kernels import tiles
@@ -86,14 +87,13 @@ class Directions:
         return side._replace(fuzz=fuzz), centred, centre
 
     def _parts(self) -> Iterator[tuple[slice, Floats]]:
-        step = max(1, _VALUES_AT_ONCE // self._raw.dim)
-        for start in range(0, len(self._vectors), step):
-            vectors = self._vectors[start : start + step]
+        for part in slices(len(self._vectors), max(1, _VALUES_AT_ONCE // self._raw.dim)):
+            vectors = self._vectors[part]
             if self._metric == CORRELATION:
                 # Twice, since the first mean is rounded and may dwarf what is left.
                 vectors = vectors - vectors.mean(axis=1, keepdims=True, dtype=np.float64)
                 vectors -= vectors.mean(axis=1, keepdims=True)
-            yield slice(start, start + len(vectors)), vectors
+            yield part, vectors
 
     def _empty_side(self) -> Side:
         count, raw = len(self._vectors), self._raw

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine import scatter
+from fastsim.engine.pipeline import spans
 from fastsim_store.scratch import ScratchArray
 
 Rows = NDArray[np.int64]
@@ -50,15 +51,10 @@ class RowSet:
         parts = (positions[start : start + 1024] for start in range(0, len(positions), 1024))
         return np.concatenate([self.read(p.start, p.stop)[:: p.step].copy() for p in parts])
 
-    def between(self, start: int, stop: int) -> "RowSet":
-        """The rows at positions [start, stop)."""
-        stop = min(stop, self.size)
-        return RowSet(stop - start, lambda a, b: self.read(start + a, min(start + b, stop)))
-
     def contains(self, rows: Rows) -> NDArray[np.bool_]:
-        found, step = np.zeros(len(rows), bool), 2**16
-        for start in range(0, self.size, step):
-            part = self.read(start, start + step)
+        found = np.zeros(len(rows), bool)
+        for span in spans(self.size, 2**16):
+            part = self.read(*span)
             found |= part[np.minimum(np.searchsorted(part, rows), len(part) - 1)] == rows
         return found
 

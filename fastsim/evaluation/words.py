@@ -1,12 +1,13 @@
 """Finding a task's words in a store, and accounting for those that were not found as written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.datasets.task import Task
 from fastsim.engine.metrics import defined, score_pairs
+from fastsim.engine.pipeline import slices
 from fastsim.evaluation.protocol import Protocol
 from fastsim_store.store import Store
 
@@ -52,6 +53,5 @@ def audit(store: Store, task: Task, protocol: Protocol, metrics: Sequence[str]) 
     return records
 
 
-def _blocks(store: Store, count: int) -> list[slice]:
-    size = max(1, _BLOCK_VALUES // store.dim)
-    return [slice(start, start + size) for start in range(0, count, size)]
+def _blocks(store: Store, count: int) -> Iterator[slice]:
+    return slices(count, max(1, _BLOCK_VALUES // store.dim))

@@ -13,7 +13,7 @@ from numba.core.caching import FunctionCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it would change the bits of sums. Division by zero gives inf or NaN, as in NumPy.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
@@ -24,7 +24,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return self._load(sig, target_context)
+            # Numba would first load its whole compiler and scipy.linalg, which doubles the
+            # start-up. Code that allocates nothing needs neither.
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(sig, target_context)
         except (EOFError, pickle.UnpicklingError):
             self.flush()  # left half-written by a crash
             return None
@@ -33,36 +36,19 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         with contextlib.suppress(OSError):  # a full disk only costs the next process some time
             super().save_overload(sig, data)
 
-    def _load(self, sig: Any, target_context: Any) -> Any:
-        return super().load_overload(sig, target_context)
-
-
-class _BareCache(_Cache):
-    def _load(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first load its whole compiler and scipy.linalg, which doubles the start-up.
-        # Code that allocates nothing needs neither.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
-def _compile(function: Function, cache: type[_Cache], **options: bool) -> Function:
-    compiled = numba.njit(**_OPTIONS, **options)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled._cache = cache(function)
-    return cast(Function, compiled)
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, without the GIL, and cache on disk where a folder is writable."""
-    return _compile(function, _Cache)
-
 
 def bare_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return _compile(function, _BareCache, _nrt=False)
+    """Compile on first use, without the GIL, and cache on disk where a folder is writable.
+
+    The kernel may allocate nothing, and so need not count references to its arrays.
+    """
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """A piece of a bare kernel, which Python never calls."""
-    options = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))

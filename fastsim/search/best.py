@@ -14,7 +14,7 @@ from fastsim.engine.reductions import Best, best_bytes
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.scan import Probe, Scan
 from fastsim.kernels.exact import Doubles, Floats
-from fastsim.search.inputs import LeaveOut, left_out_bytes, left_out_matrix
+from fastsim.search.inputs import Among, LeaveOut, candidate_rows, left_out_bytes, left_out_matrix
 from fastsim_store.progress import progress_bar
 from fastsim_store.resources import Memory
 from fastsim_store.store import Store
@@ -71,3 +71,22 @@ def best_rows(
                 found = search_batch(scan, vector_probes(scan, some, number), left_out[group], k)
                 rows[part][group], scores[part][group] = found
     return rows, scores
+
+
+def nearest(
+    store: Store,
+    vectors: Floats,
+    k: int,
+    *,
+    metric: str = "cosine",
+    among: Among = None,
+    leave_out: LeaveOut = None,
+    **resources: Any,
+) -> Found:
+    """For finite float32 or float64 vectors, unrounded. One that has no score finds nothing."""
+    candidates = Candidates(candidate_rows(store, among))
+
+    def vectors_of(part: slice) -> Floats:
+        return np.array(vectors[part], order="C")
+
+    return best_rows(store, len(vectors), vectors_of, k, metric, candidates, leave_out, **resources)

@@ -13,8 +13,8 @@ from fastsim.engine.pipeline import slices
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.search.all_pairs import neighbour_batches
-from fastsim.search.best import Found, best_rows, nothing_found
-from fastsim.search.inputs import Among, LeaveOut, Queries, candidate_rows, left_out_matrix
+from fastsim.search.best import Found, best_rows, nearest, nothing_found
+from fastsim.search.inputs import Among, LeaveOut, Queries, left_out_matrix
 from fastsim.search.ranks import places
 from fastsim_store.errors import InputError
 from fastsim_store.progress import progress_bar
@@ -38,11 +38,8 @@ def csls_radii(
     **resources: Any,
 ) -> Doubles:
     """Each vector's mean score with its `k` nearest candidates."""
-    candidates, count = Candidates(candidate_rows(store, among)), len(vectors)
-    part_of = np.require(vectors, requirements=["C", "W"]).__getitem__
-    return _means(
-        best_rows(store, count, part_of, k, metric, candidates, leave_out, **resources)[1]
-    )
+    found = nearest(store, vectors, k, metric=metric, among=among, leave_out=leave_out, **resources)
+    return _means(found[1])
 
 
 def _means(scores: Doubles) -> Doubles:
@@ -152,12 +149,12 @@ def _depths(
     resources: Resources,
 ) -> Rows:
     """How far down anyone's list each query must be looked for: its nearest words show enough."""
-    nearest, _ = _search(asked, 2 * k, candidates, leave_out, resources)
+    closest, _ = _search(asked, 2 * k, candidates, leave_out, resources)
     depths, store, metric = np.zeros(len(asked), np.int64), asked.store, asked.metric
     for part in slices(len(asked), max(1, _VALUES_AT_ONCE // store.dim)):
-        found, vectors = nearest[part] >= 0, asked.vectors(part)
+        found, vectors = closest[part] >= 0, asked.vectors(part)
         whose, ranks = np.nonzero(found)[0], np.zeros(found.shape, np.int64)
-        pairs = nearest[part][found], own[part][whose]
+        pairs = closest[part][found], own[part][whose]
 
         def targets(some: slice, vectors: Any = vectors, whose: Rows = whose) -> Any:
             return vectors[whose[some]]

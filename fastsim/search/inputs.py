@@ -2,7 +2,6 @@
 
 import itertools
 import numbers
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import defined
+from fastsim.engine.pipeline import slices
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.kernels.bounds import Singles
-from fastsim_store.errors import FastsimWarning, InputError, InputTypeError
+from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.resources import positive_int
 from fastsim_store.store import Store
 
@@ -56,15 +56,17 @@ def known_rows(store: Store, words: Words, name: str) -> Rows:
     """Unknown words are skipped, with one warning."""
     listed = word_list(words, name)
     rows = store.raw.find(listed)
-    if len(unknown := np.flatnonzero(rows < 0)):
-        shown = ", ".join(repr(listed[place]) for place in unknown[:5])
-        warnings.warn(
-            f"{name}: skipped {len(unknown):,} of {len(listed):,} words that are not in "
-            f"{store.path}: {shown}{', ...' if len(unknown) > 5 else ''}",
-            FastsimWarning,
-            stacklevel=4,
-        )
+    warn_skipped(listed, rows >= 0, name, str(store.path))
     return rows[rows >= 0]
+
+
+def warn_skipped(words: list[str], held: NDArray[np.bool_], name: str, where: str) -> None:
+    if len(unknown := np.flatnonzero(~held)):
+        shown = ", ".join(repr(words[place]) for place in unknown[:5])
+        warn_caller(
+            f"{name}: skipped {len(unknown):,} of {len(words):,} words that are not in "
+            f"{where}: {shown}{', ...' if len(unknown) > 5 else ''}"
+        )
 
 
 def candidate_rows(store: Store, among: Among) -> RowSet:
@@ -91,9 +93,8 @@ def _undefined(name: str, metric: str) -> InputError:
 
 
 def check_rows(store: Store, rows: Rows, metric: str) -> None:
-    step = max(1, _VALUES_AT_ONCE // store.dim)
-    for start in range(0, len(rows), step):
-        checked_vectors(store, rows[start : start + step], metric)
+    for part in slices(len(rows), max(1, _VALUES_AT_ONCE // store.dim)):
+        checked_vectors(store, rows[part], metric)
 
 
 def left_out_matrix(leave_out: LeaveOut, part: slice) -> Rows:

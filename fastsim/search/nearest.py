@@ -2,20 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Candidates
-from fastsim.kernels.exact import Floats
-from fastsim.search.best import Found, best_rows
+from fastsim.search.best import best_rows
 from fastsim.search.corrections import CORRECTIONS
 from fastsim.search.inputs import Among, LeaveOut, Queries, Words, candidate_rows, word_list
 from fastsim.search.results import Neighbours
 from fastsim_store.errors import InputError
 from fastsim_store.resources import Memory, positive_int
 from fastsim_store.scratch import TempDir
-from fastsim_store.store import Store, StoreLike, using
+from fastsim_store.store import StoreLike, using
 
 
 def neighbours(
@@ -65,22 +63,3 @@ def neighbours(
 
 
 neighbors = neighbours
-
-
-def nearest(
-    store: Store,
-    vectors: Floats,
-    k: int,
-    *,
-    metric: str = "cosine",
-    among: Among = None,
-    leave_out: LeaveOut = None,
-    **resources: Any,
-) -> Found:
-    """For finite float32 or float64 vectors, unrounded. One that has no score finds nothing."""
-    candidates = Candidates(candidate_rows(store, among))
-
-    def vectors_of(part: slice) -> Floats:
-        return np.array(vectors[part], order="C")
-
-    return best_rows(store, len(vectors), vectors_of, k, metric, candidates, leave_out, **resources)

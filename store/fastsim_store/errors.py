@@ -1,6 +1,10 @@
 """Errors that bad input can cause. Each is also the built-in that a caller would expect."""
 
 import importlib
+import inspect
+import itertools
+import traceback
+import warnings
 from types import ModuleType
 
 
@@ -61,3 +65,15 @@ def import_extra(module: str, extra: str, feature: str) -> ModuleType:
             f"{feature} needs {module.partition('.')[0]}, which is not installed. "
             f'In a checkout of fastsim, run: pip install ".[{extra}]"'
         ) from error
+
+
+def warn_caller(message: str) -> None:
+    """At the caller's line, however many of our own frames and contextlib's lie between."""
+    modules = (
+        frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    ours = itertools.takewhile(
+        lambda name: name.split(".")[0] in ("fastsim", "fastsim_store", "contextlib"), modules
+    )
+    warnings.warn(message, FastsimWarning, stacklevel=1 + len(list(ours)))

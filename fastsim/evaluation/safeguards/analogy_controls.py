@@ -14,7 +14,7 @@ from fastsim.evaluation.request import TaskLike
 from fastsim.evaluation.safeguards.context import Context, TooFewError, by_store, scored, task_of
 from fastsim.evaluation.section import Section
 from fastsim.evaluation.words import Rows, usable_rows
-from fastsim.search.nearest import nearest
+from fastsim.search.best import nearest
 from fastsim.stats.base import unit_rows
 from fastsim_store.resources import Memory
 from fastsim_store.store import Store, StoreLike, using
