@@ -8,6 +8,10 @@ from numba.core.registry import cpu_target
 
 from fastsim.kernels.llvm import I8, I16, I32, Emitter, Value
 
+# By the lanes of a register.
+_MULTIPLY_BYTES = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}
+_ADD_HALVES = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
+
 
 class Instructions(NamedTuple):
     name: str
@@ -22,18 +26,19 @@ class Instructions(NamedTuple):
     def widen(self, emit: Emitter, sums: Value) -> Value:
         if not self.narrow:
             return sums
-        halves = ir.VectorType(I16, 16)
-        ones = halves([1] * 16)
-        return emit.call("llvm.x86.avx2.pmadd.wd", sums.type, emit.ir.bitcast(sums, halves), ones)
+        halves = ir.VectorType(I16, 2 * self.lanes)
+        ones = halves([1] * halves.count)
+        return emit.call(_ADD_HALVES[self.lanes], sums.type, emit.ir.bitcast(sums, halves), ones)
 
 
 def _as_bytes(emit: Emitter, *vectors: Value) -> list[Value]:
     return [emit.ir.bitcast(v, ir.VectorType(I8, 4 * v.type.count)) for v in vectors]
 
 
-def _avx2(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
-    halves = ir.VectorType(I16, 16)
-    pairs = emit.call("llvm.x86.avx2.pmadd.ub.sw", halves, *_as_bytes(emit, unsigned, signed))
+def _avx(emit: Emitter, sums: Value, unsigned: Value, signed: Value) -> Value:
+    lanes = sums.type.count
+    halves = ir.VectorType(I16, 2 * lanes)
+    pairs = emit.call(_MULTIPLY_BYTES[lanes], halves, *_as_bytes(emit, unsigned, signed))
     return emit.ir.bitcast(emit.ir.add(emit.ir.bitcast(sums, halves), pairs), sums.type)
 
 
@@ -62,7 +67,8 @@ PORTABLE = Instructions("portable", set(), 4, 2, _portable)
 _BEST_FIRST = [
     Instructions("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 12, _vnni, panels=2),
     Instructions("avx-vnni", {"avxvnni"}, 8, 6, _vnni),
-    Instructions("avx2", {"avx2"}, 8, 6, _avx2, narrow=True),
+    Instructions("avx512", {"avx512bw"}, 16, 12, _avx, narrow=True, panels=2),
+    Instructions("avx2", {"avx2"}, 8, 6, _avx, narrow=True),
     Instructions("arm-dot", {"dotprod"}, 4, 6, _arm),
     PORTABLE,
 ]

@@ -12,10 +12,12 @@ from fastsim.engine import machine
 from fastsim.kernels import tiles
 
 BASE = "+64bit,+sse2,+avx,+avx2,+fma"
+WIDE = f"{BASE},+avx512f,+avx512bw,+avx512vl"
 KERNELS = {
     "avx2": (BASE, "vpmaddubsw", "ymm"),
     "avx-vnni": (f"{BASE},+avxvnni", "vpdpbusd", "ymm"),
-    "avx512-vnni": (f"{BASE},+avx512f,+avx512bw,+avx512vl,+avx512vnni", "vpdpbusd", "zmm"),
+    "avx512": (WIDE, "vpmaddubsw", "zmm"),
+    "avx512-vnni": (f"{WIDE},+avx512vnni", "vpdpbusd", "zmm"),
     "arm-dot": ("+neon,+dotprod", "sdot", ""),
 }
 SCRIPT = """
