@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/fastsim demo $(FILE)
 
 test: .venv/dev-installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
