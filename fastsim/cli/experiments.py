@@ -11,7 +11,7 @@ import click
 
 import fastsim
 from fastsim.cli import options
-from fastsim.cli.opening import open_all, opening_options, opens
+from fastsim.cli.options import open_all, opening_options, opens
 from fastsim.cli.output import print_table
 from fastsim.cli.words import lookup_option, lookup_options
 from fastsim_store.support.display import quoted

@@ -16,10 +16,10 @@ from fastsim_store.support.display import printable
 _COMMANDS = {
     **dict.fromkeys(["convert", "lsa"], "convert"),
     **dict.fromkeys(["info", "verify", "export"], "stores"),
-    **dict.fromkeys(["transform", "align", "join"], "derive"),
+    **dict.fromkeys(["transform", "align", "join"], "convert"),
     "match": "words",
     **dict.fromkeys(["neighbours", "analogy", "similarity", "rank", "within", "graph"], "search"),
-    **dict.fromkeys(["overlap", "drift", "hubness", "frequency-law"], "neighbourhoods"),
+    **dict.fromkeys(["overlap", "drift", "hubness", "frequency-law"], "measures"),
     **dict.fromkeys(["spearman", "rank-correlation", "rsa", "spaces"], "measures"),
     **dict.fromkeys(["evaluate", "compare", "evaluate-translation", "datasets"], "evaluation"),
     **dict.fromkeys(["score", "stimuli", "mantel"], "experiments"),

@@ -9,7 +9,7 @@ import click
 
 import fastsim
 from fastsim.cli import options
-from fastsim.cli.opening import opens
+from fastsim.cli.options import opens
 from fastsim.cli.output import print_table
 from fastsim.cli.words import lookup_options
 from fastsim_store.errors import InputError, import_extra

@@ -8,7 +8,7 @@ import click
 
 import fastsim
 from fastsim.cli import options
-from fastsim.cli.opening import opens
+from fastsim.cli.options import opens
 from fastsim_store.support.display import printable
 
 
