@@ -1,10 +1,9 @@
 """A read-only stand-in for gensim's KeyedVectors. Each module adds one group of its members."""
 
 from fastsim.keyed_vectors.evaluating import Evaluating
-from fastsim.keyed_vectors.loading import Loading
-from fastsim.keyed_vectors.ranking import Ranking
+from fastsim.keyed_vectors.files import Loading, Saving
 from fastsim.keyed_vectors.refusals import Refusals
-from fastsim.keyed_vectors.saving import Saving
+from fastsim.keyed_vectors.searching import Ranking
 
 __all__ = ["KeyedVectors"]
 

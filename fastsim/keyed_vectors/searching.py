@@ -1,34 +1,44 @@
-"""`most_similar` and its kin."""
+"""gensim's questions about nearness: `most_similar` and its kin, cosines and ranks."""
 
+import itertools
+import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsim.engine.metrics import score_matrix
+from fastsim.engine.metrics import score_matrix, score_pairs
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.reductions import Found
 from fastsim.engine.rowset import Candidates, RowSet
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
-from fastsim.keyed_vectors.keys import INTEGER, Key, typed
-from fastsim.keyed_vectors.terms import (
+from fastsim.keyed_vectors.table import (
     Terms,
+    Vectors,
     as_vector,
     at_unit_length,
     checked_weights,
     is_vector,
     lengths,
     listed,
+    many,
     summed,
 )
+from fastsim.keyed_vectors.views import INTEGER, Key, typed
 from fastsim.search.analogy import rule_named
 from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.support.arguments import checked
+from fastsim_store.support.pipeline import slices
+from fastsim_store.support.resources import positive_int
 
 Similar = Any  # a list of keys with their scores or, with topn=None, an array
 
 GENSIM_EPSILON = 1e-6
+
+_VALUES_AT_ONCE = 2**17
 
 
 class Searching(Terms):
@@ -226,3 +236,261 @@ def row_count(value: Any, name: str) -> int:
     if (count := whole_number(value, name)) < 0:
         raise InputError(f"{name} cannot be negative, but it is {count}")
     return count
+
+
+class Scoring(Vectors):
+    def similarity(self, w1: Key, w2: Key) -> float:
+        """Score two words.
+
+        Parameters
+        ----------
+        w1, w2 : str or int
+            Two keys.
+
+        Returns
+        -------
+        float
+            Their cosine.
+        """
+        return _cosine(self._directed(w1)[0], self._directed(w2)[0])
+
+    def distance(self, w1: Key, w2: Key) -> float:
+        """Measure how far apart two words are.
+
+        Parameters
+        ----------
+        w1, w2 : str or int
+            Two keys.
+
+        Returns
+        -------
+        float
+            One less their cosine.
+        """
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Any, other_words: Iterable[Key] = ()) -> Singles:
+        """Measure how far other words are from one.
+
+        Parameters
+        ----------
+        word_or_vector : key or array-like
+            Where to measure from.
+        other_words : list of keys
+            By default, every row.
+
+        Returns
+        -------
+        ndarray
+            One less each cosine, in float32. It is NaN for a zero vector.
+        """
+        if not isinstance(word_or_vector, (str, *INTEGER)):
+            word_or_vector = as_vector(word_or_vector, "word_or_vector")
+        origin = self._directed(word_or_vector)[0]
+        if others := [] if other_words is None else many(other_words, "other_words"):
+            return (1 - self._cosines_with(origin, others)).astype(np.float32)
+        return self._searcher().all_scores(
+            lambda vectors: 1 - score_matrix(vectors, origin[None], "cosine")[:, 0], len(self)
+        )
+
+    def n_similarity(self, ws1: Iterable[Any], ws2: Iterable[Any]) -> float:
+        """Score two lists of words.
+
+        Parameters
+        ----------
+        ws1, ws2 : list
+            Keys or vectors. Unknown words are skipped, with a warning.
+
+        Returns
+        -------
+        float
+            The cosine of the lists' mean vectors.
+        """
+        first, second = (
+            summed((self._term(t)[0] for t in terms), itertools.repeat(1), self.vector_size)
+            for terms in (self._known(ws1, "ws1"), self._known(ws2, "ws2"))
+        )
+        if not (first.any() and second.any()):
+            raise InputError("a list's mean vector is zero, so it has no cosine")
+        return _cosine(first, second)
+
+    def most_similar_to_given(self, key1: Key, keys_list: Iterable[Key]) -> Any:
+        """Choose the nearest of some words.
+
+        Parameters
+        ----------
+        key1 : str or int
+            The word to measure from.
+        keys_list : list of keys
+            The choices.
+
+        Returns
+        -------
+        key
+            The one with the highest cosine; the first, if several have it.
+        """
+        choices = many(keys_list, "keys_list")
+        scores = self._cosines_with(self._directed(key1)[0], choices)
+        if np.isnan(scores).all():
+            raise InputError("keys_list holds no key that has a cosine")
+        return choices[np.nanargmax(scores)]
+
+    @staticmethod
+    def cosine_similarities(vector_1: ArrayLike, vectors_all: ArrayLike) -> Floats:
+        """Score one vector against many.
+
+        Parameters
+        ----------
+        vector_1 : array-like
+            One vector.
+        vectors_all : array-like
+            A row for each of the others.
+
+        Returns
+        -------
+        ndarray
+            Each one's cosine: in float32 if both arguments are, and NaN for a zero vector.
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors.cosine_similarities([1, 0], [[3, 4], [0, 2]]).tolist()
+        [0.6, 0.0]
+        """
+        one = as_vector(vector_1, "vector_1")
+        wrong = InputTypeError(f"vectors_all must be a table of numbers with {len(one)} columns")
+        try:
+            table = np.asarray(vectors_all)
+        except ValueError:
+            raise wrong from None
+        if table.dtype.kind not in "fiu" or table.shape[1:] != one.shape:
+            raise wrong
+        scores = score_matrix(table, one[None], "cosine")[:, 0]
+        return scores.astype(np.result_type(one, table, np.float32))
+
+    def _cosines_with(self, vector: Floats, keys: list[Any]) -> Doubles:
+        scores = np.empty(len(keys))
+        for part in slices(len(keys), max(1, _VALUES_AT_ONCE // self.vector_size)):
+            scores[part] = score_matrix(self._vectors_of(keys[part]), vector[None], "cosine")[:, 0]
+        return scores
+
+
+def _cosine(first: Floats, second: Floats) -> float:
+    return float(score_pairs(first[None], second[None], "cosine")[0])
+
+
+class Ranking(Searching, Scoring):
+    def closer_than(self, key1: Key, key2: Key) -> list[Any]:
+        """List the words that are closer to one word than another is.
+
+        `words_closer_than` is an older name.
+
+        Parameters
+        ----------
+        key1, key2 : str or int
+            The word to search from, and the word to beat.
+
+        Returns
+        -------
+        list of keys
+            In row order, without `key1`.
+        """
+        least = math.nextafter(self.similarity(key1, key2), math.inf)
+        everything = Candidates(RowSet.first(len(self)))
+        found = self._searcher().in_radius(self._query(key1), least, math.inf, "cosine", everything)
+        return typed(self._raw, self._raw.words_at(np.sort(found[1])))
+
+    words_closer_than = closer_than
+
+    def rank(self, key1: Key, key2: Key) -> int:
+        """Find one word's place among another's neighbours.
+
+        Parameters
+        ----------
+        key1, key2 : str or int
+            The word to search from, and the word to place.
+
+        Returns
+        -------
+        int
+            One more than the number of other words that are closer to `key1` than `key2` is.
+        """
+        query, target = self._query(key1), self._query(key2)
+        # No tie comes before row 0.
+        ties, everything = np.zeros(1, np.int64), RowSet.first(len(self))
+        return int(self._searcher().ranks(query, target, ties, "cosine", everything)[0])
+
+    def relative_cosine_similarity(self, wa: Key, wb: Key, topn: int = 10) -> float:
+        """Score two words against the first one's nearest neighbours.
+
+        Parameters
+        ----------
+        wa, wb : str or int
+            Two keys.
+        topn : int
+            How many neighbours of `wa` to take.
+
+        Returns
+        -------
+        float
+            Their cosine, over the sum of those neighbours' cosines.
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors("minilm.h5").relative_cosine_similarity("king", "kings", 1)
+        1.0
+        """
+        nearest = self.similar_by_key(wa, positive_int(topn, "topn"))
+        if not (total := math.fsum(score for _, score in nearest)):
+            raise InputError(f"{wa!r} has no neighbours with a cosine to divide by")
+        return self.similarity(wa, wb) / total
+
+    @checked
+    def rank_by_centrality(
+        self, words: Iterable[Key], use_norm: bool = True
+    ) -> list[tuple[float, Any]]:
+        """Order words by how near they are to their mean.
+
+        Parameters
+        ----------
+        words : list of keys
+            Unknown words are skipped, with a warning.
+        use_norm : bool
+            Scale each vector to unit length first.
+
+        Returns
+        -------
+        list of (float, key)
+            Each vector's product with the mean's direction, highest first.
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors("minilm.h5").rank_by_centrality(["tea", "coffee", "king"])[-1]
+        (0..., 'king')
+        """
+        keys = self._known(words, "words")
+        read = self._scaled if use_norm else self._term
+        vectors = np.array([read(key)[0] for key in keys], np.float64)
+        total = summed(vectors, itertools.repeat(1), self.vector_size)
+        direction = np.broadcast_to(at_unit_length(total) if total.any() else total, vectors.shape)
+        scored = zip(score_pairs(vectors, direction, "dot").tolist(), keys, strict=True)
+        # Ties go by key, as in gensim, and integer keys cannot be compared with words.
+        return sorted(scored, key=lambda pair: (pair[0], str(pair[1])), reverse=True)
+
+    def doesnt_match(self, words: Iterable[Key]) -> Any:
+        """Find the odd word out.
+
+        Parameters
+        ----------
+        words : list of keys
+            Unknown words are skipped, with a warning.
+
+        Returns
+        -------
+        key
+            The word farthest from the mean of all.
+        """
+        return self.rank_by_centrality(words)[-1][1]
+
+    def _query(self, key: Key) -> QuerySource:
+        vector, rows = self._directed(key)
+        return QuerySource.of_vectors(vector[None], [rows])

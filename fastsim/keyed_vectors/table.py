@@ -1,20 +1,70 @@
-"""Keys, their rows and their vectors."""
+"""Keys, their rows and their vectors in gensim's forms: one, a weighted sum, a mean, or all.
 
+Text that is not a key goes to the resolver that every search uses. Terms are summed in one order
+on every processor.
+"""
+
+import itertools
+import math
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from fastsim.engine.metrics import moments_of
+from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.bounds import Singles
-from fastsim.keyed_vectors.keys import INTEGER, Key, KeysByRow, RowsByKey, row_of_key
-from fastsim.keyed_vectors.stand_ins import StandIns, stand_ins
-from fastsim.words.lookup import LookupLike
-from fastsim_store.errors import InputTypeError, UnknownWordError
+from fastsim.kernels.exact import COSINE, Doubles, Floats
+from fastsim.keyed_vectors.refusals import REWRITE, UNIT, read_only
+from fastsim.keyed_vectors.views import INTEGER, Key, KeysByRow, Matrix, RowsByKey, row_of_key
+from fastsim.words.compose import weighted_sum
+from fastsim.words.lookup import Lookup, LookupLike, as_lookup
+from fastsim.words.resolved import no_score
+from fastsim.words.resolver import resolve
+from fastsim.words.unknown import accept
+from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller
 from fastsim_store.store import Store, StoreLike
-from fastsim_store.support.arguments import described
+from fastsim_store.support.arguments import checked, described
+from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources
+
+_SUMMED_AT_ONCE = 64
+
+_VALUES_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class StandIns:
+    store: Store
+    lookup: Lookup
+    announce: bool
+
+    def has(self, text: str) -> bool:
+        return bool(resolve(self.store, [text], self.lookup).known[0])
+
+    def find(self, text: str) -> tuple[Singles, list[int]]:
+        found = resolve(self.store, [text], self.lookup)
+        if not found.known[0]:
+            raise self.store.raw.unknown([text])
+        accept([found], "error", announce=self.announce)
+        rows = left_out_matrix(found.own_rows(), slice(0, 1))
+        return found.vectors()[0], rows[rows >= 0].tolist()
+
+
+def stand_ins(store: Store, lookup: LookupLike | None) -> StandIns | None:
+    """None if only keys count."""
+    if lookup is not None:
+        chosen = as_lookup(lookup)
+        return None if chosen is None else StandIns(store, chosen, announce=True)
+    subwords = store.raw.subwords
+    if subwords is None or subwords.kind != "n-grams":
+        return None
+    # This is the model's own vector for the word, as gensim's FastTextKeyedVectors gives it.
+    return StandIns(store, Lookup(["exact", "subwords"]), announce=False)
 
 
 class Table:
@@ -155,3 +205,244 @@ class Table:
             kinds = "key or row" if self._raw.report.integer_keys else "row"
             return UnknownWordError(f"{self._raw.path} has no {kinds} {key}")
         return InputTypeError(f"a key must be text or an integer, not {described(key)}")
+
+
+class Terms(Table):
+    """A term is a key, or a vector given in its place."""
+
+    def _term(self, term: Any) -> tuple[Singles, list[int]]:
+        """Its vector, and the rows that it comes from."""
+        if not is_vector(term):
+            return self._find(term)
+        if len(term) != self.vector_size:
+            raise InputError(
+                f"a vector has {len(term)} dimensions, but {self.store.path} has {self.vector_size}"
+            )
+        with np.errstate(over="ignore"):
+            vector = np.array(term, np.float32)
+        if not np.isfinite(vector).all():
+            raise InputError("a vector holds NaN, infinity or a value too large for float32")
+        return vector, []
+
+    def _directed(self, term: Any) -> tuple[Singles, list[int]]:
+        """As `_term`, for one that must have a cosine."""
+        vector, rows = self._term(term)
+        return self._with_cosine(vector, term), rows
+
+    def _with_cosine(self, vector: Singles, term: Any) -> Singles:
+        if not np.count_nonzero(vector):
+            raise no_score("the query" if is_vector(term) else repr(term), "cosine")
+        return vector
+
+    def _scaled(self, term: Any) -> tuple[Doubles, list[int]]:
+        """As in gensim, a key counts at unit length and a vector as it is."""
+        if is_vector(term):
+            return self._term(term)[0].astype(np.float64), []
+        vector, rows = self._directed(term)
+        return at_unit_length(vector), rows
+
+    def _held(self, terms: list[Any]) -> list[bool]:
+        """Which of them can be used. The others are named in a warning."""
+        held = [is_vector(term) or term in self for term in terms]
+        if unknown := [term for term, found in zip(terms, held, strict=True) if not found]:
+            warn_caller(f"skipped words that are not in {self.store.path}: {unknown!r:.200}")
+        return held
+
+    def _known(self, terms: Any, name: str) -> list[Any]:
+        # As in gensim, an array of integers here is keys and not one vector.
+        are_keys = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind != "f"
+        given = terms.tolist() if are_keys else listed(terms, name)
+        if not any(is_vector(term) or term in self for term in given):
+            raise InputError(f"none of {name}, {given!r:.200}, is in {self.store.path}")
+        return list(itertools.compress(given, self._held(given)))
+
+
+def lengths(vectors: Floats) -> Doubles:
+    return np.sqrt(moments_of(vectors, COSINE)[:, 1])
+
+
+def at_unit_length(vectors: Floats) -> Doubles:
+    """One vector, or each of a table's. Zero has no direction, and gives NaN."""
+    sizes = lengths(np.atleast_2d(vectors))
+    sizes[sizes == 0] = np.nan
+    return np.asarray(vectors / sizes.reshape(*vectors.shape[:-1], 1))
+
+
+def summed(vectors: Iterable[Floats], weights: Iterable[float], dim: int) -> Doubles:
+    """The weighted sum of any number of vectors, a few at a time."""
+    total, terms = np.zeros(dim), zip(vectors, weights, strict=False)
+    while some := list(itertools.islice(terms, _SUMMED_AT_ONCE)):
+        total += weighted_sum(np.array([vector for vector, _ in some]), [w for _, w in some])
+    return total
+
+
+def checked_weights(weights: Sequence[Any]) -> list[float]:
+    for weight in weights:
+        if not (isinstance(weight, numbers.Real) and math.isfinite(weight)):
+            raise InputError(f"a weight must be a finite number, not {weight!r:.60}")
+    return list(map(float, weights))
+
+
+def is_vector(term: object) -> bool:
+    return isinstance(term, np.ndarray) and term.ndim == 1 and term.dtype.kind in "fiu"
+
+
+def as_vector(values: Any, name: str) -> Floats:
+    try:
+        if is_vector(vector := np.asarray(values)):
+            return vector
+    except ValueError:
+        pass
+    raise InputTypeError(f"{name} must be one vector of numbers, not {values!r:.60}")
+
+
+def listed(terms: Any, name: str) -> list[Any]:
+    """A bare key or vector is a list of one."""
+    if terms is None:
+        return []
+    return [terms] if isinstance(terms, (str, *INTEGER)) or is_vector(terms) else many(terms, name)
+
+
+def many(items: Any, name: str) -> list[Any]:
+    """A bare word is a list of one, and an array of integers is a list of keys."""
+    if isinstance(items, str):
+        return [items]
+    if (
+        isinstance(items, bytes)
+        or not isinstance(items, Iterable)
+        or getattr(items, "ndim", 1) == 0
+    ):
+        raise InputTypeError(f"{name} must be a list, not {items!r:.60}")
+    return list(items)
+
+
+class Vectors(Terms):
+    @property
+    def vectors(self) -> Matrix:
+        """The table, read on demand. Indexing reads only its rows; arithmetic reads them all."""
+        return Matrix(self.store)
+
+    @vectors.setter
+    def vectors(self, table: object) -> None:
+        raise read_only("Assigning to model.vectors", REWRITE)
+
+    @property
+    def norms(self) -> Singles:
+        """Each row's length."""
+        if self._norms is None:
+            norms = np.empty(len(self), np.float32)
+            for start, stop in spans(len(self), _VALUES_AT_ONCE):
+                norms[start:stop] = self._raw.norms.read(start, stop)[:, 0]
+            norms.flags.writeable, self._norms = False, norms
+        return self._norms
+
+    def get_vector(self, key: Key, norm: bool = False) -> Singles:
+        """Read a key's vector. `word_vec` is an older name.
+
+        Parameters
+        ----------
+        key : str or int
+            A key or a row.
+        norm : bool
+            Scale it to unit length.
+
+        Returns
+        -------
+        ndarray
+            A float32 copy.
+        """
+        vector = self._find(key)[0]
+        if norm is False:
+            return vector
+        if not isinstance(norm, int | float | str | np.bool_ | None):
+            raise InputTypeError(f"norm must be True or False, not {described(norm)}")
+        return at_unit_length(self._with_cosine(vector, key)).astype(np.float32) if norm else vector
+
+    word_vec = get_vector
+
+    def get_normed_vectors(self) -> Singles:
+        """Read the whole table into memory, with each row at unit length.
+
+        Returns
+        -------
+        ndarray
+            float32, with NaN for a zero vector.
+        """
+        self._raw.check_unchanged()
+        table = np.empty((len(self), self.vector_size), np.float32)
+        for start, stop in spans(len(self), max(1, _VALUES_AT_ONCE // self.vector_size)):
+            table[start:stop] = at_unit_length(self._raw.vectors.read(start, stop))
+        return table
+
+    @checked
+    def get_mean_vector(
+        self,
+        keys: Iterable[Any],
+        weights: ArrayLike | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Singles:
+        """Average some keys' vectors.
+
+        Parameters
+        ----------
+        keys : list
+            Keys or vectors.
+        weights : list of float, optional
+            One for each. The sum is divided by the sum of their absolute values.
+        pre_normalize : bool
+            Scale each key's vector to unit length first. A given vector is used as it is.
+        post_normalize : bool
+            Scale the mean to unit length.
+        ignore_missing : bool
+            Skip unknown words, with a warning, instead of raising a KeyError.
+
+        Returns
+        -------
+        ndarray
+            float32. As in gensim, it is zero if no key is known.
+        """
+        terms = many(keys, "keys")
+        shares = checked_weights([1] * len(terms) if weights is None else many(weights, "weights"))
+        if not terms:
+            raise InputError("keys is empty, so it has no mean")
+        if len(shares) != len(terms):
+            raise InputError(f"there are {len(terms):,} keys, but {len(shares):,} weights")
+        if ignore_missing:
+            held = self._held(terms)
+            terms, shares = (list(itertools.compress(each, held)) for each in (terms, shares))
+        read = self._scaled if pre_normalize else self._term
+        mean = summed((read(term)[0] for term in terms), shares, self.vector_size)
+        if mean.any():
+            mean = at_unit_length(mean) if post_normalize else mean / np.abs(shares).sum()
+        return mean.astype(np.float32)
+
+    def fill_norms(self, force: bool = False) -> None:
+        """Do nothing, since a store already holds its rows' lengths.
+
+        Parameters
+        ----------
+        force : bool
+            As in gensim.
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors("minilm.h5").fill_norms()
+        """
+
+    @checked
+    def init_sims(self, replace: bool = False) -> None:
+        """Do nothing, as `fill_norms`.
+
+        Parameters
+        ----------
+        replace : bool
+            True would change the table, and is an error.
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors("minilm.h5").init_sims()
+        """
+        if replace:
+            raise read_only("init_sims(replace=True)", UNIT)

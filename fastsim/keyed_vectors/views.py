@@ -1,4 +1,7 @@
-"""Keys as gensim has them. A store holds them all as text, and records whether some were ints."""
+"""A store's words and rows, in the shapes that gensim's attributes have.
+
+A store holds all keys as text, and records whether some were ints.
+"""
 
 import itertools
 import operator
@@ -7,7 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
 
+from fastsim.keyed_vectors.refusals import REWRITE, read_only
 from fastsim_store.errors import InputError, UnknownWordError
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.store import Store
@@ -114,3 +120,48 @@ class RowsByKey(Mapping[Any, int]):
 
     def copy(self) -> dict[Any, int]:
         return dict(self)
+
+
+class Matrix(NDArrayOperatorsMixin):
+    """Indexing reads only its rows. Arithmetic and an array's methods read the whole table."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._rows = store, store.vectors
+        self.shape, self.ndim, self.dtype = (len(store), store.dim), 2, np.dtype(np.float32)
+        self.size, self.itemsize = len(store) * store.dim, self.dtype.itemsize
+        self.nbytes = self.size * self.itemsize
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self._store,)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self._rows[rows]
+
+    def __setitem__(self, rows: Any, values: Any) -> None:
+        raise read_only("Assigning to model.vectors", REWRITE)
+
+    def __iter__(self) -> Iterator[NDArray[np.float32]]:
+        return iter(self._rows)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self._rows, dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        written = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(each, Matrix) for each in written):
+            raise read_only("Arithmetic in place on model.vectors", REWRITE)
+        arrays = (np.asarray(each) if isinstance(each, Matrix) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"model.vectors has no attribute {name!r}")
+        table = np.asarray(self)
+        table.flags.writeable = False  # or `fill` and `sort` would seem to have worked
+        return getattr(table, name)
+
+    def __repr__(self) -> str:
+        return repr(self._rows)
