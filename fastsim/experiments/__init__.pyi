@@ -5,7 +5,7 @@ from .neighbourhood import density as density
 from .norms import Norms as Norms
 from .norms import extend_norms as extend_norms
 from .scales import project as project
-from .selection import Stimuli as Stimuli
 from .sequences import divergent_association as divergent_association
 from .sequences import fluency_switches as fluency_switches
 from .sequences import forward_flow as forward_flow
+from .stimuli import Stimuli as Stimuli

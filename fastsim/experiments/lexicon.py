@@ -1,8 +1,9 @@
-"""The words that stimuli may be drawn from, with their measures."""
+"""The words that stimuli may be drawn from: their measures, and which suit each target."""
 
+import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -13,19 +14,23 @@ from xxhash import xxh3_64_intdigest
 
 from fastsim.datasets.table import Table, TableSource, header_key, read_table, warn_skipped
 from fastsim.engine.gather import gather
+from fastsim.engine.metrics import score_matrix
 from fastsim.engine.rowset import Rows
+from fastsim.experiments.nearness import TILE_BYTES
 from fastsim.experiments.sheet import collector_paused
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles
 from fastsim.words.lookup import LookupLike
+from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.texts import distinct_texts, is_gap, text_list, tidied
 from fastsim.words.unknown import accept
-from fastsim_store.errors import InputError
+from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import slices
-from fastsim_store.support.resources import positive_int, require_memory
+from fastsim_store.support.pipeline import map_in_order, slices
+from fastsim_store.support.resources import Resources, positive_int, require_memory
+from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.text.sheets import trimmed
 
 LexiconSource = TableSource | Iterable[str] | int | None
@@ -34,6 +39,14 @@ _Columns = tuple[list[str], dict[str, Doubles], Sequence[int], str, str]
 
 _WORD_BYTES, _COLUMN_BYTES = 64, 24  # for each word, and for each of its measures and conditions
 _ROWS_AT_ONCE = 2**12
+
+_SHORTEST_STEM = 2
+_ENDINGS = ("ed", "ing", "er", "est")
+
+Bands = dict[str, tuple[float, float]]
+
+_BLOCK = 256  # words of the lexicon; whole bytes of bits
+_MOST_TARGETS = 256
 
 
 @dataclass(frozen=True)
@@ -174,3 +187,112 @@ def _of_store(store: Store, size: int, memory: int) -> Lexicon:
         lambda some: gather(raw.vectors, ids[some]),
         lambda some: [word or "" for word in raw.spelling.words(raw.words_at(ids[some]))],
     )
+
+
+def relatives(word: str) -> set[str]:
+    """Of a word in lower case: itself, its stems, and the forms of each."""
+    cut = [word[:size] for size in range(max(1, len(word) - 4), len(word))]
+    guesses = {word, *(start + end for start in cut for end in ("", "e", "y", "f", "fe", "ie"))}
+    families = (_forms(stem) for stem in guesses if stem == word or len(stem) >= _SHORTEST_STEM)
+    return set().union(*(forms for forms in families if word in forms))
+
+
+def _forms(stem: str) -> set[str]:
+    bases, plurals = [stem, stem + stem[-1:]], [stem + "s", stem + "es", stem + stem[-1:] + "es"]
+    if stem.endswith("e"):
+        bases.append(stem[:-1])
+    if stem.endswith("y"):
+        bases.append(stem[:-1] + "i")
+        plurals.append(stem[:-1] + "ies")
+    if stem.endswith("ie"):
+        bases.append(stem[:-2] + "y")
+    if stem.endswith(("f", "fe")):
+        plurals.append(stem[: stem.rindex("f")] + "ves")
+    owning = [stem + "'s", stem + "\u2019s"]
+    return {stem, *plurals, *owning, *(base + ending for base in bases for ending in _ENDINGS)}
+
+
+def check_bands(bands: Any, metric: str) -> Bands:
+    if not isinstance(bands, Mapping):
+        raise InputTypeError(f"bands must be like {{'related': (0.45, 1)}}, not {bands!r:.60}")
+    if not bands:
+        raise InputError("bands is empty: give at least one condition")
+    least, most = {"dot": (-math.inf, math.inf), "euclidean": (0, math.inf)}.get(metric, (-1, 1))
+    for name, band in bands.items():
+        limits = list(band) if isinstance(band, tuple | list | np.ndarray) else []
+        if len(limits) != 2 or not all(isinstance(limit, numbers.Real) for limit in limits):
+            raise InputTypeError(f"the band {name!r} must be two numbers, not {band!r:.60}")
+        if not max(limits[0], least) < min(limits[1], most):
+            raise InputError(
+                f"the band {name!r}, from {limits[0]} to {limits[1]}, is empty: give a lower limit "
+                f"and then a higher one. Scores run from {least} to {most}"
+            )
+    return {name: (float(low), float(high)) for name, (low, high) in bands.items()}
+
+
+class Pools:
+    """Calling it with a target's place gives each band's words, but for those that are barred."""
+
+    def __init__(
+        self,
+        bits: ScratchArray,
+        targets: Resolved,
+        lexicon: Lexicon,
+        bands: Bands,
+        allow_targets: bool,
+        allow_variants: bool,
+    ) -> None:
+        self._bits, self._targets, self._lexicon, self._bands = bits, targets, lexicon, bands
+        self._allow_variants, self._size = allow_variants, len(lexicon.ids)
+        self._width = -(-self._size // 8)
+        self._folds, self.identities = np.unique(lexicon.folds, return_inverse=True)
+        self._barred = np.zeros(self._size, bool)
+        if not allow_targets:
+            self._barred |= np.isin(lexicon.ids, targets.rows)
+            if not allow_variants:
+                self._barred |= np.isin(lexicon.folds, folds_of(targets.texts))
+
+    def __call__(self, target: int) -> list[Rows]:
+        size = len(self._bands) * self._width
+        lines = self._bits.read(target * size, (target + 1) * size).reshape(-1, self._width)
+        return [np.flatnonzero(np.unpackbits(line).view(bool)) for line in lines]
+
+    def fill(self, metric: str, resources: Resources) -> None:
+        dim, count, memory = self._targets.store.dim, len(self._targets), resources.memory // 2
+        thread_bytes = TILE_BYTES + _BLOCK * (8 * dim + 12 * _MOST_TARGETS)
+        target_bytes = 8 * dim + len(self._bands) * self._width
+        require_memory(resources.memory, 2 * (thread_bytes + target_bytes), "choosing stimuli")
+        size = min(_MOST_TARGETS, count, (memory - thread_bytes) // target_bytes)
+        threads = min(resources.threads, (memory - size * target_bytes) // thread_bytes)
+        with resources.progress_bar("Scoring", count * self._size, "pairs") as advance:
+            for part in slices(count, max(1, size)):
+                bits = self._in_bands(part, metric, threads, advance)
+                for target, lines in enumerate(bits, part.start):
+                    lines &= ~np.packbits(self._barred_for(target))
+                self._bits.append(bits)
+
+    def _in_bands(self, part: slice, metric: str, threads: int, advance: Any) -> NDArray[np.uint8]:
+        vectors = self._targets.vectors(part)
+        bits = np.empty((len(vectors), len(self._bands), self._width), np.uint8)
+
+        def mark(block: slice) -> int:
+            scores = score_matrix(vectors, self._lexicon.vectors(block), metric)
+            for place, (low, high) in enumerate(self._bands.values()):
+                packed = np.packbits((scores >= low) & (scores <= high), axis=1)
+                bits[:, place, block.start // 8 : -(-block.stop // 8)] = packed
+            return scores.size
+
+        map_in_order(mark, slices(self._size, _BLOCK), threads, advance)
+        return bits
+
+    def _barred_for(self, target: int) -> NDArray[np.bool_]:
+        one = self._targets.at(np.array([target]))
+        text, own = one.texts[0], np.ravel(one.own_rows() or ()) if one.rows[0] < 0 else one.rows
+        barred: NDArray[np.bool_] = self._barred | np.isin(self._lexicon.ids, own)
+        if not self._allow_variants or one.rows[0] < 0:
+            forms = folds_of([text] if self._allow_variants else relatives(folded(text)))
+            among = np.zeros(len(self._folds), bool)
+            places = np.searchsorted(self._folds, forms).clip(max=len(self._folds) - 1)
+            among[places[self._folds[places] == forms]] = True
+            barred |= among[self.identities]
+        return barred

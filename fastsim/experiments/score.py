@@ -12,10 +12,9 @@ from fastsim.datasets.table import TableSource
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.request import Stores, named_stores
-from fastsim.experiments.extending import write_extended
 from fastsim.experiments.nearness import pair_scores
 from fastsim.experiments.neighbourhood import densities, ranks
-from fastsim.experiments.saving import table_target
+from fastsim.experiments.saving import table_target, write_extended
 from fastsim.experiments.sheet import collector_paused, read_sheet
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.words.lookup import LookupLike

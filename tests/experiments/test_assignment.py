@@ -3,9 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from fastsim.experiments import program
-from fastsim.experiments.assignment import assign
-from fastsim.experiments.matching import Matcher
+from fastsim.experiments import assignment
+from fastsim.experiments.assignment import Matcher, assign
 
 
 def problem(seed, targets, conditions, words, share):
@@ -63,7 +62,7 @@ def test_a_chain_of_first_fits_is_undone():
 
 
 def test_a_problem_too_large_to_prove_still_keeps_every_constraint(monkeypatch):
-    monkeypatch.setattr(program, "_MOST_CHOICES", 10)
+    monkeypatch.setattr(assignment, "_MOST_CHOICES", 10)
     found = solved(*problem(2, 30, 2, 62, 0.12))
     assert len(found.sets) >= 20 and not found.optimal
 

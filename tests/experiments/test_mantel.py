@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import fastsim
-from fastsim.experiments.permutation import RankCorrelation, permutation_test
+from fastsim.experiments.mantel import RankCorrelation, permutation_test
 from fastsim_store.support.resources import Resources
 
 WORDS = ["cup", "mug", "tea", "pot", "café"]

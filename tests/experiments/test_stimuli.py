@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import fastsim
-from fastsim.experiments.inflections import relatives
+from fastsim.experiments.lexicon import relatives
 
 BANDS = {"related": (0.6, 1), "middling": (0.2, 0.4), "unrelated": (-0.1, 0.15)}
 MATCH = {"length": 0, "zipf": 0.3}
