@@ -8,8 +8,7 @@ import numpy as np
 
 from fastsim.compare.moments import Side, plan, rotation, stream_moments
 from fastsim.compare.pair import Pair
-from fastsim.derive.row_map import RowMap
-from fastsim.derive.writing import derive, name_of
+from fastsim.derive.writing import RowMap, derive, name_of
 from fastsim.search.inputs import Among
 from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim.words.resolver import resolve

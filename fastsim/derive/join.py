@@ -7,8 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from fastsim.compare.pair import Pair
-from fastsim.derive.row_map import RowMap
-from fastsim.derive.writing import computed_blocks, derive, derived_source, name_of
+from fastsim.derive.writing import RowMap, computed_blocks, derive, derived_source, name_of
 from fastsim.engine.gather import gather
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.exact import Floats

@@ -1,27 +1,98 @@
 """Post-processing: centring, projections, whitening and unit length."""
 
 import numbers
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsim.compare.moments import Side, stream_moments
-from fastsim.derive.arrays import numbers_in
-from fastsim.derive.components import Components, orthonormal
-from fastsim.derive.row_map import RowMap
-from fastsim.derive.writing import derive
+from fastsim.compare.moments import Moments, Side, stream_moments
+from fastsim.derive.writing import RowMap, derive
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.threads import serial_blas
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
-from fastsim_store.errors import InputError
+from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.paths import PathLike
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
+from fastsim_store.text.streams import reading
+
+# Variances below these shares are rounding: the solver's, and that of float32 values.
+_OF_LARGEST, _OF_MEAN_SQUARE = 1e-12, 1e-14
+# Directions that are this near to the others' span add nothing to it but rounding.
+_DEPENDENT = 1e-6
+
+
+def numbers_in(given: Any, name: str) -> Doubles:
+    """A finite array that is not empty, or the one in a .npy file."""
+    if isinstance(given, str | os.PathLike):
+        given = _read_npy(given, name)
+    try:
+        values = np.asarray(given)
+    except ValueError as error:
+        raise InputError(f"the rows of {name} differ in length") from error
+    if values.dtype.kind not in "fiub" or not values.size:
+        raise InputTypeError(f"{name} must be an array of numbers, not {given!r:.60}")
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    return np.asarray(values, np.float64)
+
+
+def _read_npy(path: str | os.PathLike[str], name: str) -> Any:
+    with reading(f"{path}, given as {name},"):
+        try:
+            # Mapped, so that a false shape in the header allocates nothing.
+            return np.lib.format.open_memmap(as_path(path, name), "r")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{name} must be an array or a .npy file. {path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Components:
+    """Those along which the vectors really vary, largest first."""
+
+    axes: Doubles  # orthonormal rows
+    variances: Doubles
+
+    @classmethod
+    def of(cls, sums: Moments, without: Doubles | None) -> "Components":
+        """As they are once the directions `without` have been projected out."""
+        covariance = sums.xx / max(1, sums.count - 1)
+        least = _OF_LARGEST * covariance.diagonal().max()
+        least += _OF_MEAN_SQUARE * np.square(sums.x_mean).mean()
+        if without is not None:
+            covariance -= covariance @ without.T @ without
+            covariance -= without.T @ (without @ covariance)
+        variances, columns = np.linalg.eigh(covariance)
+        real = np.flatnonzero(variances > least)[::-1]
+        axes = np.ascontiguousarray(columns.T[real])
+        # An axis has no sign of its own. scikit-learn's choice keeps results repeatable.
+        axes *= np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))
+        return cls(axes, variances[real])
+
+    def __len__(self) -> int:
+        return len(self.variances)
+
+    def reduction(self, skip: int, dim: int | None, whiten: bool) -> Doubles:
+        """Onto the `dim` components after the first `skip`; without `dim`, back in the old axes."""
+        kept = slice(skip, None if dim is None else skip + dim)
+        matrix = self.axes[kept].T / (np.sqrt(self.variances[kept]) if whiten else 1)
+        return np.asarray(matrix @ self.axes[kept] if dim is None else matrix)
+
+
+def orthonormal(directions: Doubles) -> Doubles:
+    """Rows that span the same space."""
+    largest = np.abs(directions).max(axis=1, keepdims=True)
+    if not largest.all():
+        raise InputError(f"direction {largest.argmin()} of remove is zero, so it points nowhere")
+    _, sizes, basis = np.linalg.svd(directions / largest, full_matrices=False)
+    return np.asarray(basis[sizes > _DEPENDENT * sizes[0]])
 
 
 @checked
