@@ -1,6 +1,7 @@
-"""`evaluate`: from stores and tasks to a report."""
+"""`evaluate`: from stores and tasks to a report. A diagnostic that fails loses no other."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,9 +16,17 @@ from fastsim.evaluation import request
 from fastsim.evaluation.comparison.across import ridge_map
 from fastsim.evaluation.comparison.scores import score_problems, score_table
 from fastsim.evaluation.comparison.significance import comparisons, metric_comparisons
-from fastsim.evaluation.diagnostics.context import Context
-from fastsim.evaluation.diagnostics.options import Diagnostics, public_data
-from fastsim.evaluation.diagnostics.run import diagnose
+from fastsim.evaluation.diagnostics.analogy_controls import diagnose as analogies
+from fastsim.evaluation.diagnostics.context import Context, Finding
+from fastsim.evaluation.diagnostics.downstream import diagnose as downstream
+from fastsim.evaluation.diagnostics.features import diagnose as qvec
+from fastsim.evaluation.diagnostics.frequency import diagnose as frequency
+from fastsim.evaluation.diagnostics.hubs import diagnose as hubs
+from fastsim.evaluation.diagnostics.learned_metric import diagnose as metric
+from fastsim.evaluation.diagnostics.luce import diagnose as luce
+from fastsim.evaluation.diagnostics.options import SECTIONS, Diagnostics, public_data
+from fastsim.evaluation.diagnostics.probe import diagnose as probe
+from fastsim.evaluation.diagnostics.senses import diagnose as senses
 from fastsim.evaluation.protocol import Protocol, get_protocol, rows_only
 from fastsim.evaluation.report.diagnostics import diagnostic_section
 from fastsim.evaluation.report.remarks import hint_notes, method_notes
@@ -29,7 +38,21 @@ from fastsim_store.store import Store, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources
 
+_IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
+
 _SPLITS = ("all", "dev", "test")
+
+
+def diagnose(study: Context) -> dict[str, Finding]:
+    findings = {}
+    for name in study.options.sections or ():
+        context = dataclasses.replace(study, remarks=[], problems=[])
+        try:
+            findings[name] = _IN_ORDER[SECTIONS.index(name)](context)
+        except FastsimError as error:
+            context.problems.append(f"the {name} diagnostic failed: {error}")
+            findings[name] = context.found({}, instead=f"This could not be computed: {error}")
+    return findings
 
 
 @checked
