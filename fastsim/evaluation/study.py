@@ -29,7 +29,7 @@ from fastsim.evaluation.diagnostics.probe import diagnose as probe
 from fastsim.evaluation.diagnostics.senses import diagnose as senses
 from fastsim.evaluation.protocol import Protocol, get_protocol, rows_only
 from fastsim.evaluation.report.diagnostics import diagnostic_section
-from fastsim.evaluation.report.remarks import hint_notes, method_notes
+from fastsim.evaluation.report.methods import hint_notes, method_notes
 from fastsim.evaluation.report.report import Report
 from fastsim.evaluation.tasks.scoring import Scoring
 from fastsim.search.inputs import word_list

@@ -1,22 +1,33 @@
 """What a report says, in the order that it says it, whatever the format."""
 
 import dataclasses
+import math
 
 import pandas as pd
+from scipy.special import stdtrit
 
 from fastsim.datasets import DATASETS
 from fastsim.datasets.suites import SUITES
-from fastsim.evaluation.comparison.across import FEWEST_STORES
+from fastsim.evaluation.comparison.across import (
+    FEWEST_STORES,
+    property_correlations,
+    score_matrix,
+    task_correlations,
+)
 from fastsim.evaluation.comparison.scores import reordered
-from fastsim.evaluation.report import across
-from fastsim.evaluation.report.cells import listed
-from fastsim.evaluation.report.grid import SPARSE, grids, long_table
+from fastsim.evaluation.report.grid import SPARSE, grids, listed, long_table
 from fastsim.evaluation.report.methods import paragraph
-from fastsim.evaluation.report.plots import difference_plot, first_associate_plot, score_plot
+from fastsim.evaluation.report.plots import (
+    difference_plot,
+    first_associate_plot,
+    ridge_plot,
+    score_plot,
+)
 from fastsim.evaluation.report.results import Results
 from fastsim.evaluation.report.section import Plot, Section, tidy
 from fastsim.evaluation.report.verdicts import metric_verdicts, test_details, verdicts
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, WHOLE, task_label
+from fastsim_store.errors import InputError
 
 _WORDS_SHOWN = 12
 _MOST_IN_PROSE = 4  # stores
@@ -109,9 +120,9 @@ def findings(report: Results) -> list[Section]:
     several = len(report.stores) >= FEWEST_STORES
     parts = []
     if as_in_paper or several or report.stores["corpus_size"].notna().any():
-        parts.append(across.correlation_section(report.scores, report.stores))
+        parts.append(correlation_section(report.scores, report.stores))
     if report.ridge is not None:
-        parts.append(across.ridge_section(report.ridge))
+        parts.append(ridge_section(report.ridge))
     return chosen + parts + report.diagnostics
 
 
@@ -217,3 +228,44 @@ def _method(report: Results) -> Section:
     return Section(
         "Method and sources", paragraph(report), {k: v for k, v in tables.items() if len(v)}
     )
+
+
+def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
+    title, metric = "Across stores", scores["metric"].iloc[0]
+    try:
+        matrix = score_matrix(scores, metric)
+    except InputError as error:
+        return Section(title, f"Tasks are not correlated with each other or with size: {error}.")
+    t = stdtrit(len(matrix) - 2, 0.975)
+    text = (
+        f"Pearson's r over the {len(matrix)} stores' scores by {metric}. With so many, only an r "
+        f"beyond ±{t / math.sqrt(t * t + len(matrix) - 2):.3f} is significant at 5%."
+    )
+    between, properties = task_correlations(matrix), property_correlations(matrix, stores)
+    tables = {}
+    if len(between) > 1:
+        numbers = [f"({place})" for place in range(1, len(between) + 1)]
+        labels = [f"{number} {task}" for number, task in zip(numbers, between, strict=True)]
+        square = pd.DataFrame(between.to_numpy(), pd.Index(labels, name="task"), numbers)
+        tables["Correlation between tasks"] = square.reset_index()
+    if stores["corpus_size"].count() < FEWEST_STORES:
+        text += f" Corpus size needs the sizes of at least {FEWEST_STORES} stores (--corpus-size)."
+    if stores["dimensions"].nunique() == 1:
+        text += " All the stores have the same dimensions."
+    if len(properties := properties.dropna(how="all")):
+        tables["Correlation of scores with size"] = properties.T.rename_axis("task").reset_index()
+    if any(table.isna().any(axis=None) for table in tables.values()):
+        text += " A dash marks scores that are all equal, or too few."
+    return Section(title, text, tables)
+
+
+def ridge_section(ridge: pd.DataFrame) -> Section:
+    names = ridge["source"].unique()
+    square = ridge.pivot(index="source", columns="target", values="r2").loc[names, names]
+    text = (
+        "How well one store's vectors predict another's, on the listed words that both hold: the "
+        "median R² over the target's dimensions, of ridge regressions fitted on one half of the "
+        "words and tested on the other."
+    )
+    tables = {"Ridge predictability": ridge.rename(columns={"r2": "R²"})}
+    return Section("What the stores share", text, tables, [ridge_plot(square)])

@@ -1,18 +1,62 @@
-"""The scores laid out as a paper would: tasks down, stores across, one table for each metric."""
+"""The scores laid out as a paper would: a table for each metric, and one that sums them up."""
 
+import itertools
 import math
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fastsim.evaluation.report.cells import MISSING, shown
-from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, SPEARMAN, task_label
+from fastsim.evaluation.report.results import Results
+from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, SPEARMAN, WHOLE, task_label
+from fastsim_store.support.display import printable
+
+MISSING = "-"
 
 SPARSE = 0.5  # a score that rests on less than this share of the items is pointed out
 _MOST_ACROSS = 4
 _STATISTICS = {SPEARMAN: "Spearman", "overlap": "top-50 overlap"}
+
+_MARKS = (
+    ", on the items and candidates that all the stores know. The letters after a score name the "
+    "stores that it beats by a real difference (p below 0.05 after Holm's correction)."
+)
+
+
+def shown(value: Any) -> str:
+    value = value.item() if hasattr(value, "item") else value
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return MISSING
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        if value and abs(value) < 0.0005:
+            return f"{value:.1e}"
+        return f"{value:,.1f}" if abs(value) >= 1000 else f"{value:.3f}"
+    return printable(str(value))
+
+
+def shown_rows(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The header, the rows, and which columns are numbers, to be set to the right."""
+    rows = [[shown(value) for value in row] for row in frame.itertuples(index=False, name=None)]
+    numeric = [
+        all(cell.lstrip("-+[<")[:1].isdigit() or cell in ("", MISSING) for cell in column)
+        for column in zip(*rows, strict=True)
+    ]
+    header = [printable(str(name)) for name in frame.columns]
+    return header, rows, numeric or [False] * len(header)
+
+
+def paragraphs(text: str) -> list[str]:
+    return [printable(part.replace("\n", " ")) for part in text.split("\n\n") if part.strip()]
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 @dataclass(frozen=True)
@@ -139,3 +183,58 @@ def _cell(row: Any, best: bool) -> Cell:
         best,
         row.used < SPARSE * row.total,
     )
+
+
+class Entry(NamedTuple):
+    score: str
+    interval: str = ""
+    beats: str = ""  # the letters of the stores that are really worse
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.score, self.interval, self.beats and f"> {self.beats}"]))
+
+
+class Summary(NamedTuple):
+    heads: list[str]  # of the columns that label a row
+    tasks: list[str]
+    rows: list[tuple[list[str], list[Entry]]]  # each metric's stores, and then its item counts
+    caption: str
+
+    def frame(self) -> pd.DataFrame:
+        records = [[*labels, *map(str, entries)] for labels, entries in self.rows]
+        return pd.DataFrame(records, columns=[*self.heads, *self.tasks])
+
+
+def summary(report: Results) -> Summary:
+    scores = report.scores[report.scores["level"] == WHOLE]
+    scores = scores.assign(label=list(map(task_label, scores["task"], scores["rule"])))
+    stores, tasks, metrics = (list(scores[key].unique()) for key in ("store", "label", "metric"))
+    names = (
+        "".join(n) for k in (1, 2, 3) for n in itertools.product(string.ascii_lowercase, repeat=k)
+    )
+    letters, several = dict(zip(stores, names, strict=False)), len(stores) > 1
+    beaten: dict[tuple[str, ...], list[str]] = {}
+    for test in report.comparisons[report.comparisons["significant"]].itertuples():
+        loser = letters[test.b if test.better == test.a else test.a]
+        beaten.setdefault((test.task, test.metric, test.rule, test.better), []).append(loser)
+
+    def entry(row: Any) -> Entry:
+        return Entry(
+            figure_text(row.score_shared, row.statistic),
+            interval_text(row.low_shared, row.high_shared, row.statistic),
+            ", ".join(beaten.get((row.task, row.metric, row.rule, row.store), [])),
+        )
+
+    rows = []
+    for metric, some in scores.groupby("metric", sort=False):
+        found = {(row.store, row.label): entry(row) for row in some.itertuples()}
+        counts = some.groupby("label")["used_shared"].max().map("{:,}".format)
+        lead = [metric] * (len(metrics) > 1)
+        for store in stores:
+            label = f"{letters[store]}: {store}" if several else store
+            rows.append(([*lead, label], [found.get((store, task), Entry("")) for task in tasks]))
+        rows.append(([*lead, "items"], [Entry(counts.get(task, "")) for task in tasks]))
+    caption = f"Scores{f' by {metrics[0]}' * (len(metrics) == 1)}, with 95% intervals"
+    caption += _MARKS if several else "."
+    caption += " A lower median rank is better." * bool((scores["statistic"] == MEDIAN_RANK).any())
+    return Summary(["metric"] * (len(metrics) > 1) + ["store"], tasks, rows, caption)

@@ -10,8 +10,8 @@ from fastsim.evaluation.comparison import across
 from fastsim.evaluation.comparison.scores import item_table
 from fastsim.evaluation.comparison.selection import select
 from fastsim.evaluation.report import contents, methods, saving
+from fastsim.evaluation.report.grid import summary
 from fastsim.evaluation.report.results import Results, Selection
-from fastsim.evaluation.report.summary import summary
 from fastsim.evaluation.request import names_of
 from fastsim_store.errors import InputError
 from fastsim_store.support.arguments import checked

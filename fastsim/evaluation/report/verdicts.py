@@ -5,8 +5,7 @@ import math
 import pandas as pd
 
 from fastsim.evaluation.comparison.significance import LEVEL, allowance
-from fastsim.evaluation.report.cells import listed
-from fastsim.evaluation.report.grid import figure_text, interval_text
+from fastsim.evaluation.report.grid import figure_text, interval_text, listed
 from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.tasks.outcome import task_label
 

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from fastsim.evaluation.report.cells import paragraphs, shown_rows
-from fastsim.evaluation.report.grid import Grid
+from fastsim.evaluation.report.grid import Entry, Grid, Summary, paragraphs, shown_rows
 from fastsim.evaluation.report.section import Section
-from fastsim.evaluation.report.summary import Entry, Summary
 from fastsim_store.support.display import printable
 from fastsim_store.support.pipeline import slices
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import jinja2
 
-from fastsim.evaluation.report.cells import paragraphs, shown_rows
 from fastsim.evaluation.report.formats.images import image
+from fastsim.evaluation.report.grid import paragraphs, shown_rows
 from fastsim.evaluation.report.section import Plot
 from fastsim_store.support.display import printable
 

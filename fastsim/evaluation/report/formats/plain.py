@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 from wcwidth import wcswidth
 
-from fastsim.evaluation.report.cells import paragraphs, shown_rows
+from fastsim.evaluation.report.grid import paragraphs, shown_rows
 from fastsim.evaluation.report.section import Section
 from fastsim_store.support.display import printable
 
