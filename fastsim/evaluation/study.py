@@ -17,14 +17,19 @@ from fastsim.evaluation.comparison.across import ridge_map
 from fastsim.evaluation.comparison.scores import score_problems, score_table
 from fastsim.evaluation.comparison.significance import comparisons, metric_comparisons
 from fastsim.evaluation.diagnostics.analogy_controls import diagnose as analogies
-from fastsim.evaluation.diagnostics.context import Context, Finding
 from fastsim.evaluation.diagnostics.downstream import diagnose as downstream
 from fastsim.evaluation.diagnostics.features import diagnose as qvec
 from fastsim.evaluation.diagnostics.frequency import diagnose as frequency
 from fastsim.evaluation.diagnostics.hubs import diagnose as hubs
 from fastsim.evaluation.diagnostics.learned_metric import diagnose as metric
 from fastsim.evaluation.diagnostics.luce import diagnose as luce
-from fastsim.evaluation.diagnostics.options import SECTIONS, Diagnostics, public_data
+from fastsim.evaluation.diagnostics.options import (
+    SECTIONS,
+    Context,
+    Diagnostics,
+    Finding,
+    public_data,
+)
 from fastsim.evaluation.diagnostics.probe import diagnose as probe
 from fastsim.evaluation.diagnostics.senses import diagnose as senses
 from fastsim.evaluation.protocol import Protocol, get_protocol, rows_only

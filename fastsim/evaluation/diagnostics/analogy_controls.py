@@ -10,7 +10,7 @@ from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
 from fastsim.evaluation.comparison.intervals import scored
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,

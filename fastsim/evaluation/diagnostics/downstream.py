@@ -12,11 +12,11 @@ import pandas as pd
 from fastsim.datasets.table import TableSource, header_key
 from fastsim.evaluation.comparison.across import FEWEST_STORES
 from fastsim.evaluation.comparison.intervals import Record
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
+    DownstreamScores,
     Finding,
 )
-from fastsim.evaluation.diagnostics.options import DownstreamScores
 from fastsim.evaluation.diagnostics.user_tables import refuse_repeats, table_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, Outcome, by_key, shared_items, task_label
 from fastsim.stats import holm

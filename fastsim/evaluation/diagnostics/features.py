@@ -7,7 +7,7 @@ import pandas as pd
 from fastsim import stats
 from fastsim.datasets import DataDir
 from fastsim.datasets.auxiliary import supersenses
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir
 from fastsim.evaluation.comparison.intervals import scored
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,

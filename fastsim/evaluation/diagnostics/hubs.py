@@ -12,14 +12,14 @@ from fastsim.datasets import DataDir, Task
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.searcher import Searcher
 from fastsim.evaluation.comparison.significance import change
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.frequency import FEWEST_WORDS
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,
     pair_outcome,
     task_of,
 )
-from fastsim.evaluation.diagnostics.frequency import FEWEST_WORDS
 from fastsim.evaluation.diagnostics.word_counts import MOST_WORDS, Frequencies, read_frequencies
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike

@@ -9,7 +9,7 @@ from fastsim.datasets import DataDir
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import serial_blas
 from fastsim.evaluation.comparison.significance import change
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,

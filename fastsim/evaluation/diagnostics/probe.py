@@ -13,7 +13,7 @@ from fastsim.datasets.auxiliary import trec
 from fastsim.datasets.table import TableSource
 from fastsim.engine.threads import serial_blas
 from fastsim.evaluation.comparison.significance import comparisons
-from fastsim.evaluation.diagnostics.context import (
+from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,
     TooFewError,

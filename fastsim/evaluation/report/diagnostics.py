@@ -1,6 +1,6 @@
 """Each diagnostic's findings as a section."""
 
-from fastsim.evaluation.diagnostics.context import Finding
+from fastsim.evaluation.diagnostics.options import Finding
 from fastsim.evaluation.report.plots import hub_plot, weight_plot
 from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.report.verdicts import verdicts
