@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.task import Mask, Task
-from fastsim.evaluation.comparison.intervals import scored
+from fastsim.evaluation.comparison.scores import scored
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, Outcome, by_key, shared_items
 from fastsim_store.errors import InputError
 

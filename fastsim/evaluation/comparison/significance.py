@@ -1,4 +1,8 @@
-"""A test between every two stores, and between every two metrics of each store."""
+"""A test between every two stores, and between every two metrics of each store.
+
+The tests that papers cite are given as second opinions. They take the items to be independent, so
+none decides a verdict.
+"""
 
 import dataclasses
 import itertools
@@ -10,9 +14,9 @@ import pandas as pd
 
 from fastsim import stats
 from fastsim.datasets.task import Mask
-from fastsim.evaluation.comparison.intervals import KINDS, Record, clusters, gold, units
-from fastsim.evaluation.comparison.second_opinions import classical, resampled
+from fastsim.evaluation.comparison.scores import KINDS, Record, clusters, gold, units
 from fastsim.evaluation.tasks.outcome import (
+    ACCURACY,
     MEDIAN_RANK,
     SPEARMAN,
     Outcome,
@@ -23,6 +27,7 @@ from fastsim.evaluation.tasks.outcome import (
 from fastsim.stats import influence
 from fastsim.stats.base import count
 from fastsim.stats.correlations import FEWEST_ITEMS
+from fastsim.stats.means import sign_test
 from fastsim.stats.ranking import rank_correlation
 from fastsim_store.errors import InputError
 
@@ -42,6 +47,56 @@ _RESAMPLED = ["p_permutation", "p_bootstrap", "bootstrap_low", "bootstrap_high"]
 
 # Two outcomes, the items to compare them on, and the labels of their row.
 _Contest = tuple[Outcome, Outcome, Mask, Record]
+
+
+def classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
+    x, y, n = a.values[mask], b.values[mask], int(mask.sum())
+    if a.statistic == SPEARMAN:
+        figures = a.score(mask), b.score(mask), (between := rank_correlation(x, y)), n
+        try:
+            tests = {
+                "p_williams": stats.williams(*figures).p,
+                "p_steiger": stats.steiger(*figures).p,
+            }
+        except InputError as error:
+            return {"note": str(error)}
+        return tests | {"mrds": stats.mrds(n, between)}
+    # Tied choices earn a share of a point, which McNemar's test cannot count.
+    if a.statistic != ACCURACY or not np.isin(x - y, (-1, 0, 1)).all():
+        return {}
+    guide = (
+        math.inf
+        if _is_weighted(a, mask)
+        else stats.mrds_accuracy(n, baseline=min(x.mean(), y.mean()))
+    )
+    return {"p_mcnemar": sign_test(x, y).p, "mrds": guide if math.isfinite(guide) else math.nan}
+
+
+def resampled(a: Outcome, b: Outcome, mask: Mask, draws: int, seed: int) -> Record:
+    x, y = a.values[mask], b.values[mask]
+    options: Record = {"draws": draws, "seed": seed}
+    if a.statistic == SPEARMAN:
+        options["gold"] = a.ratings[mask]
+    elif a.statistic == MEDIAN_RANK:
+        options["statistic"] = "median"
+    elif _is_weighted(a, mask):
+        x, y = (values * a.weights(mask) * len(x) for values in (x, y))
+    record: Record = {"p_permutation": stats.paired_permutation(x, y, **options).p}
+    try:
+        drawn = stats.paired_bootstrap(x, y, **options)
+    except InputError as error:
+        return record | {"note": str(error)}
+    if drawn.discarded:
+        record["note"] = f"{drawn.discarded:,} bootstrap draws were constant and were discarded"
+    return record | {
+        "p_bootstrap": drawn.p,
+        "bootstrap_low": drawn.low,
+        "bootstrap_high": drawn.high,
+    }
+
+
+def _is_weighted(outcome: Outcome, mask: Mask) -> bool:
+    return bool(np.ptp(outcome.weights(mask)) > 1e-12)
 
 
 def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:

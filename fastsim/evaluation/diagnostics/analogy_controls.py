@@ -9,7 +9,7 @@ from fastsim.datasets import DataDir, Task
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
-from fastsim.evaluation.comparison.intervals import scored
+from fastsim.evaluation.comparison.scores import scored
 from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,

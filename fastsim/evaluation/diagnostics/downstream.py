@@ -11,7 +11,7 @@ import pandas as pd
 
 from fastsim.datasets.table import TableSource, header_key
 from fastsim.evaluation.comparison.across import FEWEST_STORES
-from fastsim.evaluation.comparison.intervals import Record
+from fastsim.evaluation.comparison.scores import Record
 from fastsim.evaluation.diagnostics.options import (
     Context,
     DownstreamScores,

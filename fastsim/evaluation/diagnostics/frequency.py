@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets import DataDir
-from fastsim.evaluation.comparison.intervals import scored
+from fastsim.evaluation.comparison.scores import scored
 from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,

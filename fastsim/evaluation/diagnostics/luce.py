@@ -8,7 +8,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir, Task
 from fastsim.engine.rowset import Rows
-from fastsim.evaluation.comparison.intervals import Record
+from fastsim.evaluation.comparison.scores import Record
 from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,

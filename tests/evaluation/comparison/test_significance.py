@@ -10,7 +10,7 @@ import fastsim
 from fastsim import stats
 from fastsim.datasets import Task
 from fastsim.evaluation.comparison import significance
-from fastsim.evaluation.comparison.intervals import interval
+from fastsim.evaluation.comparison.scores import interval
 from fastsim.evaluation.report.verdicts import verdicts
 from fastsim.evaluation.tasks.outcome import ACCURACY, MEDIAN_RANK, OVERLAP, SPEARMAN, Outcome
 
