@@ -12,8 +12,7 @@ import pandas as pd
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.protocol import Protocol, rows_only, words_at
 from fastsim.evaluation.tasks.analogies import answer_rows
-from fastsim.evaluation.tasks.candidates import candidates
-from fastsim.evaluation.tasks.words import usable_rows
+from fastsim.evaluation.tasks.words import candidates, usable_rows
 from fastsim.search.neighbours import neighbours
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values

@@ -20,9 +20,8 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.protocol import Protocol, changed, rows_only, words_at
 from fastsim.evaluation.request import TaskLike
 from fastsim.evaluation.tasks.analogies import answer, answer_rows, marked
-from fastsim.evaluation.tasks.candidates import candidates
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome, parts
-from fastsim.evaluation.tasks.words import QUESTION, item_rows
+from fastsim.evaluation.tasks.words import QUESTION, candidates, item_rows
 from fastsim.stats.base import Values, unit_rows
 from fastsim.words.keys import variant_rows
 from fastsim_store.store import Store, StoreLike, using

@@ -16,7 +16,7 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.diagnostics.word_counts import CountSource, read_frequencies
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
-from fastsim.evaluation.tasks.pairs import score_pairs
+from fastsim.evaluation.tasks.scoring import score_pairs
 from fastsim.evaluation.tasks.words import PAIR, at_rows, nearness
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked

@@ -24,7 +24,7 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.diagnostics.sense_keys import Convention, Entry, find_senses
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
-from fastsim.evaluation.tasks.pairs import score_pairs
+from fastsim.evaluation.tasks.scoring import score_pairs
 from fastsim.stats.base import Values, unit_rows
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store, StoreLike, using

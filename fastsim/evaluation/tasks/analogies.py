@@ -13,9 +13,8 @@ from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.searcher import Searcher
 from fastsim.evaluation.protocol import Protocol, words_at
-from fastsim.evaluation.tasks.candidates import candidates
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome
-from fastsim.evaluation.tasks.words import QUESTION, find, flat
+from fastsim.evaluation.tasks.words import QUESTION, candidates, find, flat
 from fastsim.search.analogy import rule_named
 from fastsim.words.keys import variant_rows
 from fastsim_store.store import Store

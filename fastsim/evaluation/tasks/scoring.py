@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from fastsim.datasets.task import Task
 from fastsim.engine.rowset import RowSet
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.tasks.analogies import Analogies
-from fastsim.evaluation.tasks.association import Association
-from fastsim.evaluation.tasks.association_space import association_space
-from fastsim.evaluation.tasks.candidates import candidates
-from fastsim.evaluation.tasks.choices import score_choices
-from fastsim.evaluation.tasks.outcome import Outcome
-from fastsim.evaluation.tasks.pairs import score_pairs
-from fastsim.evaluation.tasks.words import audit
+from fastsim.evaluation.tasks.association import Association, association_space
+from fastsim.evaluation.tasks.outcome import ACCURACY, SPEARMAN, Outcome
+from fastsim.evaluation.tasks.words import (
+    PAIR,
+    audit,
+    candidates,
+    find,
+    flat,
+    nearness,
+    pair_nearness,
+)
 from fastsim_store.errors import BudgetError, FastsimError
 from fastsim_store.format.hints import spelling_hint
 from fastsim_store.store import Store
@@ -26,6 +30,43 @@ from fastsim_store.support.resources import Resources
 Result = TypeVar("Result")
 
 _MANY_UNKNOWN = 0.3  # of a task's words, beyond which a cause is looked for
+
+
+def score_pairs(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:
+    """The values are each pair's nearness (a distance is negated)."""
+    found = find(store, flat(task.items[PAIR]), protocol, metric)
+    scores = pair_nearness(found, metric)
+    unknown = np.isnan(scores)
+    if protocol.unknown == "wrong" and not unknown.all():
+        scores[unknown] = np.nextafter(np.nanmin(scores), -np.inf)
+    built = ~unknown & (found.rows < 0).reshape(-1, 2).any(axis=1)
+    details = {"subwords": built} if protocol.subwords else {}
+    return Outcome(name, task, metric, "", SPEARMAN, scores, 0.0, details)
+
+
+def score_choices(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:
+    choices = task.items["choices"].tolist()
+    counts = np.array([len(options) for options in choices])
+    words = task.items["probe"].tolist() + [word for options in choices for word in options]
+    found, owners = find(store, words, protocol, metric), np.arange(len(choices)).repeat(counts)
+    near = nearness(found, owners, np.arange(len(choices), len(words)), metric)
+    scores = np.split(near, counts.cumsum()[:-1])
+    values, predicted = np.full(len(choices), np.nan), [""] * len(choices)
+    for item, (near, answer) in enumerate(zip(scores, task.items["answer"], strict=True)):
+        if not np.isnan(near).any():
+            # Tied choices share the point, which is what guessing among them would earn.
+            best = np.flatnonzero(near == near.max())
+            values[item] = (answer in best) / len(best)
+            predicted[item] = " / ".join(choices[item][place] for place in best)
+    known = ~np.isnan(values)
+    chance = float(np.mean(1 / (counts[known] if known.any() else counts)))
+    if protocol.unknown == "wrong" and known.any():
+        values[~known] = 0
+    details: dict[str, Any] = {"predicted": predicted}
+    if protocol.subwords:
+        rowless = np.bincount(np.r_[np.arange(len(choices)), owners], found.rows < 0)
+        details["subwords"] = known & (rowless > 0)
+    return Outcome(name, task, metric, "", ACCURACY, values, chance, details)
 
 
 @dataclass

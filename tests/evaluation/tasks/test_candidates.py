@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import fastsim
-from fastsim.evaluation.tasks.candidates import candidates
+from fastsim.evaluation.tasks.words import candidates
 from fastsim_store.support.resources import Resources
 
 QUESTIONS = np.array([(a, a + 1, b, b + 1) for a, b in itertools.permutations(range(0, 40, 2), 2)])
