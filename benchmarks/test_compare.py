@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 import fastsim
 from benchmarks import peers
-from fastsim.compare.predictability import ridge_r2
+from fastsim.compare.linear import ridge_r2
 from fastsim.datasets import concrete_words
 from fastsim_store.support.resources import Resources
 from tests.memory import MIB, peak_memory

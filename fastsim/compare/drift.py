@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastsim.compare.moments import plan, rotation, scale_to_unit, stream_moments
-from fastsim.compare.neighbour_agreement import agreement, agreement_by_word
-from fastsim.compare.pair import Pair
-from fastsim.compare.shared import Shared
+from fastsim.compare.pair import Pair, Shared
+from fastsim.compare.rank_overlap import agreement, agreement_by_word
 from fastsim.compare.vocabulary import Selection, by_word, counts_rows
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import serial_blas

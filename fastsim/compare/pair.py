@@ -5,28 +5,30 @@ import itertools
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.compare import join
-from fastsim.compare.asked import Asked
+from fastsim.compare.join import Workspace
 from fastsim.compare.moments import Side
-from fastsim.compare.shared import Shared
 from fastsim.compare.vocabulary import (
     NORM_COLUMNS,
     ROWS_AT_ONCE,
+    by_word,
     has_score,
     lists_words,
     row_blocks,
     warn_unscored,
     without_repeats,
 )
-from fastsim.compare.workspace import Workspace
 from fastsim.engine import scatter
 from fastsim.engine.metrics import check_metric
+from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.rowset import Rows, RowSet
+from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows, single_keys
 from fastsim.words.lookup import Lookup, LookupLike, as_lookup
 from fastsim.words.resolved import Resolved, no_score
@@ -35,9 +37,115 @@ from fastsim.words.unknown import accept, check_unknown
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.display import quoted
+from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Resources, positive_int
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_AT_ONCE = 2**14
+
 _PAIR_BYTES = 64  # of a pair of rows that `Shared.of` puts in order
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A word's position follows the rows of the first store."""
+
+    in_a: RowSet
+    in_b: RowSet
+    # For rows of the first store, in any shape. -1 gives -1; so may a row that is not in `in_a`.
+    partners_of: Callable[[Rows], Rows]
+    unscored: int = 0  # words left out, as one store has no score for them
+
+    @classmethod
+    def of(cls, a_rows: Rows, b_rows: Rows, unscored: int = 0) -> Self:
+        """Neither may name a row twice."""
+        order = np.argsort(a_rows)
+        a_rows, partners = a_rows[order], np.append(b_rows[order], -1)
+
+        def partners_of(rows: Rows) -> Rows:
+            found: Rows = partners[_places(a_rows, rows)]
+            return found
+
+        return cls(RowSet.of(a_rows), RowSet.of(b_rows), partners_of, unscored)
+
+    def __len__(self) -> int:
+        return len(self.in_a)
+
+    def read(self, start: int, stop: int) -> tuple[Rows, Rows]:
+        """The rows in each store of the words at these positions."""
+        rows = self.in_a.read(start, stop)
+        return rows, self.partners_of(rows)
+
+    def locate(self, side: int, rows: Rows) -> tuple[Rows, Rows]:
+        """The positions, and rows in the first store, of rows of store 0 or 1; else -1."""
+        wanted, back = np.unique(rows, return_inverse=True)
+        found = np.full((2, len(wanted) + 1), -1, np.int64)
+        for start, block in self._blocks():
+            places = _places(wanted, self.partners_of(block) if side else block)
+            hits = np.flatnonzero(places >= 0)
+            found[:, places[hits]] = start + hits, block[hits]
+        return found[0, back], found[1, back]
+
+    def _blocks(self) -> Iterator[tuple[int, Rows]]:
+        return ((span[0], self.in_a.read(*span)) for span in spans(len(self), _ROWS_AT_ONCE))
+
+
+def _places(ascending: Rows, rows: Rows) -> Rows:
+    """-1 for a row that is not there."""
+    if not len(ascending):
+        return np.full(rows.shape, -1, np.int64)
+    places = np.minimum(ascending.searchsorted(rows), len(ascending) - 1)
+    return np.where(ascending[places] == rows, places, -1)
+
+
+class Asked:
+    """Its items are the usable texts, once for each pair of vectors, in the order of the rows."""
+
+    def __init__(self, found: list[Resolved], usable: NDArray[np.bool_], metric: str) -> None:
+        self._all, self._usable, self._metric = found, np.flatnonzero(usable), metric
+        a_ids, b_ids = (one.ids[self._usable] for one in found)
+        pairs = a_ids * (b_ids.max(initial=0) + 1) + b_ids
+        _, firsts, self._items = np.unique(pairs, return_index=True, return_inverse=True)
+        self.found = [one.at(self._usable[firsts]) for one in found]
+        self.texts = self.found[0].texts
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def sides(self, order: Rows | None = None) -> list[Side]:
+        def side(found: Resolved) -> Side:
+            found = found if order is None else found.at(order)
+            return Side(found.store.dim, lambda part: found.vectors(part, self._metric))
+
+        return list(map(side, self.found))
+
+    def own_rows(self, candidates: Shared) -> Rows:
+        """For each item, the rows of the first store whose words went into either of its vectors.
+
+        Both stores leave all of these out, so that they rank the same words.
+        """
+        in_a, in_b = (left_out_matrix(one.own_rows(), slice(0, len(self))) for one in self.found)
+        if np.array_equal(candidates.partners_of(in_a), in_b):
+            return in_a
+        return np.hstack([in_a, candidates.locate(1, in_b)[1]])
+
+    def series(self, values: Doubles, name: str) -> "pd.Series":
+        """From the items' values, one for each text as it was given: NaN if it was skipped."""
+        texts = self._all[0].texts
+        placed = np.full(len(texts), np.nan)
+        placed[self._usable] = values[self._items]
+        series = by_word(texts, placed, name)
+        in_a, in_b = (one.stand_ins() for one in self._all)
+        if in_a or in_b:
+            used = dict.fromkeys(texts[place] for place in self._usable.tolist())
+            series.attrs["stand_ins"] = {
+                text: (in_a.get(text, (text,)), in_b.get(text, (text,)))
+                for text in used
+                if text in in_a or text in in_b
+            }
+        return series
 
 
 class Pair(Workspace):

@@ -2,23 +2,158 @@
 
 import functools
 import numbers
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
-from fastsim.compare.neighbour_agreement import agreement, agreement_by_word
-from fastsim.compare.pair import Pair
-from fastsim.compare.vocabulary import Selection
+import numpy as np
+
+from fastsim.compare.pair import Pair, Shared
+from fastsim.compare.vocabulary import Selection, by_word, counts_rows
+from fastsim.engine import scatter
+from fastsim.engine.queries import QuerySource
+from fastsim.engine.rowset import Candidates, Rows
+from fastsim.engine.searcher import Searcher
+from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among
 from fastsim.words.lookup import LookupLike
-from fastsim_store.errors import InputError
+from fastsim_store.errors import BudgetError, InputError
 from fastsim_store.store import StoreLike
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Agree = Callable[[Rows, Rows], Doubles]
+# Some of the queries, for each store, and the rows of the first store that each leaves out.
+Queries = Callable[[slice], tuple[list[QuerySource], Rows]]
+Result = TypeVar("Result")
+
+_ENTRIES_AT_ONCE = 2**13
+_ENTRY_BYTES = 24  # a neighbour's row in each store, and its score in one
+
 MEASURES = ("overlap", "jaccard", "rbo")
+
+
+def agreement(first: Rows, second: Rows, measure: str, persistence: float) -> Doubles:
+    """Of each line of `first` with the same line of `second`. No line holds an item twice."""
+    count, k = first.shape
+    both = np.concatenate([first, second], axis=1)
+    order = np.argsort(both, axis=1)
+    lines, places = np.nonzero(np.diff(np.take_along_axis(both, order, axis=1)) == 0)
+    # A common item counts from the later of its two places.
+    depths = np.maximum(order[lines, places] % k, order[lines, places + 1] % k)
+    common = np.bincount(lines * k + depths, minlength=count * k).reshape(count, k).cumsum(axis=1)
+    if measure != "rbo":
+        whole = k if measure == "overlap" else 2 * k - common[:, -1]
+        return np.asarray(common[:, -1] / whole)
+    weights = persistence ** np.arange(k, dtype=float)
+    weights[:-1] *= 1 - persistence  # the last depth stands for all that lie below it
+    return np.asarray((common / np.arange(1, k + 1) * weights).sum(axis=1) / weights.sum())
+
+
+def agreement_by_word(
+    pair: Pair, words: Selection, among: Among, k: int, agree: Agree, name: str
+) -> "pd.Series":
+    if not counts_rows(words):
+        asked = pair.ask(words)
+        if not len(asked):
+            return asked.series(np.empty(0), name)
+        candidates = pair.shared(among, "among")
+        own_rows = asked.own_rows(candidates)
+
+        def named(part: slice) -> tuple[list[QuerySource], Rows]:
+            places = np.arange(part.start, part.stop)
+            return [one.at(places).source(pair.metric) for one in asked.found], own_rows[part]
+
+        return asked.series(_of_some(pair, len(asked), named, candidates, k, agree), name)
+    queries = pair.shared(words)
+    if counts_rows(among) and words == among:
+        values = _of_all(pair, queries, k, agree)
+    else:
+        candidates = pair.shared(among, "among", warn=words is not None)
+
+        def stored(part: slice) -> tuple[list[QuerySource], Rows]:
+            rows = queries.read(part.start, part.stop)
+            return list(map(QuerySource.of_rows, pair.stores, rows)), rows[0][:, None]
+
+        values = _of_some(pair, len(queries), stored, candidates, k, agree)
+    return by_word(pair.words_of(queries), values, name)
+
+
+def _of_some(
+    pair: Pair, count: int, queries: Queries, candidates: Shared, k: int, agree: Agree
+) -> Doubles:
+    k, values = min(k, len(candidates)), np.empty(count)
+    step = max(1, min(count, pair.resources.memory // 12 // (_ENTRY_BYTES * k)))
+
+    def search(side: int, source: QuerySource, left_out: Rows) -> Rows:
+        def within(resources: Resources) -> Rows:
+            searcher = Searcher(pair.stores[side], resources._replace(progress=False))
+            among = Candidates((candidates.in_a, candidates.in_b)[side])
+            return searcher.top_k(replace(source, leave_out=left_out), k, pair.metric, among)[0]
+
+        found = _beside(pair.resources, pair.held + step * _ENTRY_BYTES * k, within)
+        advance((len(found) + side) // 2)
+        return found
+
+    with pair.resources.progress_bar("Comparing", count, "words") as advance:
+        for part in slices(count, step):
+            (of_a, of_b), own = queries(part)
+            in_a, in_b = search(0, of_a, own), search(1, of_b, candidates.partners_of(own))
+            for some in slices(len(own), 1 + _ENTRIES_AT_ONCE // k):
+                translated = candidates.partners_of(in_a[some])
+                values[part][some] = _compare(pair, translated, in_b[some], agree)
+            del in_a, in_b
+    return values
+
+
+def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
+    """Among themselves, which takes half the work. The second store's lists wait on disk."""
+    k, values, done = min(k, len(words)), np.empty(len(words)), 0
+    waiting, starts = pair.file(np.int32), pair.table(np.int64, len(pair.b))
+
+    def keep(resources: Resources) -> None:
+        lists = Searcher(pair.b, resources).neighbour_lists(words.in_b, k, pair.metric, words.in_b)
+        for rows, found, _ in lists:
+            scatter.add(starts, rows, waiting.append(found) + k * np.arange(len(rows)))
+
+    def compare(resources: Resources) -> None:
+        nonlocal done
+        lists = Searcher(pair.a, resources).neighbour_lists(words.in_a, k, pair.metric, words.in_a)
+        for rows, found, _ in lists:
+            for some in slices(len(rows), 1 + _ENTRIES_AT_ONCE // k):
+                places = scatter.take(starts, words.partners_of(rows[some])).tolist()
+                in_b = np.array([waiting.read(place, place + k) for place in places])
+                values[done:][some] = _compare(pair, words.partners_of(found[some]), in_b, agree)
+            done += len(rows)
+
+    for search in keep, compare:
+        _beside(pair.resources, pair.held, search)
+    return values
+
+
+def _compare(pair: Pair, first: Rows, second: Rows, agree: Agree) -> Doubles:
+    """With too few candidates, a query that is one of them has a shorter list."""
+    widths, values = (first >= 0).sum(axis=1), np.empty(len(first))
+    if not widths.all():
+        raise InputError(f"{pair} share no other word to be a neighbour")
+    for width in set(widths.tolist()):
+        lines = widths == width
+        values[lines] = agree(first[lines, :width], second[lines, :width])
+    return values
+
+
+def _beside(resources: Resources, held: int, search: Callable[[Resources], Result]) -> Result:
+    """Search in what `held` bytes leave. A plan's least has room for them, and is refused whole."""
+    try:
+        return search(resources._replace(memory=resources.memory - held))
+    except BudgetError:
+        pass
+    return search(resources)
 
 
 @checked

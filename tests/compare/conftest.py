@@ -4,7 +4,7 @@ import tempfile
 import numpy as np
 import pytest
 
-from fastsim.compare import workspace
+from fastsim.compare import join
 from tests.compare.naive import Table
 
 
@@ -67,7 +67,7 @@ def scratch_files(monkeypatch):
 @pytest.fixture
 def on_disk(monkeypatch, pair):
     """Treat every store as too large for tables in memory."""
-    monkeypatch.setattr(workspace, "SHARE", 2**60)
+    monkeypatch.setattr(join, "SHARE", 2**60)
     for table in pair:
         monkeypatch.setattr(table.store.raw, "kept", {})
 

@@ -4,9 +4,8 @@ import scipy.linalg
 import scipy.spatial
 
 import fastsim
+from fastsim.compare.linear import ridge_r2, sorted_by_word
 from fastsim.compare.pair import Pair
-from fastsim.compare.predictability import ridge_r2
-from fastsim.compare.word_order import sorted_by_word
 from fastsim.engine.rowset import RowSet
 from fastsim_store.support.resources import Resources
 from tests import tables

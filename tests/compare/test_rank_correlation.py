@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import fastsim
-from fastsim.compare import word_rankings
+from fastsim.compare import rank_correlation
 from fastsim_store.support.scratch import ScratchArray
 from tests import oracle, tables
 from tests.compare import naive
@@ -28,7 +28,7 @@ def test_the_same_bits_in_one_pass_in_several_and_on_disk(pair, monkeypatch):
     stores, words = [table.store for table in pair], naive.shared(*pair)[:40]
     found = fastsim.rank_correlation(*stores, words)
     for name, value in ("_WORD_BYTES", 10**5), ("MOST_SCORES", 0):
-        monkeypatch.setattr(word_rankings, name, value)
+        monkeypatch.setattr(rank_correlation, name, value)
         assert found.equals(fastsim.rank_correlation(*stores, words, memory="256MB"))
 
 
@@ -36,7 +36,10 @@ def test_a_series_on_disk_skips_its_gaps():
     values, gaps = np.arange(12.0), np.array([0, 3, 4, 9])
     with ScratchArray(float) as scores:
         scores.write(0, values)
-        series, kept = word_rankings._without(scores, 2, 10, gaps, ""), np.delete(values[2:], gaps)
+        series, kept = (
+            rank_correlation._without(scores, 2, 10, gaps, ""),
+            np.delete(values[2:], gaps),
+        )
         for start, stop in itertools.combinations(range(series.size + 1), 2):
             assert np.array_equal(series.read(start, stop), kept[start:stop])
 

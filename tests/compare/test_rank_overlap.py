@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import fastsim
-from fastsim.compare.neighbour_agreement import agreement
-from fastsim.compare.rank_overlap import MEASURES
+from fastsim.compare.rank_overlap import MEASURES, agreement
 from tests import oracle
 from tests.compare import naive
 

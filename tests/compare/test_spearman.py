@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 import fastsim
-from fastsim.compare.ranked_pairs import _dot
+from fastsim.compare.spearman import _dot
 from tests.memory import peak_memory
 
 SIZE = 30_000  # several runs under the budget of SPILLING

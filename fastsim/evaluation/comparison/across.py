@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from fastsim.compare.predictability import ridge_r2
+from fastsim.compare.linear import ridge_r2
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, task_label
 from fastsim_store.errors import BudgetError, InputError
