@@ -12,9 +12,7 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.analogies import ADD, DIRECTION, MULTIPLY
 from fastsim.kernels.exact import COSINE, EUCLIDEAN
-from fastsim.search.asked import Groups, ask_groups
-from fastsim.search.exclusions import variant_lists
-from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.inputs import Among, Groups, ask_groups, candidate_rows, variant_lists
 from fastsim.search.results import Neighbours, Questions, spread
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved

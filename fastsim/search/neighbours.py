@@ -8,11 +8,8 @@ from numpy.typing import ArrayLike
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.searcher import Searcher
-from fastsim.search.asked import ask
-from fastsim.search.csls import Source, csls
-from fastsim.search.dinu import dinu
-from fastsim.search.exclusions import Exclude, excluding
-from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.corrections import Source, csls, dinu
+from fastsim.search.inputs import Among, Exclude, ask, candidate_rows, excluding
 from fastsim.search.results import Neighbours, spread
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts

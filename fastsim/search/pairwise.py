@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastsim.engine.metrics import check_metric, score_matrix
-from fastsim.search.blocks import in_blocks
 from fastsim.search.results import text_column
+from fastsim.search.similarity import in_blocks
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts, resolve
 from fastsim.words.unknown import accept

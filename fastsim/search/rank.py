@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.searcher import Searcher
-from fastsim.search.asked import Groups, ask_groups
-from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.inputs import Among, Groups, ask_groups, candidate_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim_store.errors import InputError

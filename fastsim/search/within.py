@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.searcher import Searcher
-from fastsim.search.asked import ask
-from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.inputs import Among, ask, candidate_rows
 from fastsim.search.results import Spellings, keys_column, text_column
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts

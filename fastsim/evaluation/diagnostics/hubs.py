@@ -24,7 +24,7 @@ from fastsim.evaluation.diagnostics.word_counts import MOST_WORDS, Frequencies, 
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
 from fastsim.evaluation.tasks.words import PAIR, at_rows, candidates, item_rows, pair_nearness
-from fastsim.search.csls import mean_nearness
+from fastsim.search.corrections import mean_nearness
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources
