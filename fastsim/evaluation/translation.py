@@ -16,8 +16,8 @@ from fastsim.evaluation.tasks.words import candidates, usable_rows
 from fastsim.search.neighbours import neighbours
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
+from fastsim.words.unknown import spelling_hint
 from fastsim_store.errors import InputError, InputTypeError
-from fastsim_store.format.hints import spelling_hint
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import as_path

@@ -21,9 +21,8 @@ from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import COSINE, Doubles, Floats
 from fastsim.keyed_vectors.refusals import REWRITE, UNIT, read_only
 from fastsim.keyed_vectors.views import INTEGER, Key, KeysByRow, Matrix, RowsByKey, row_of_key
-from fastsim.words.compose import weighted_sum
 from fastsim.words.lookup import Lookup, LookupLike, as_lookup
-from fastsim.words.resolved import no_score
+from fastsim.words.resolved import no_score, weighted_sum
 from fastsim.words.resolver import resolve
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller

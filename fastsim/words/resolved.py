@@ -1,24 +1,30 @@
-"""What the resolver found: for each text, the step that answered, and its keys and vector."""
+"""What the resolver found: for each text, the step that answered, and its keys and vector.
+
+Sums of vectors are in float64 and in order, so that they have the same bits on every processor.
+"""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.gather import gather
-from fastsim.engine.metrics import defined
+from fastsim.engine.metrics import defined, moments_of
 from fastsim.engine.queries import LeaveOut, QuerySource
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.bounds import Singles
-from fastsim.words.compose import Phrase, means
+from fastsim.kernels.exact import COSINE, Doubles, Floats
 from fastsim.words.lookup import STEPS, Lookup
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
 from fastsim_store.support.pipeline import slices
+
+# Its words' ids and, unless all are 1, their weights.
+Phrase = tuple[tuple[int, ...], tuple[float, ...] | None]
 
 STATUSES = (*STEPS, "empty", "unknown")
 EXACT, RESPELT, SUBWORDS, COMPOSED, EMPTY, UNKNOWN = range(len(STATUSES))
@@ -30,6 +36,41 @@ ALL = slice(None)
 _NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _BUILT_AT_ONCE = 2**14  # values of composed vectors, each of which takes about 40 bytes
 _SUBWORD_BYTES = 2**20
+
+
+def weighted_sum(vectors: Floats, weights: ArrayLike, unit: bool = False) -> Doubles:
+    """With `unit`, of the vectors at unit length. A zero vector adds nothing."""
+    total = np.zeros(vectors.shape[1])
+    for term in _terms(vectors, np.asarray(weights, np.float64), unit):
+        total += term
+    return total
+
+
+def means(phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool) -> Doubles:
+    """Each phrase's weighted mean. Only one word of each is held at a time."""
+    sums: Any = None
+    totals, places, turn = np.zeros(len(phrases)), list(range(len(phrases))), 0
+    while places:
+        going = [phrases[place] for place in places]
+        weights = np.array([shares[turn] if shares else 1.0 for _, shares in going])
+        terms = _terms(read(np.array([parts[turn] for parts, _ in going], np.int64)), weights, unit)
+        if sums is None:
+            sums = terms
+        else:
+            sums[places] += terms
+        totals[places] += weights
+        turn += 1
+        places = [place for place in places if turn < len(phrases[place][0])]
+    return np.asarray(np.divide(sums, totals[:, None], out=sums))
+
+
+def _terms(vectors: Floats, weights: Doubles, unit: bool) -> Doubles:
+    terms = np.array(vectors, np.float64, order="C")
+    if unit:
+        lengths = np.sqrt(moments_of(terms, COSINE)[:, 1:])
+        np.divide(terms, lengths, out=terms, where=lengths > 0)
+    terms *= weights[:, None]
+    return terms
 
 
 @dataclass(slots=True)

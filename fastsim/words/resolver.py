@@ -1,14 +1,17 @@
 """The one resolver: every search, comparison and command finds its texts here."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.words.lookup import LookupLike, as_lookup
-from fastsim.words.many import LEAST_WORDS, find_many
-from fastsim.words.resolved import EMPTY, UNKNOWN, Resolved
-from fastsim.words.steps import Steps
+from fastsim.kernels.word_join import GROUP, Table, enter_words, note_rows
+from fastsim.words.keys import Strings, respellings, spelt_rows
+from fastsim.words.lookup import Lookup, LookupLike, as_lookup, weight_of
+from fastsim.words.resolved import EMPTY, STATUSES, UNKNOWN, Codes, Recipe, Resolved
 from fastsim.words.texts import (
     Texts,
     distinct_texts,
@@ -18,9 +21,15 @@ from fastsim.words.texts import (
     without_gaps,
 )
 from fastsim_store.format.reader import StoreFile
+from fastsim_store.format.subwords import NGRAMS
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import spans_within
+from fastsim_store.support.pipeline import slices, spans_within
 from fastsim_store.support.resources import Memory, memory_bytes
+
+LEAST_WORDS = 2**15  # fewer do not repay loading the kernels
+_STORED_BYTES_PER_WORD = 100  # that pass in the time of one look-up in the index
+_WORD_BYTES = 72  # a word's offset, slots and first place
+_AT_ONCE = 2**11  # strings that stay in cache while they are checked, measured and joined
 
 __all__ = ["Texts", "resolve", "text_list"]
 
@@ -28,6 +37,146 @@ __all__ = ["Texts", "resolve", "text_list"]
 _TEXT_BYTES, _CHARACTER_BYTES = 400, 40
 _MOST_BYTES = 2**25
 _DISTINCT_BYTES = 100  # a text's place, and at worst its entry in a dictionary
+
+
+class Steps:
+    """Each step takes the texts that are still open, as typed and tidied, and gives ids or -1."""
+
+    def __init__(self, raw: StoreFile, lookup: Lookup, limit: int, memory: int) -> None:
+        self._raw, self._lookup, self._limit, self._memory = raw, lookup, limit, memory
+        self.recipes: dict[Recipe, int] = {}  # with their ids, which count on from the last row
+
+    def run(self, texts: list[str]) -> tuple[Rows, Codes]:
+        if not often_repeated(texts):
+            return self._in_turn(self._lookup.steps, texts, list(map(tidied, texts)))
+        texts, places = distinct_texts(texts)
+        ids, status = self._in_turn(self._lookup.steps, texts, list(map(tidied, texts)))
+        return ids[places], status[places]
+
+    def _in_turn(
+        self, steps: Sequence[str], texts: list[str], tidy: list[str]
+    ) -> tuple[Rows, Codes]:
+        both = np.fromiter(texts, object, len(texts)), np.fromiter(tidy, object, len(tidy))
+        ids, waiting = np.full(len(texts), -1, np.int64), np.flatnonzero(both[1])
+        status = np.full(len(texts), EMPTY, np.uint8)
+        status[waiting] = UNKNOWN
+        for step in steps:
+            if len(waiting):
+                ids[waiting] = found = getattr(self, step)(both[0][waiting], both[1][waiting])
+                status[waiting[found >= 0]] = STATUSES.index(step)
+                waiting = waiting[found < 0]
+        return ids, status
+
+    def exact(self, texts: Strings, tidy: Strings) -> Rows:
+        rows, spelling = self._rows(texts), self._raw.spelling
+        if not spelling.plain:
+            # A text that is spelt already, such as a neighbour that was returned, is its own key.
+            missing = np.flatnonzero(rows < 0)
+            spelt = missing[list(map(bool, spelling.words(texts[missing])))]
+            own = self._raw.find(texts[spelt].tolist())
+            rows[spelt] = np.where(own < self._limit, own, -1)
+        return rows
+
+    def respelt(self, texts: Strings, tidy: Strings) -> Rows:
+        owners, forms = respellings(texts, tidy, self._lookup.joiners)
+        rows = np.full(len(texts), -1, np.int64)
+        # Any form in the text's own case comes before any in another case.
+        asked = forms != texts[owners]
+        for folded in (False, True):
+            found = self._rows(forms[asked], folded)
+            whose, firsts = np.unique(owners[asked][found >= 0], return_index=True)
+            rows[whose] = found[found >= 0][firsts]
+            asked = rows[owners] < 0
+        return rows
+
+    def subwords(self, texts: Strings, tidy: Strings) -> Rows:
+        ids, subwords = np.full(len(texts), -1, np.int64), self._raw.subwords
+        if subwords is None:
+            return ids
+        found: NDArray[np.bool_]
+        if subwords.kind == NGRAMS:
+            found = np.array([" " not in text for text in tidy])
+            places, size = np.flatnonzero(found), max(1, self._memory // (8 * self._raw.dim))
+            for some in np.array_split(places, 1 + len(places) // size):
+                found[some] = ~np.isnan(
+                    subwords.vectors(tidy[some].tolist(), self._memory // 2)[:, 0]
+                )
+        else:
+            tokens = subwords.rows(tidy.tolist())
+            found = np.array([bool(rows) and max(rows) < self._limit for rows in tokens])
+        ids[found] = list(map(self._id, tidy[found]))
+        return ids
+
+    def composed(self, texts: Strings, tidy: Strings) -> Rows:
+        lookup, ids = self._lookup, np.full(len(texts), -1, np.int64)
+        gaps = np.fromiter(map(str.count, tidy, itertools.repeat(" ")), np.int64, len(tidy))
+        if not len(places := np.flatnonzero(gaps)):
+            return ids
+        words = " ".join(tidy[places]).split(" ")
+        distinct, order = distinct_texts(words)
+        steps = [step for step in lookup.steps if step != "composed"]
+        parts = self._in_turn(steps, distinct, distinct)[0][order]
+        starts = np.append(0, np.cumsum(gaps[places] + 1))[:-1]
+        known = np.add.reduceat(parts >= 0, starts, dtype=np.int64)
+        whole = known > (0 if lookup.known_only else gaps[places])
+        used = (parts >= 0) & np.repeat(whole, gaps[places] + 1)
+        flat, counts = iter(parts[used].tolist()), known[whole].tolist()
+        phrases = (tuple(itertools.islice(flat, count)) for count in counts)
+        if lookup.weights is None:
+            ids[places[whole]] = [self._id((phrase, None)) for phrase in phrases]
+            return ids
+        weights = (weight_of(lookup.weights, word) for word in itertools.compress(words, used))
+        for place, phrase in zip(places[whole], phrases, strict=True):
+            if any(shares := tuple(itertools.islice(weights, len(phrase)))):
+                ids[place] = self._id((phrase, shares))
+        return ids
+
+    def _rows(self, words: Strings, folded: bool = False) -> Rows:
+        rows = spelt_rows(self._raw, words.tolist(), folded)
+        rows[rows >= self._limit] = -1
+        return rows
+
+    def _id(self, recipe: Recipe) -> int:
+        return self.recipes.setdefault(recipe, self._raw.rows + len(self.recipes))
+
+
+def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
+    """As `raw.find`. None if that is quicker, or if the words are odd or do not fit `memory`."""
+    text, offsets = raw.arrays["words/text"], raw.arrays["words/offsets"]
+    if len(text) > _STORED_BYTES_PER_WORD * len(words) or (table := _table(words, memory)) is None:
+        return None
+    raw.check_unchanged()
+    firsts, rows = np.empty(len(words), np.int64), np.full(len(words), -1, np.int64)
+    enter_words(table, firsts)
+    left = np.count_nonzero(table.slots)
+    for part in slices(raw.rows, 2**15):
+        if not left:
+            break
+        edges = offsets.read(part.start, part.stop + 1)[:, 0].astype(np.int64, copy=False)
+        if edges[0] < 0 or edges[-1] > len(text) or (edges[:-1] >= edges[1:]).any():
+            return None  # damage, which the index will explain
+        for low, high, start, stop in text.windows(edges[:-1], edges[1:]):
+            stored = text.read(start, stop).reshape(-1)
+            left -= note_rows(table, stored, edges[low : high + 1] - start, part.start + low, rows)
+    return rows[firsts]
+
+
+def _table(words: list[Any], memory: int) -> Table | None:
+    text, room = bytearray(), memory - _WORD_BYTES * len(words)
+    for part in slices(len(words), _AT_ONCE):
+        some = words[part]
+        if set(map(type, some)) != {str} or 2 * len(text) + 8 * sum(map(len, some)) > room:
+            return None
+        try:
+            text += "\n".join([*some, ""]).encode()
+        except UnicodeError:
+            return None
+    joined = np.frombuffer(text, np.uint8)
+    offsets = np.append(0, np.flatnonzero(joined == ord("\n")) + 1)
+    if len(offsets) != len(words) + 1:
+        return None
+    slots = np.zeros(1 << (2 * len(words)).bit_length(), np.int64)
+    return Table(joined, offsets, slots, np.empty(GROUP + 1, np.int64))
 
 
 def resolve(

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim
 from fastsim import Lookup
-from fastsim.words.compose import weighted_sum
+from fastsim.words.resolved import weighted_sum
 
 quiet = pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
 

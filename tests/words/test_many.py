@@ -3,8 +3,7 @@ import random
 import pytest
 
 import fastsim
-from fastsim.words.many import find_many
-from fastsim.words.resolver import resolve
+from fastsim.words.resolver import find_many, resolve
 from tests.tables import table
 
 

@@ -22,8 +22,8 @@ from fastsim.evaluation.tasks.words import (
     nearness,
     pair_nearness,
 )
+from fastsim.words.unknown import spelling_hint
 from fastsim_store.errors import BudgetError, FastsimError
-from fastsim_store.format.hints import spelling_hint
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 

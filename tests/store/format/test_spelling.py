@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsim
-from fastsim_store.format.hints import spelling_hint
+from fastsim.words.unknown import spelling_hint
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.format.suggestions import suggestions_for
 
