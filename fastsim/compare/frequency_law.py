@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsim.compare.vocabulary import ROWS_AT_ONCE, usable_rows
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.engine.searcher import Searcher
@@ -105,8 +105,8 @@ def frequency_law(
             for asked, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
                 for start, stop in spans(len(asked), 1 + _ENTRIES_AT_ONCE // k):
                     part = slice(done + start, done + stop)
-                    own[part] = scatter.take(ranks, asked[start:stop])
-                    means[part] = scatter.take(ranks, found[start:stop]).mean(axis=1)
+                    own[part] = rowset.take(ranks, asked[start:stop])
+                    means[part] = rowset.take(ranks, found[start:stop]).mean(axis=1)
                 done += len(asked)
     import pandas as pd
 
@@ -156,7 +156,7 @@ def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles]
         by_position[order] = (centred_ranks(rarity[order], 0, len(rows)) + len(rows) + 1) / 2
     for start, stop in spans(len(rows), ROWS_AT_ONCE):
         values = np.arange(start, stop) + 1 if counted is None else by_position[start:stop]
-        scatter.add(ranks, rows.read(start, stop), values)
+        rowset.add(ranks, rows.read(start, stop), values)
 
 
 def _fit_logs(x: Doubles, y: Doubles) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastsim.compare.vocabulary import row_blocks, usable_rows
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows
 from fastsim.engine.searcher import Searcher
@@ -106,10 +106,10 @@ def hubness(
         searcher = Searcher(opened, resources)
         for _, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
             for start, stop in spans(found.size, _ENTRIES_AT_ONCE):
-                scatter.add(counts, found.reshape(-1)[start:stop], 1)
+                rowset.add(counts, found.reshape(-1)[start:stop], 1)
         histogram, hubs = Counter[int](), []
         for block in row_blocks(rows):
-            occurrences = scatter.take(counts, block)
+            occurrences = rowset.take(counts, block)
             histogram.update(occurrences.tolist())
             hubs.append(np.column_stack([block, occurrences])[occurrences >= 2 * k])
         return _summarise(opened, k, histogram, np.concatenate(hubs))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastsim.compare.vocabulary import row_blocks, without_repeats
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim_store.format.index import ROW_BITS, ROW_MASK
 from fastsim_store.format.spelling import SENTENCEPIECE
@@ -53,15 +53,15 @@ class Workspace(ExitStack):
         self.files += 1
         return self.enter_context(ScratchArray(dtype, self.resources.temp_dir))
 
-    def table(self, dtype: DTypeLike, size: int) -> scatter.Table:
+    def table(self, dtype: DTypeLike, size: int) -> rowset.Table:
         """Of zeros."""
         in_memory = self.take(size * np.dtype(dtype).itemsize)
         return np.zeros(size, dtype) if in_memory else self.file(dtype)
 
-    def marked_rows(self, marks: scatter.Table, size: int) -> RowSet:
+    def marked_rows(self, marks: rowset.Table, size: int) -> RowSet:
         """The rows below `size` whose entry is not zero: a mask if possible, which scans faster."""
         blocks = (
-            (start, scatter.read(marks, start, stop)) for start, stop in spans(size, _ROWS_AT_ONCE)
+            (start, rowset.read(marks, start, stop)) for start, stop in spans(size, _ROWS_AT_ONCE)
         )
         if self.take(size // 8):
             bits = np.concatenate([np.packbits(block, bitorder="little") for _, block in blocks])
@@ -109,11 +109,11 @@ class Join:
                 for rows in row_blocks(RowSet.first(len(a))):
                     advance(len(rows))
                     rows = without_repeats(a, rows)
-                    scatter.add(self._table, rows, partners_by_word(a, b, rows) + 1)
+                    rowset.add(self._table, rows, partners_by_word(a, b, rows) + 1)
                 return
             step = min(2**17, max(2**13, space.resources.memory // 2**10))
             for rows, partners in _equal_hashes(a, b, step):
-                scatter.add(self._table, rows, partners + 1)
+                rowset.add(self._table, rows, partners + 1)
             for start, stop in spans(len(a), step):
                 self._confirm(a, b, start, stop)
                 advance(stop - start)
@@ -132,11 +132,11 @@ class Join:
         self.selections[name] = selection
 
     def _confirm(self, a: Store, b: Store, start: int, stop: int) -> None:
-        guesses = scatter.read(self._table, start, stop).astype(np.int64) - 1
+        guesses = rowset.read(self._table, start, stop).astype(np.int64) - 1
         rows, guesses = start + np.flatnonzero(guesses >= 0), guesses[guesses >= 0]
         if (wrong := ~a.raw.words.same(rows, b.raw.words, guesses)).any():
             rows, guesses = rows[wrong], guesses[wrong]
-            scatter.add(self._table, rows, partners_by_word(a, b, rows) - guesses)
+            rowset.add(self._table, rows, partners_by_word(a, b, rows) - guesses)
 
 
 class _KeptJoins(dict[Hashable, Join]):
@@ -163,9 +163,9 @@ def new_join(a: Store, b: Store, space: Workspace) -> Join:
     return join
 
 
-def _partners_in(table: scatter.Table, rows: Rows) -> Rows:
+def _partners_in(table: rowset.Table, rows: Rows) -> Rows:
     """-1 for -1, for a repeat, and for a word that the other store lacks."""
-    found = scatter.take(table, np.maximum(rows, 0))
+    found = rowset.take(table, np.maximum(rows, 0))
     return np.where(rows < 0, 0, found).astype(np.int64) - 1
 
 

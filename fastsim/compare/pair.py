@@ -24,7 +24,7 @@ from fastsim.compare.vocabulary import (
     warn_unscored,
     without_repeats,
 )
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.rowset import Rows, RowSet
@@ -274,7 +274,7 @@ class Pair(Workspace):
                 *found, lost = self._paired(block, partners_of, limit)
                 unscored += lost
                 for table, some in zip(marks, found, strict=True):
-                    scatter.add(table, some, 1)
+                    rowset.add(table, some, 1)
             in_a, in_b = map(self.marked_rows, marks, sizes)
         return Shared(in_a, in_b, partners_of, unscored)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastsim.compare.pair import Pair, Shared
 from fastsim.compare.vocabulary import Selection, by_word, counts_rows
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
@@ -119,14 +119,14 @@ def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
     def keep(resources: Resources) -> None:
         lists = Searcher(pair.b, resources).neighbour_lists(words.in_b, k, pair.metric, words.in_b)
         for rows, found, _ in lists:
-            scatter.add(starts, rows, waiting.append(found) + k * np.arange(len(rows)))
+            rowset.add(starts, rows, waiting.append(found) + k * np.arange(len(rows)))
 
     def compare(resources: Resources) -> None:
         nonlocal done
         lists = Searcher(pair.a, resources).neighbour_lists(words.in_a, k, pair.metric, words.in_a)
         for rows, found, _ in lists:
             for some in slices(len(rows), 1 + _ENTRIES_AT_ONCE // k):
-                places = scatter.take(starts, words.partners_of(rows[some])).tolist()
+                places = rowset.take(starts, words.partners_of(rows[some])).tolist()
                 in_b = np.array([waiting.read(place, place + k) for place in places])
                 values[done:][some] = _compare(pair, words.partners_of(found[some]), in_b, agree)
             done += len(rows)

@@ -9,8 +9,8 @@ from fastsim.engine.blocks import NO_CODES, NO_PANELS, NO_PRODUCTS, Loaded
 from fastsim.engine.machine import segment_for
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.queries import QuerySource
-from fastsim.engine.query_forms import QueryForms, padded
 from fastsim.engine.threads import multiply
+from fastsim.engine.vector_batch import QueryForms, padded
 from fastsim.kernels import analogies, tiles
 from fastsim.kernels.analogy_ranges import STRIP, TOPS, Ranges
 from fastsim.kernels.analogy_screen import Words, screen_questions

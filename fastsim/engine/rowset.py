@@ -1,12 +1,13 @@
-"""Sets of rows, which need not fit in memory."""
+"""Sets of rows, and scattered access to a value for each. Neither need fit in memory."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsim.engine import scatter
 from fastsim_store.support.pipeline import spans
 from fastsim_store.support.scratch import ScratchArray
 
@@ -15,6 +16,11 @@ Rows = NDArray[np.int64]
 _MASK_BYTES = 512
 _LEAST_DENSITY = 32
 _NO_BITS, _NO_ROWS = np.empty(0, np.uint8), np.empty(0, np.int64)
+
+Places = NDArray[np.int64]
+Table = ScratchArray | NDArray[Any]
+
+_WINDOW_BITS = 15
 
 
 def distinct(rows: Rows) -> Rows:
@@ -116,4 +122,38 @@ class Candidates:
 
     def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
         """Empty if there are no penalties."""
-        return np.empty(0) if self.penalties is None else scatter.take(self.penalties, rows)
+        return np.empty(0) if self.penalties is None else take(self.penalties, rows)
+
+
+def read(table: Table, start: int, stop: int) -> NDArray[Any]:
+    return table[start:stop] if isinstance(table, np.ndarray) else table.read(start, stop)
+
+
+def take(table: Table, places: Places) -> NDArray[Any]:
+    """`table[places]`, in the shape of `places`."""
+    if isinstance(table, np.ndarray):
+        return table.take(places)
+    found = np.empty(places.size, table.dtype)
+    for chosen, start, offsets in _windows(places):
+        found[chosen] = table.read(start, start + int(offsets[-1]) + 1)[offsets]
+    return found.reshape(places.shape)
+
+
+def add(table: Table, places: Places, amounts: NDArray[Any] | int) -> None:
+    """Add to `table[places]`, once for each time that a place is named."""
+    if isinstance(table, np.ndarray):
+        return np.add.at(table, places, np.asarray(amounts, table.dtype))
+    each = np.broadcast_to(amounts, places.size)
+    for chosen, start, offsets in _windows(places):
+        window = table.read(start, start + int(offsets[-1]) + 1)
+        np.add.at(window, offsets, each[chosen].astype(table.dtype))
+        table.write(start, window)
+
+
+def _windows(places: Places) -> Iterator[tuple[Places, int, Places]]:
+    """Which of the places lie in each window, where it starts, and their offsets in it."""
+    order = np.argsort(places, axis=None)
+    ordered = places.reshape(-1)[order]
+    firsts = np.flatnonzero(np.diff(ordered >> _WINDOW_BITS, prepend=-1)).tolist()
+    for first, end in itertools.pairwise([*firsts, len(order)]):
+        yield order[first:end], int(ordered[first]), ordered[first:end] - ordered[first]

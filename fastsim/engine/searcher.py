@@ -16,7 +16,7 @@ from fastsim.engine.analogy_batch import (
     Rule,
     question_batches,
 )
-from fastsim.engine.code_buffers import can_fuse
+from fastsim.engine.blocks import can_fuse
 from fastsim.engine.gather import gather
 from fastsim.engine.machine import has_integer_kernel
 from fastsim.engine.metrics import metric_number, score_pairs, turned
@@ -34,11 +34,10 @@ from fastsim.engine.reductions import (
 )
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.scan import QueryBatch, Scan
+from fastsim.engine.small_search import Workspace
 from fastsim.engine.twins import top_k_of_twins
-from fastsim.engine.unbounded_batch import Score, UnboundedBatch
-from fastsim.engine.vector_batch import VectorBatch
+from fastsim.engine.vector_batch import Score, UnboundedBatch, VectorBatch
 from fastsim.engine.window import Window
-from fastsim.engine.workspace import Workspace
 from fastsim.kernels.analogies import ADD
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats

@@ -5,18 +5,20 @@ the scan spends a millisecond. Whatever does not suit it, it leaves to the scan.
 """
 
 import operator
+import os
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from fastsim.engine.blocks import FEW, few_piece
-from fastsim.engine.code_buffers import CodeBuffers
+from fastsim.engine.blocks import FEW, CodeBuffers, few_piece
 from fastsim.engine.gather import request_if_uncached
-from fastsim.engine.query_forms import empty_few
 from fastsim.engine.reductions import Found, caution_for, new_thresholds
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.threads import Threads
+from fastsim.engine.vector_batch import empty_few
 from fastsim.kernels.best_first import Best, Vectors, copy_best, rescore_best_first, start_best
 from fastsim.kernels.exact import Floats
 from fastsim.kernels.few_queries import encode_few
@@ -117,3 +119,29 @@ class SmallSearch:
             self._shape = shape
         self._best.thresholds.leave_out[:] = left_out
         return self._best
+
+
+class Workspace:
+    """A search takes it from the store and puts it back, so no two searches share one."""
+
+    def __init__(self) -> None:
+        self.threads, self.small, self._process = Threads(), SmallSearch(), os.getpid()
+
+    @classmethod
+    @contextmanager
+    def taken(cls, raw: StoreFile) -> Iterator["Workspace"]:
+        """After an error nothing is kept, and no thread is left."""
+        kept: Workspace | None = raw.kept.pop(cls, None)
+        kept = kept if kept and kept._process == os.getpid() else cls()
+        try:
+            yield kept
+            raw.check_unchanged()
+        except BaseException:
+            kept.close()
+            raise
+        if raw.kept.setdefault(cls, kept) is not kept:
+            kept.close()
+
+    def close(self) -> None:
+        if self._process == os.getpid():
+            self.threads.close()

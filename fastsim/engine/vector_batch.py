@@ -1,30 +1,131 @@
-"""A batch of vectors, prepared for both screens and for exact scoring."""
+"""A batch of vectors, prepared for the screen on codes, the float path and exact scoring."""
 
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim.engine.blocks import NO_PANELS, NO_PRODUCTS, Loaded
+from fastsim.engine.blocks import (
+    NO_PANELS,
+    NO_PENALTIES,
+    NO_PRODUCTS,
+    Loaded,
+    centred_stats,
+    coded_stats,
+)
 from fastsim.engine.machine import segment_for, takes_fine_codes
 from fastsim.engine.metrics import moments_of
-from fastsim.engine.query_forms import OwnRows, QueryForms, empty_few
+from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import multiply
 from fastsim.kernels import tiles
-from fastsim.kernels.bounds import Singles, VectorStats
-from fastsim.kernels.exact import COSINE, Doubles, Floats, Integers, fill_sort_keys
+from fastsim.kernels.bounds import Singles, Terms, VectorStats
+from fastsim.kernels.exact import (
+    CORRELATION,
+    COSINE,
+    DOT,
+    Doubles,
+    Floats,
+    Integers,
+    fill_sort_keys,
+)
 from fastsim.kernels.few_queries import FewQueries, encode_few
 from fastsim.kernels.few_screen import screen_few
 from fastsim.kernels.fused_read import ENDED_EARLY, read_and_screen_panels
 from fastsim.kernels.quick_test import empty_lanes, fill_lanes, working_space
 from fastsim.kernels.screen import Block, Queries, screen_panels
-from fastsim.kernels.thresholds import Hits, Thresholds
+from fastsim.kernels.thresholds import SLOT_BITS, Hits, Thresholds
+from fastsim_store.format import codes
 from fastsim_store.format.reader import StoreFile
+from fastsim_store.support.pipeline import slices
+
+_VALUES_AT_ONCE = 2**15
 
 _MOST_FUSED = 512
+
+Score = Callable[[Singles], Doubles]  # higher is better, and NaN is no score
+
+
+def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
+    """For `encode_few` to fill."""
+    assert raw.screen is not None
+    signed = np.zeros((count, 2, codes.code_width(raw.dim) // 2 + tiles.OVERREAD), np.int8)
+    own = np.empty((count, 2)), signed, np.empty(count), np.empty((len(Terms._fields), count))
+    return FewQueries(first_slot, *own, raw.screen.centre, codes.MIXER, np.empty((2, raw.dim)))
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class OwnRows(NamedTuple):
+    """Queries as candidates, in a symmetric scan."""
+
+    rows: Rows
+    excluded: NDArray[np.uint8]
+
+
+class QueryForms:
+    """Each form is made once, when first needed."""
+
+    def __init__(
+        self, raw: StoreFile, vectors: Floats, metric: int, own: OwnRows | None = None
+    ) -> None:
+        self._raw, self._vectors, self._metric = raw, vectors, metric
+        self._own = own or OwnRows(np.full(len(vectors), -1), np.zeros(len(vectors), np.uint8))
+        self._lock = threading.Lock()
+        self._coded: tuple[VectorStats, NDArray[np.uint8]] | None = None
+        self._centred: tuple[VectorStats, Singles, Doubles] | None = None
+
+    def coded(self, fine: bool = False) -> tuple[VectorStats, NDArray[np.uint8]]:
+        with self._lock:
+            self._coded = self._coded or self._encode(fine)
+        return self._coded
+
+    def centred(self) -> tuple[VectorStats, Singles, Doubles]:
+        """With the centre: the queries' own mean direction, which keeps the products small."""
+        with self._lock:
+            self._centred = self._centred or self._centre()
+        return self._centred
+
+    def _encode(self, fine: bool) -> tuple[VectorStats, NDArray[np.uint8]]:
+        assert self._raw.screen is not None
+        stats, centre = self._empty_stats(), self._raw.screen.centre
+        shape = padded(len(self._vectors), tiles.ROW_MULTIPLE), codes.code_width(self._raw.dim)
+        stored = np.full(shape, codes.CODE_OFFSET, np.uint8)
+        for part, vectors in self._parts():
+            stats.norms[part] = norms = codes.measure_norms(vectors)
+            encoded = codes.encode_rows(vectors, norms, centre, fine)
+            stored[part], stats.quantisation[part] = encoded.codes, encoded.quantisation
+        return stats, stored
+
+    def _centre(self) -> tuple[VectorStats, Singles, Doubles]:
+        stats, count = self._empty_stats(), len(self._vectors)
+        centre = np.zeros(self._raw.dim)
+        for _, vectors in self._parts():
+            norms = codes.measure_norms(vectors)[:, :1]
+            centre += (vectors / np.where(norms > 0, norms, 1)).sum(axis=0) / count
+        centred = np.zeros((padded(count, tiles.PANEL), self._raw.dim), np.float32)
+        for part, vectors in self._parts():
+            piece = stats._replace(quantisation=stats.quantisation[part], norms=stats.norms[part])
+            piece = centred_stats(vectors, centre, piece, centred[part], blas=True)
+        return stats._replace(length_error=piece.length_error), centred, centre
+
+    def _parts(self) -> Iterator[tuple[slice, Floats]]:
+        for part in slices(len(self._vectors), max(1, _VALUES_AT_ONCE // self._raw.dim)):
+            vectors = self._vectors[part]
+            if self._metric == CORRELATION:
+                # Twice, since the first mean is rounded and may dwarf what is left.
+                vectors = vectors - vectors.mean(axis=1, keepdims=True, dtype=np.float64)
+                vectors -= vectors.mean(axis=1, keepdims=True)
+            yield part, vectors
+
+    def _empty_stats(self) -> VectorStats:
+        count, raw, (rows, excluded) = len(self._vectors), self._raw, self._own
+        quantisation, norms = np.empty((count, 3), np.float32), np.empty((count, 2))
+        return coded_stats(quantisation, norms, NO_PENALTIES, excluded, rows, self._metric, raw.dim)
 
 
 class VectorScorer:
@@ -118,3 +219,30 @@ class VectorBatch(VectorScorer):
                 self._panels = tiles.empty_panels(self.width, stored.shape[1], self._segment)
                 tiles.pack_panels(stored, self.width, self._segment, self._panels)
             return self._panels
+
+
+class UnboundedBatch:
+    bounded, fuses, penalised = False, False, 0
+    metric, width, slots = DOT, 1, range(1)
+    answerable = np.ones(1, bool)
+
+    def __init__(self, score: Score) -> None:
+        self._score = score
+
+    def sort_keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
+        return self._score(vectors)[places]
+
+    def float_centre(self) -> Doubles:
+        raise TypeError("an unbounded query has no float path")
+
+    def screen(
+        self, loaded: Loaded, row_slot: int, thresholds: Thresholds, hits: Hits
+    ) -> Iterator[None]:
+        rows = loaded.stats.rows
+        rows = rows[(loaded.stats.excluded == 0) & ~np.isin(rows, thresholds.leave_out)]
+        while len(rows):
+            start = int(hits.filled[0])
+            some, rows = np.split(rows, [len(hits.pairs) - start])
+            hits.filled[0] = stop = start + len(some)
+            hits.pairs[start:stop], hits.highs[start:stop] = some << SLOT_BITS, np.inf
+            yield

@@ -10,11 +10,10 @@ import numpy as np
 
 from fastsim.engine.blocks import excluded_rows
 from fastsim.engine.gather import gather
-from fastsim.engine.query_forms import OwnRows
 from fastsim.engine.reductions import Found, TopK
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.scan import Scan, Scorer
-from fastsim.engine.vector_batch import VectorBatch, VectorScorer
+from fastsim.engine.vector_batch import OwnRows, VectorBatch, VectorScorer
 from fastsim.kernels.exact import DOT
 from fastsim.kernels.tiles import ROW_MULTIPLE
 

@@ -6,7 +6,7 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastsim.engine import scatter
+from fastsim.engine import rowset
 from fastsim.engine.sorting import SpillingSort
 from fastsim_store.support.pipeline import map_in_order
 from fastsim_store.support.scratch import ScratchArray
@@ -51,11 +51,11 @@ def test_scattered_additions_and_reads():
     with ScratchArray(np.int32) as table:
         for top in 50, 150_000:
             places, amounts = random.integers(0, top, 3000), random.integers(1, 9, 3000)
-            scatter.add(table, places, amounts)
+            rowset.add(table, places, amounts)
             np.add.at(expected, places, amounts)
         places = random.integers(0, len(expected), (500, 100))
-        assert np.array_equal(scatter.take(table, places), expected[places])
-        assert scatter.take(table, places[:0]).shape == (0, 100)
+        assert np.array_equal(rowset.take(table, places), expected[places])
+        assert rowset.take(table, places[:0]).shape == (0, 100)
 
 
 def test_an_interrupt_leaves_no_thread_and_starts_no_more_jobs():

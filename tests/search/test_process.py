@@ -16,7 +16,7 @@ import threadpoolctl
 from numpy.testing import assert_array_equal
 
 import fastsim
-from fastsim.engine import blocks, code_buffers
+from fastsim.engine import blocks
 from tests.tables import table, words
 
 QUERIES = words(range(200))
@@ -64,8 +64,7 @@ def test_ctrl_c_stops_the_scan_and_leaves_nothing(store, path, monkeypatch, tmp_
                 _thread.interrupt_main()
         return gather(array, rows, out)
 
-    for module in blocks, code_buffers:
-        monkeypatch.setattr(module, "gather_ascending", interrupting)
+    monkeypatch.setattr(blocks, "gather_ascending", interrupting)
     before = threading.enumerate()
     with pytest.raises(KeyboardInterrupt):
         fastsim.knn_graph(store, tmp_path / "graph.h5", among=19_000, threads=2)
