@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from fastsim.engine.machine import segment_for
-from fastsim.kernels import quick_test as factors
+from fastsim.kernels import screen as factors
 from fastsim.kernels import tiles
 from fastsim_store.format import codes
 from fastsim_store.support.resources import usable_cores

@@ -12,8 +12,7 @@ from fastsim.engine.queries import QuerySource
 from fastsim.engine.threads import multiply
 from fastsim.engine.vector_batch import QueryForms, padded
 from fastsim.kernels import analogies, tiles
-from fastsim.kernels.analogy_ranges import STRIP, TOPS, Ranges
-from fastsim.kernels.analogy_screen import Words, screen_questions
+from fastsim.kernels.analogies import STRIP, TOPS, Ranges, Words, screen_questions
 from fastsim.kernels.bounds import Singles, Terms, terms_of
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
 from fastsim.kernels.screen import Block

@@ -11,11 +11,10 @@ from fastsim.engine.plan import Plan
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.kernels.bounds import Singles, VectorStats, centre_rows
 from fastsim.kernels.exact import COSINE, Doubles, Floats
-from fastsim.kernels.few_screen import Piece
-from fastsim.kernels.fused_read import FusedRead
+from fastsim.kernels.few_queries import Piece
 from fastsim.kernels.planes import Planes, join_planes
-from fastsim.kernels.quick_test import STRIP
 from fastsim.kernels.reads import CAN_READ, handle_of
+from fastsim.kernels.screen import STRIP, FusedRead
 from fastsim.kernels.tiles import OVERREAD
 from fastsim_store.format import codes
 from fastsim_store.format.codes import code_width

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastsim.kernels import row_products, tiles
+from fastsim.kernels import few_queries, tiles
 from fastsim.kernels.instructions import CHOSEN, PORTABLE
 from fastsim_store.errors import FastsimWarning
 from fastsim_store.format import codecs, codes
@@ -59,13 +59,13 @@ def _panels_multiply_rightly(coded: codes.Encoded) -> bool:
 
 def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
     count, planes = len(coded.codes), codecs.NEWEST.pack(coded)
-    query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * row_products.QUERY_LIMIT
+    query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * few_queries.QUERY_LIMIT
     signed = np.pad(query.reshape(2, -1), [(0, 0), (0, tiles.OVERREAD)]).astype(np.int8)
     sums = np.zeros((2, count), np.int32)
     for rows, form, out in [
-        (coded.codes, row_products.BYTES, sums[0]),
-        (planes["high"], row_products.HIGH, sums[1]),
-        (planes["low"], row_products.LOW, sums[1]),
+        (coded.codes, few_queries.BYTES, sums[0]),
+        (planes["high"], few_queries.HIGH, sums[1]),
+        (planes["low"], few_queries.LOW, sums[1]),
     ]:
-        row_products.multiply_rows(np.pad(rows, [(0, 1), (0, 0)]), count, form, signed, out)
+        few_queries.multiply_rows(np.pad(rows, [(0, 1), (0, 0)]), count, form, signed, out)
     return bool((sums == coded.codes @ query).all())

@@ -13,8 +13,16 @@ from fastsim.engine.rowset import RowSet, distinct
 from fastsim.engine.scan import QueryBatch, Scan
 from fastsim.engine.vector_batch import VectorBatch
 from fastsim.kernels.exact import DOT, Doubles, Integers
-from fastsim.kernels.heaps import NO_ROW, empty_heaps, keep_best, line_length, sort_best
-from fastsim.kernels.thresholds import SLOT_BITS, SLOT_MASK, Thresholds
+from fastsim.kernels.thresholds import (
+    NO_ROW,
+    SLOT_BITS,
+    SLOT_MASK,
+    Thresholds,
+    empty_heaps,
+    keep_best,
+    line_length,
+    sort_best,
+)
 
 Found = tuple[Integers, Doubles]  # rows and scores, a line per query
 

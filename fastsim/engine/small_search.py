@@ -19,13 +19,18 @@ from fastsim.engine.reductions import Found, caution_for, new_thresholds
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.threads import Threads
 from fastsim.engine.vector_batch import empty_few
-from fastsim.kernels.best_first import Best, Vectors, copy_best, rescore_best_first, start_best
 from fastsim.kernels.exact import Floats
-from fastsim.kernels.few_queries import encode_few
-from fastsim.kernels.few_screen import screen_few
-from fastsim.kernels.fused_read import ENDED_EARLY
-from fastsim.kernels.heaps import empty_heaps, sort_best
-from fastsim.kernels.thresholds import SLOT_BITS, no_hits, sift_hits
+from fastsim.kernels.few_queries import (
+    Best,
+    Vectors,
+    copy_best,
+    encode_few,
+    rescore_best_first,
+    screen_few,
+    start_best,
+)
+from fastsim.kernels.screen import ENDED_EARLY
+from fastsim.kernels.thresholds import SLOT_BITS, empty_heaps, no_hits, sift_hits, sort_best
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.resources import Resources
 

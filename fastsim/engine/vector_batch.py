@@ -31,11 +31,17 @@ from fastsim.kernels.exact import (
     Integers,
     fill_sort_keys,
 )
-from fastsim.kernels.few_queries import FewQueries, encode_few
-from fastsim.kernels.few_screen import screen_few
-from fastsim.kernels.fused_read import ENDED_EARLY, read_and_screen_panels
-from fastsim.kernels.quick_test import empty_lanes, fill_lanes, working_space
-from fastsim.kernels.screen import Block, Queries, screen_panels
+from fastsim.kernels.few_queries import FewQueries, encode_few, screen_few
+from fastsim.kernels.screen import (
+    ENDED_EARLY,
+    Block,
+    Queries,
+    empty_lanes,
+    fill_lanes,
+    read_and_screen_panels,
+    screen_panels,
+    working_space,
+)
 from fastsim.kernels.thresholds import SLOT_BITS, Hits, Thresholds
 from fastsim_store.format import codes
 from fastsim_store.format.reader import StoreFile

@@ -1,14 +1,22 @@
-"""Analogy questions, and their exact keys.
+"""Analogy questions: their screen, and their exact keys.
 
 A question's three words are (a, a*, b). Its target is the sum of the three, with a sign each.
+
+Questions share their words, and their pairs (a, a*). So the quick test bounds each distinct word
+against a row once, in float32, and each pair's best over several rows rules most questions out in
+one addition.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
 
-from fastsim.kernels.bounds import Singles
+from fastsim.kernels.bounds import Singles, Terms, VectorStats, estimate, fill_terms, terms_at
 from fastsim.kernels.exact import (
     COSINE,
     EUCLIDEAN,
@@ -20,9 +28,19 @@ from fastsim.kernels.exact import (
     sum_squared_gaps,
 )
 from fastsim.kernels.jit import bare_kernel, inlined
+from fastsim.kernels.llvm import F32, I64, Emitter, Value, emitted, lowest_bit
+from fastsim.kernels.screen import Block, is_plain
+from fastsim.kernels.thresholds import Hits, Thresholds, offer, threshold_of
+from fastsim.kernels.tiles import PANEL, multiply_panels
 
 ADD, MULTIPLY, DIRECTION = range(3)
 SAME_DIRECTION = 1e-24  # a squared gap between unit vectors that is only rounding
+
+STRIP = 64
+TOPS = 8
+ROUNDING = 2.0**-21  # of a float32 sum of three, twice over
+TOO_LARGE = 1e36
+_PLAIN_ROUNDING = 2.0**-17  # that, and a dozen float32 operations on numbers under 5
 
 
 class Questions(NamedTuple):
@@ -92,3 +110,266 @@ def fill_analogy_sort_keys(
         else:
             product = sum_products(row, target, dim)
         out[pair] = cosine(product, square, sum_products(target, target, dim))
+
+
+class Ranges(NamedTuple):
+    """One thread's working space, for a strip of rows."""
+
+    products: Singles  # words x STRIP
+    terms: Doubles  # the fields of Terms x STRIP
+    singles: Singles  # the same, rounded
+    wanted: NDArray[np.uint16]
+    # The most that each word's key can be; then the most that minus its key can be; then zeros.
+    highs: Singles  # (2 * words + 1) x STRIP
+    tops: Singles  # a line for each of those and each pair x TOPS: the most of several rows
+    pairs: NDArray[np.int32]  # pairs x 2: lines of `highs`
+    lines: NDArray[np.int32]  # questions x 4: three of `highs`, and its pair's of `tops`
+    needs: Singles  # questions x 2: the threshold in the form that `_finder` tests, and a constant
+    bits: Integers  # one number: a bit for each row that passed that test
+
+
+@inlined
+def _fill_any(
+    line: Singles, word: Terms, rows: VectorStats, used: int, at: int, work: Ranges
+) -> None:
+    highs, negated = work.highs[at], work.highs[len(work.highs) // 2 + at]
+    most = 1.0 if rows.metric == COSINE else np.inf
+    for i in range(used):
+        key, error = estimate(line[i], terms_at(work.terms, i), word, rows)
+        size = abs(key) + error
+        # Where float32 could overflow, infinity lets the row pass.
+        error += ROUNDING * size + 1 / TOO_LARGE if size < TOO_LARGE else np.inf
+        key = key if size < TOO_LARGE else 0.0
+        highs[i], negated[i] = key + error, most if error - key > most else error - key
+
+
+@emitted(types.void)
+def _fill_plain(
+    emit: Emitter, products: Value, rows: Value, word: Value, highs: Value, negated: Value
+) -> None:
+    """`estimate` for a cosine. `word` is its step, reach, residual, lift and slack."""
+    build, floats = emit.ir, ir.VectorType(F32, STRIP)
+    step, residual, length, half_square = (
+        emit.load(emit.at(rows, i * STRIP), floats) for i in range(4)
+    )
+    of_word = [
+        emit.splat(build.fptrunc(build.extract_value(word, i), F32), STRIP) for i in range(5)
+    ]
+
+    def fused(a: Value, b: Value, c: Value) -> Value:
+        return emit.call(f"llvm.fmuladd.v{STRIP}f32", floats, a, b, c)
+
+    scale, one = build.fmul(step, of_word[0]), floats([1.0] * STRIP)
+    key = fused(scale, emit.load(products, floats), build.fsub(of_word[3], half_square))
+    error = fused(residual, of_word[1], fused(length, of_word[2], of_word[4]))
+    emit.store(build.fadd(key, error), highs)
+    below = build.fsub(error, key)
+    emit.store(build.select(build.fcmp_ordered(">", below, one), one, below), negated)
+
+
+def _store_tops(emit: Emitter, most: Value, out: Value) -> None:
+    while (half := most.type.count // 2) >= TOPS:
+        low, high = (emit.pick(most, list(range(at, at + half))) for at in (0, half))
+        most = emit.ir.select(emit.ir.fcmp_ordered(">", low, high), low, high)
+    emit.store(most, out)
+
+
+@emitted(types.void)
+def _word_tops(emit: Emitter, highs: Value, out: Value) -> None:
+    _store_tops(emit, emit.load(highs, ir.VectorType(F32, STRIP)), out)
+
+
+def _join(emit: Emitter, rule: int, a: Value, star: Value, extra: Value) -> Value:
+    """The part of a question's test that its pair decides."""
+    if rule != MULTIPLY:
+        return emit.ir.fadd(a, star)
+    one = a.type([1.0] * a.type.count)
+    return emit.ir.fdiv(emit.ir.fadd(one, star), emit.ir.fadd(emit.ir.fsub(one, a), extra))
+
+
+def _pair_tops(rule: int) -> Callable[..., None]:
+    def fill(emit: Emitter, a: Value, star: Value, extra: Value, out: Value) -> None:
+        a, star = (emit.load(line, ir.VectorType(F32, STRIP)) for line in (a, star))
+        _store_tops(emit, _join(emit, rule, a, star, emit.splat(extra, STRIP)), out)
+
+    return emitted(types.void)(fill)
+
+
+_sum_tops, _ratio_tops = _pair_tops(ADD), _pair_tops(MULTIPLY)
+
+
+@bare_kernel
+def fill_ranges(
+    given: Singles, rows: VectorStats, first: int, words: Doubles, rule: int, work: Ranges
+) -> None:
+    """From the whole block's products, if BLAS has `given` them; else from `work.products`."""
+    count, used = words.shape[1], min(STRIP, len(rows.rows) - first)
+    products, column = (given, first) if len(given) else (work.products, 0)
+    plain = not len(given) and used == STRIP and is_plain(rows)
+    fill_terms(rows, first, used, work.terms, work.wanted)
+    for field in range(4 if plain else 0):
+        for i in range(STRIP):
+            work.singles[field, i] = work.terms[field, i]
+    for at in range(count):
+        word, line = terms_at(words, at), products[at, column:]
+        if plain:
+            # No half square exceeds 2, beyond its own error.
+            slack = 9 * rows.length_error + _PLAIN_ROUNDING
+            own = word.step, word.length + word.residual, word.residual, 1 - word.half_square, slack
+            _fill_plain(line, work.singles, own, work.highs[at], work.highs[count + at])
+        else:
+            _fill_any(line, word, rows, used, at, work)
+        _word_tops(work.highs[at], work.tops[at])  # b is never negated
+    for pair in range(len(work.pairs)):
+        a, star = work.highs[work.pairs[pair, 0]], work.highs[work.pairs[pair, 1]]
+        if rule == MULTIPLY:
+            _ratio_tops(a, star, work.needs[0, 1], work.tops[len(work.highs) + pair])
+        else:
+            _sum_tops(a, star, work.needs[0, 1], work.tops[len(work.highs) + pair])
+
+
+@inlined
+def need_of(asked: Questions, question: int, threshold: float) -> float:
+    if asked.rule == ADD:
+        need = threshold * asked.sizes[question] - asked.offsets[question]
+        return need - ROUNDING * abs(need) if abs(need) < TOO_LARGE else np.nan
+    if not threshold > 1e-15:
+        return np.nan
+    need = threshold if asked.rule == MULTIPLY else (threshold * asked.sizes[question]) ** 2
+    return 2 * need * (1 - 4 * ROUNDING)
+
+
+def _finder(rule: int) -> Callable[..., int]:
+    """Gives the first question from `start` whose need some rows may reach, and their `bits`."""
+
+    def find(
+        emit: Emitter,
+        highs: Value,
+        tops: Value,
+        lines: Value,
+        needs: Value,
+        start: Value,
+        stop: Value,
+        bits: Value,
+    ) -> Value:
+        build = emit.ir
+
+        def line(question: Value, part: int, table: Value, width: int) -> Value:
+            place = build.load(emit.at(lines, build.mul(question, I64(4)), part))
+            offset = build.mul(build.zext(place, I64), I64(width))
+            return emit.load(emit.at(table, offset), ir.VectorType(F32, width))
+
+        def need(question: Value, part: int, width: int) -> Value:
+            return emit.splat(build.load(emit.at(needs, build.mul(question, I64(2)), part)), width)
+
+        def reaching(question: Value, pair: Value, b: Value) -> Value:
+            """It never fails because `pair` or `b` rose, so it holds for their tops too."""
+            width = b.type.count
+            zero, one, least = b.type(None), b.type([1.0] * width), need(question, 0, width)
+            if rule == ADD:
+                sides = build.fadd(pair, b), least
+            elif rule == MULTIPLY:
+                sides = build.fmul(pair, build.fadd(one, b)), least
+            else:
+                along, gap = build.fadd(pair, need(question, 1, width)), build.fsub(one, b)
+                gap = build.select(build.fcmp_ordered("<", gap, zero), zero, gap)
+                size = emit.call(f"llvm.fabs.v{width}f32", b.type, along)
+                sides = build.fmul(along, size), build.fmul(least, gap)
+            return build.bitcast(build.fcmp_unordered(">=", *sides), ir.IntType(width))
+
+        def may_reach(question: Value) -> Value:
+            some = reaching(question, *(line(question, part, tops, TOPS) for part in (3, 2)))
+            before = build.block
+            with build.if_then(build.icmp_unsigned("!=", some, some.type(0)), likely=False):
+                a, star, b = (line(question, part, highs, STRIP) for part in range(3))
+                rows = reaching(question, _join(emit, rule, a, star, need(question, 1, STRIP)), b)
+                inside = build.block
+                build.store(rows, bits)
+            found = build.phi(I64)
+            found.add_incoming(I64(0), before)
+            found.add_incoming(rows, inside)
+            return build.icmp_unsigned("!=", found, I64(0))
+
+        return emit.first_where(start, stop, may_reach)
+
+    return emitted(types.int64)(find)
+
+
+_next_add, _next_multiply, _next_direction = map(_finder, (ADD, MULTIPLY, DIRECTION))
+
+
+@inlined
+def next_question(rule: int, work: Ranges, start: int) -> int:
+    given = work.highs, work.tops, work.lines, work.needs, start, len(work.lines), work.bits
+    if rule == ADD:
+        return _next_add(*given)
+    if rule == MULTIPLY:
+        return _next_multiply(*given)
+    return _next_direction(*given)
+
+
+class Words(NamedTuple):
+    """A batch of questions as one thread's screen meets it."""
+
+    asked: Questions
+    terms: Doubles  # the fields of Terms x words
+    codes: NDArray[np.uint8]  # empty on the float path
+    segment: int
+    panels: NDArray[np.int16]  # the block's codes, packed
+    work: Ranges
+
+
+@inlined
+def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tuple[float, float]:
+    def ends(part: int) -> tuple[float, float]:
+        line, words = work.lines[question, part], len(asked.vectors)
+        opposite = line if line == 2 * words else line - words if line >= words else line + words
+        return -np.float64(work.highs[opposite, place]), np.float64(work.highs[line, place])
+
+    (a_low, a), (star_low, star), (b_low, b) = ends(0), ends(1), ends(2)
+    offset, size = asked.offsets[question], asked.sizes[question]
+    if asked.rule == ADD:
+        return (a_low + star_low + b_low + offset) / size, (a + star + b + offset) / size
+    if asked.rule == MULTIPLY:
+        low = (1 + star_low) * (1 + b_low) / (2 - 2 * a_low + 4 * asked.epsilon)
+        return low, (1 + star) * (1 + b) / (2 - 2 * a + 4 * asked.epsilon)
+    if b >= 1:
+        return -np.inf, np.inf
+    near, far = size * math.sqrt(2 - 2 * b), size * math.sqrt(2 - 2 * b_low)
+    low, high = a_low + star_low + offset, a + star + offset
+    return min(low / near, low / far), max(high / near, high / far)
+
+
+@bare_kernel
+def screen_questions(
+    block: Block, words: Words, thresholds: Thresholds, hits: Hits, position: int
+) -> int:
+    """As `screen_panels`, but here the rows are packed into panels and the words are not."""
+    rows, given = block.stats, block.products
+    asked, terms, codes, segment, panels, work = words
+    count = len(asked.trios)
+    for question in range(count):
+        work.needs[question, 0] = need_of(asked, question, threshold_of(thresholds, question))
+        offset = asked.offsets[question] + 4 * ROUNDING
+        work.needs[question, 1] = 2 * asked.epsilon if asked.rule == MULTIPLY else offset
+    for first in range(position // count * STRIP, len(rows.rows), STRIP):
+        if len(codes):
+            strip = panels[first // PANEL : (first + STRIP) // PANEL]
+            multiply_panels(codes, segment, strip, work.products)
+        fill_ranges(given, rows, first, terms, asked.rule, work)
+        question = next_question(asked.rule, work, position % count)
+        while question < count:
+            if hits.filled[0] + STRIP > len(hits.pairs):
+                return first // STRIP * count + question
+            bits = work.bits[0]
+            while bits:
+                place = lowest_bit(bits)
+                bits &= bits - 1
+                low, high = _key_range(asked, question, work, place)
+                if not high < threshold_of(thresholds, question) and work.wanted[place]:
+                    likely = (low * (1 + thresholds.caution) + high * (1 - thresholds.caution)) / 2
+                    offer(thresholds, hits, question, rows.rows[first + place], high, likely)
+            work.needs[question, 0] = need_of(asked, question, threshold_of(thresholds, question))
+            question = next_question(asked.rule, work, question + 1)
+        position = 0
+    return -1

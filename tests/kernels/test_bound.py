@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from fastsim.engine.blocks import NO_PENALTIES, centred_stats, coded_stats
 from fastsim.engine.machine import segment_for, takes_fine_codes
-from fastsim.kernels import bounds, row_products, tiles
+from fastsim.kernels import bounds, few_queries, tiles
 from fastsim.kernels.few_queries import FewQueries, encode_few
 from fastsim_store.format import codecs, codes
 from tests import oracle
@@ -92,11 +92,11 @@ def test_no_sum_overflows(kind, dim):
         np.empty(ROWS, np.int32),
     )
     for rows, form, expected in [
-        (stored, row_products.BYTES, stored),
-        (planes["high"], row_products.HIGH, stored // 8),
-        (planes["low"], row_products.LOW, stored),
+        (stored, few_queries.BYTES, stored),
+        (planes["high"], few_queries.HIGH, stored // 8),
+        (planes["low"], few_queries.LOW, stored),
     ]:
-        row_products.multiply_rows(padded(rows), ROWS, form, halves, sums)
+        few_queries.multiply_rows(padded(rows), ROWS, form, halves, sums)
         assert_array_equal(sums, expected @ query)
 
 
@@ -138,9 +138,9 @@ def few_estimates(vectors, queries, metric, plane):
         *map(padded, [stored["high"], stored["low"]]),
     )
     for query, out in zip(signed, sums, strict=True):
-        row_products.multiply_rows(high, ROWS, row_products.HIGH, query, out)
+        few_queries.multiply_rows(high, ROWS, few_queries.HIGH, query, out)
         if plane != "high":
-            row_products.multiply_rows(low, ROWS, row_products.LOW, query, out)
+            few_queries.multiply_rows(low, ROWS, few_queries.LOW, query, out)
     given = 8 * sums.T - 60.5 * few.totals if plane == "high" else sums.T - 64 * few.totals
     return estimates(np.ascontiguousarray(given), bounds.terms_of(stats), few.terms, stats)
 
