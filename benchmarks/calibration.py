@@ -20,7 +20,7 @@ from benchmarks import nulls  # noqa: E402
 from fastsim import stats  # noqa: E402
 from fastsim.evaluation.comparison.significance import comparisons  # noqa: E402
 from fastsim.stats.means import sign_test  # noqa: E402
-from fastsim.stats.ranking import rank_correlation  # noqa: E402
+from fastsim.stats.resampling import rank_correlation  # noqa: E402
 
 LEVEL = 0.05
 POPULATION = 400_000  # items from which a true value is estimated

@@ -13,7 +13,7 @@ import pandas as pd
 import fastsim
 from fastsim.datasets import Task, read_task
 from fastsim.evaluation.tasks.outcome import SPEARMAN, Outcome
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.resampling import rank_correlation
 
 BATCH = 25
 

@@ -3,13 +3,24 @@
 from fastsim.stats.alignment import qvec, qvec_cca
 from fastsim.stats.base import Interval, Significance
 from fastsim.stats.choice import luce_choice
-from fastsim.stats.clustered import clustered_interval, clustered_test
-from fastsim.stats.correlations import spearman_interval, steiger, williams, zou_interval
-from fastsim.stats.influence import Difference
-from fastsim.stats.means import mean_interval, median_interval, paired_t
-from fastsim.stats.minimum_difference import mrds, mrds_accuracy
+from fastsim.stats.clustered import Difference, clustered_interval, clustered_test
+from fastsim.stats.correlations import (
+    mrds,
+    mrds_accuracy,
+    spearman_interval,
+    steiger,
+    williams,
+    zou_interval,
+)
+from fastsim.stats.means import (
+    accuracy_interval,
+    mcnemar,
+    mcnemar_interval,
+    mean_interval,
+    median_interval,
+    paired_t,
+)
 from fastsim.stats.multiplicity import holm
-from fastsim.stats.proportions import accuracy_interval, mcnemar, mcnemar_interval
 from fastsim.stats.resampling import Bootstrap, paired_bootstrap, paired_permutation
 from fastsim.stats.senses import sense_probabilities, sense_similarity
 

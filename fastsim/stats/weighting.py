@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.stats.base import Values, unit_rows
-from fastsim.stats.ranking import average_ranks, rank_correlation
+from fastsim.stats.resampling import average_ranks, rank_correlation
 
 _PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)  # on the mean squared logarithm of the weights
 _FOLDS = 4

@@ -7,7 +7,7 @@ from pytest import approx
 
 import fastsim
 from fastsim import stats
-from fastsim.stats.ranking import rank_influence
+from fastsim.stats.resampling import rank_influence
 
 
 def naive_variance(values, units, weights):

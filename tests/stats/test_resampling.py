@@ -7,7 +7,7 @@ from pytest import approx
 
 import fastsim
 from fastsim import stats
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.resampling import rank_correlation
 
 
 def rho(x, y):

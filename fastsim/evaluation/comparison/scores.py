@@ -24,10 +24,10 @@ from fastsim.evaluation.tasks.outcome import (
     parts,
     shared_items,
 )
-from fastsim.stats import influence
+from fastsim.stats import clustered
 from fastsim.stats.base import Values
-from fastsim.stats.clusters import Clusters, Codes
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.clustered import Clusters, Codes
+from fastsim.stats.resampling import rank_correlation
 from fastsim_store.errors import InputError
 
 Record = dict[str, Any]
@@ -73,7 +73,7 @@ def interval(outcome: Outcome, mask: Mask) -> tuple[float, float, str]:
         return math.nan, math.nan, flaw
     try:
         figures = outcome.values[mask], gold(outcome, mask), clusters(outcome, mask)
-        low, high = influence.limits(KINDS[outcome.statistic], *figures)
+        low, high = clustered.limits(KINDS[outcome.statistic], *figures)
     except InputError as error:
         return math.nan, math.nan, str(error)
     return (max(0.0, low), min(1.0, high), "") if outcome.statistic == OVERLAP else (low, high, "")

@@ -24,11 +24,11 @@ from fastsim.evaluation.tasks.outcome import (
     parts,
     shared_items,
 )
-from fastsim.stats import influence
+from fastsim.stats import clustered
 from fastsim.stats.base import count
 from fastsim.stats.correlations import FEWEST_ITEMS
 from fastsim.stats.means import sign_test
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.resampling import rank_correlation
 from fastsim_store.errors import InputError
 
 DRAWS = 2000
@@ -179,11 +179,11 @@ def _compare(a: Outcome, b: Outcome, mask: Mask) -> Record:
     same = np.array_equal(x, y) or (a.statistic == SPEARMAN and rank_correlation(x, y) == 1)
     record |= {"test": "cluster-robust t", "identical": same}
     try:
-        found = influence.difference(KINDS[a.statistic], x, y, gold(a, mask), clusters(a, mask))
+        found = clustered.difference(KINDS[a.statistic], x, y, gold(a, mask), clusters(a, mask))
     except InputError as error:
         if not same:
             return record | {"test": "", "note": str(error)}
-        found = influence.Difference(0, 0, 0, 0, 1)
+        found = clustered.Difference(0, 0, 0, 0, 1)
     if math.isnan(found.low):
         record["note"] = "there are too few items for an interval"
     lead = -found.statistic if a.statistic == MEDIAN_RANK else found.statistic
@@ -194,7 +194,7 @@ def _hinge(a: Outcome, b: Outcome, mask: Mask, record: Record) -> str:
     """The word that helps the winner most, if the verdict would not stand without its items."""
     figures = a.values[mask], b.values[mask], gold(a, mask), clusters(a, mask)
     codes, names = units(a.task)
-    helps = influence.helpfulness(KINDS[a.statistic], *figures) * np.sign(record["lead"])
+    helps = clustered.helpfulness(KINDS[a.statistic], *figures) * np.sign(record["lead"])
     helps *= -1 if a.statistic == MEDIAN_RANK else 1
     present = np.unique(codes[mask])
     unit = present[helps[present].argmax()]

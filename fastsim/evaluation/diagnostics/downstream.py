@@ -21,7 +21,7 @@ from fastsim.evaluation.diagnostics.user_tables import refuse_repeats, table_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, Outcome, by_key, shared_items, task_label
 from fastsim.stats import holm
 from fastsim.stats.base import Values
-from fastsim.stats.ranking import average_ranks, rank_correlation
+from fastsim.stats.resampling import average_ranks, rank_correlation
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.arguments import checked, described
 

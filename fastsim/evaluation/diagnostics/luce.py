@@ -20,7 +20,7 @@ from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.tasks.words import usable_rows
 from fastsim.stats import luce_choice
 from fastsim.stats.base import Values, unit_rows
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.resampling import rank_correlation
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 

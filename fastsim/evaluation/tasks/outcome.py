@@ -11,7 +11,7 @@ import pandas as pd
 
 from fastsim.datasets.task import Mask, Task
 from fastsim.stats.base import Values
-from fastsim.stats.ranking import rank_correlation
+from fastsim.stats.resampling import rank_correlation
 
 SPEARMAN, ACCURACY, OVERLAP, MEDIAN_RANK = "spearman", "accuracy", "overlap", "median rank"
 WHOLE, MAIN_PART, SECTION = range(3)  # how much of a task a score is about
