@@ -188,7 +188,7 @@ def _named(text: str) -> tuple[str, str]:
 
 def _task(text: str, reading: dict[str, Any]) -> Any:
     from fastsim.datasets.public import is_public
-    from fastsim.datasets.suites import SUITES
+    from fastsim.datasets.registry import SUITES
     from fastsim.evaluation.request import TaskFile
 
     name, path = _named(text)
@@ -296,9 +296,9 @@ def datasets_command(
     NAMES are data sets or the suites standard, pereira and faruqui; without any, all are meant.
     --csv and --json add each one's title, licence and home page.
     """
-    from fastsim.datasets import download, suites
+    from fastsim.datasets import download, registry
 
-    chosen, problems = suites.datasets_of(names), []
+    chosen, problems = registry.datasets_of(names), []
     for dataset in chosen if fetch else []:
         try:
             download.fetch(dataset.name, data_dir)

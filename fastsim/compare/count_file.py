@@ -3,8 +3,7 @@
 import math
 import re
 
-from fastsim.datasets.body import warn_skipped
-from fastsim.datasets.table import Table, header_key, read_table
+from fastsim.datasets.table import Table, header_key, read_table, warn_skipped
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.numbers import is_number
 

@@ -1,15 +1,15 @@
 """The public data sets, and users' own ratings, choices and analogies."""
 
-from fastsim.datasets.auxiliary import (
+from fastsim.datasets.download import DataDir, fetch, locate
+from fastsim.datasets.own import read_task
+from fastsim.datasets.public import (
     concrete_words,
     concreteness,
+    load,
     scws_contexts,
     supersenses,
     trec,
 )
-from fastsim.datasets.download import DataDir, fetch, locate
-from fastsim.datasets.own import read_task
-from fastsim.datasets.public import load
 from fastsim.datasets.registry import DATASETS
 from fastsim.datasets.task import Task
 

@@ -1,6 +1,8 @@
 """Users' own ratings, choices and analogies, as tasks."""
 
+import itertools
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets import raters
-from fastsim.datasets.analogies import analogy_items, check_analogy_lines
 from fastsim.datasets.kinds import (
     NAMES,
+    SECTION_NAMES,
     answer_place,
     given_columns,
     recognised_columns,
@@ -24,13 +26,104 @@ from fastsim.datasets.table import (
     read_table,
     warn_skipped,
 )
-from fastsim.datasets.task import COLUMNS, Task, parts_by
-from fastsim.datasets.toefl import read_toefl
-from fastsim_store.errors import InputError
+from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
+from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
 from fastsim_store.text.headers import column_list
+from fastsim_store.text.lines import read_lines, too_large
+
+_ROLE = re.compile(
+    "singular|plural|country|capital|city|state|currency|present|past|base|comparative|"
+    "superlative|source|target|masculine|feminine|infinitive|participle|hyponym|hypernym",
+    re.IGNORECASE,
+)
+_MAX_QUESTIONS = 1_000_000  # made from a relation's examples, whose number they square
+
+_ENTRY = re.compile(r"(\d+|[a-z])(?:[.)]\s*|\s+)(\S.*)", re.IGNORECASE)
+_KEY = re.compile(r"(\d+)\b.*\b([a-z])[.)]?", re.IGNORECASE)
 
 _KINDS = {"pairs": "ratings", "choices": "synonyms", "analogies": "analogy"}
+
+
+def check_analogy_lines(table: Table, places: list[int]) -> None:
+    """With no header, nothing but a line's own words says that it is a question."""
+    if table.header:
+        return
+    for place, row in enumerate(table.rows):
+        if table.delimiter == " " and any(row.cells[places[-1] + 1 :]):
+            count = "two" if len(places) == 2 else "four"
+            raise InputError(
+                f"{table.where(place)} has more than {count} words; put phrases in quotes"
+            )
+    first, *others = ([row.cells[place] for place in places] for row in table.rows[:200])
+    marks = (_ROLE.search, re.compile("[A-Z]").search, re.compile(r"[\d_ (]").search)
+    for has_mark in marks if others else ():
+        marked = sum(bool(has_mark(cell)) for cell in first)
+        if marked >= max(2, len(first) - 1) and not any(map(has_mark, itertools.chain(*others))):
+            warn_caller(
+                f"{table.where(0)} is read as words, but looks like a header. If it is one, "
+                f"give its names as the columns (--columns {','.join(first)})"
+            )
+            return
+
+
+def analogy_items(table: Table, places: list[int]) -> list[Any]:
+    column = table.find(*SECTION_NAMES)
+    sections = table.sections if column is None else table.cells(column)
+    items: list[Any] = []
+    for row in complete_rows(table, places):
+        *question, answer = (table.rows[row].cells[place] for place in places)
+        # Keys such as /c/en/cat hold slashes themselves.
+        listed = [answer] if any("/" in word for word in question) else answer.split("/")
+        answers = tuple(word.strip() for word in listed if word.strip()) or (answer,)
+        items.append((sections[row], *question, answers))
+    if len(places) == 4:
+        return items
+    relations: dict[str, list[Any]] = {}
+    for section, *example in items:
+        relations.setdefault(section, []).append(example)
+    count = sum(len(examples) * (len(examples) - 1) for examples in relations.values())
+    if count > _MAX_QUESTIONS:
+        raise too_large(table.origin, f"{_MAX_QUESTIONS:,} questions made from pairs of lines")
+    if not count:
+        raise InputError(f"{table.origin} needs two examples of a relation to make a question")
+    return [item for relation in relations.items() for item in paired_examples(*relation)]
+
+
+def read_toefl(path: Path, encoding: str | None) -> list[Any]:
+    questions: dict[int, tuple[str, dict[str, str]]] = {}
+    choices: dict[str, str] | None = None
+    for where, label, word in _entries(path, encoding, _ENTRY, '"1. probe" or "a. choice"'):
+        if label.isdecimal() and int(label) not in questions:
+            choices = {}
+            questions[int(label)] = (word, choices)
+        elif choices is None or label.isdecimal() or label.lower() in choices:
+            raise InputError(f"{where}: {label!r} is repeated or out of place")
+        else:
+            choices[label.lower()] = word
+    if not questions:
+        raise InputError(f"{path} has no questions")
+    key_path = path.with_suffix(".ANS" if path.suffix.isupper() else ".ans")
+    entries = _entries(key_path, encoding, _KEY, "a question's number and then a letter")
+    key = {int(number): letter.lower() for _, number, letter in entries}
+    items = []
+    for number, (probe, choices) in questions.items():
+        if key.get(number) not in choices or len(choices) < 2:
+            raise InputError(f"{key_path} names none of the choices of question {number} ({probe})")
+        items.append((probe, tuple(choices.values()), list(choices).index(key[number])))
+    return items
+
+
+def _entries(
+    path: Path, encoding: str | None, pattern: re.Pattern[str], expected: str
+) -> list[tuple[str, str, str]]:
+    entries = []
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            if not (match := pattern.fullmatch(line.strip())):
+                raise InputError(f"{path}, line {number}: expected {expected}, not {line!r}")
+            entries.append((f"{path}, line {number}", match[1], match[2]))
+    return entries
 
 
 @checked

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.body import warn_skipped
-from fastsim.datasets.rating_names import RATING_NAMES, says_rating
-from fastsim.datasets.table import Table, header_key
+from fastsim.datasets.kinds import RATING_NAMES, says_rating
+from fastsim.datasets.table import Table, header_key, warn_skipped
 from fastsim.datasets.task import COLUMNS
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.cells import Row

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fastsim.datasets import DataDir, Task, load, read_task
 from fastsim.datasets.public import toefl_file
-from fastsim.datasets.suites import SUITES
+from fastsim.datasets.registry import SUITES
 from fastsim.engine.metrics import check_metric
 from fastsim.search.analogy import RULES
 from fastsim_store.errors import FastsimError, InputError, InputTypeError

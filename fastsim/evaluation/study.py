@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets import DataDir, concrete_words
-from fastsim.datasets.suites import SUITES
+from fastsim.datasets.registry import SUITES
 from fastsim.datasets.task import MEASURES
 from fastsim.evaluation import request
 from fastsim.evaluation.comparison.across import ridge_map

@@ -7,7 +7,7 @@ import pytest
 
 from fastsim import FastsimError, datasets
 from fastsim.datasets import DATASETS, load
-from fastsim.datasets.suites import SUITES, datasets_of
+from fastsim.datasets.registry import SUITES, datasets_of
 
 TASKS = [name for name, data in DATASETS.items() if data.measures]
 

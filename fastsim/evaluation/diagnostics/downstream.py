@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.table import TableSource, header_key
+from fastsim.datasets.table import TableSource, header_key, refuse_repeats, table_of
 from fastsim.evaluation.comparison.across import FEWEST_STORES
 from fastsim.evaluation.comparison.scores import Record
 from fastsim.evaluation.diagnostics.options import (
@@ -17,7 +17,6 @@ from fastsim.evaluation.diagnostics.options import (
     DownstreamScores,
     Finding,
 )
-from fastsim.evaluation.diagnostics.user_tables import refuse_repeats, table_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, Outcome, by_key, shared_items, task_label
 from fastsim.stats import holm
 from fastsim.stats.base import Values

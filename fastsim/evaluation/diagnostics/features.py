@@ -6,7 +6,7 @@ import pandas as pd
 
 from fastsim import stats
 from fastsim.datasets import DataDir
-from fastsim.datasets.auxiliary import supersenses
+from fastsim.datasets.public import supersenses
 from fastsim.evaluation.diagnostics.options import (
     Context,
     Finding,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets import DataDir, Task
-from fastsim.datasets.auxiliary import trec
-from fastsim.datasets.table import TableSource
+from fastsim.datasets.public import trec
+from fastsim.datasets.table import TableSource, named_column, table_of
 from fastsim.engine.threads import serial_blas
 from fastsim.evaluation.comparison.significance import comparisons
 from fastsim.evaluation.diagnostics.options import (
@@ -18,7 +18,6 @@ from fastsim.evaluation.diagnostics.options import (
     Finding,
     TooFewError,
 )
-from fastsim.evaluation.diagnostics.user_tables import named_column, table_of
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome
 from fastsim.stats import accuracy_interval

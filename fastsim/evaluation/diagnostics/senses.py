@@ -10,7 +10,7 @@ import pandas as pd
 
 from fastsim import stats
 from fastsim.datasets import DataDir, Task
-from fastsim.datasets.auxiliary import scws_contexts
+from fastsim.datasets.public import scws_contexts
 from fastsim.datasets.table import read_table
 from fastsim.evaluation.comparison.scores import scored
 from fastsim.evaluation.diagnostics.options import (

@@ -12,9 +12,8 @@ import pandas as pd
 
 from fastsim.compare.count_file import COUNT_COLUMNS, WORD_COLUMNS, counts_in
 from fastsim.datasets import DataDir, concreteness
-from fastsim.datasets.table import TableSource
+from fastsim.datasets.table import TableSource, table_of
 from fastsim.engine.rowset import Rows
-from fastsim.evaluation.diagnostics.user_tables import table_of
 from fastsim.evaluation.protocol import Protocol, stored_words
 from fastsim.evaluation.tasks.words import at_rows, usable_rows
 from fastsim.stats.base import Values

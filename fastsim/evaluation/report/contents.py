@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fastsim.datasets import DATASETS
-from fastsim.datasets.suites import SUITES
+from fastsim.datasets.registry import SUITES
 from fastsim.evaluation.comparison.across import (
     FEWEST_STORES,
     property_correlations,

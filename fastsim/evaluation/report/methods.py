@@ -9,7 +9,7 @@ from importlib import metadata, resources
 import pandas as pd
 
 from fastsim.datasets import DATASETS
-from fastsim.datasets.suites import SUITES
+from fastsim.datasets.registry import SUITES
 from fastsim.datasets.task import Task
 from fastsim.evaluation.comparison.significance import LEVEL
 from fastsim.evaluation.report.grid import listed

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import fastsim
 from fastsim.cli.main import main
 from fastsim.datasets import load
-from fastsim.datasets.auxiliary import supersenses
+from fastsim.datasets.public import supersenses
 from fastsim.evaluation.diagnostics.options import SECTIONS
 
 COUNTS = {f"w{row}": 1000 - row for row in range(200)}
