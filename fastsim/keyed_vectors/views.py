@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from fastsim.keyed_vectors.refusals import REWRITE, read_only
 from fastsim_store.errors import InputError, UnknownWordError
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.store import Store
+from fastsim_store.store import Store, WordList
 from fastsim_store.support.pipeline import spans
-from fastsim_store.word_list import WordList
 
 Key = str | int | np.integer[Any]
 INTEGER = (int, np.integer)

@@ -16,12 +16,11 @@ from fastsim_store.format.checksums import CONTENT
 from fastsim_store.format.damage import check_arrays
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.words import encoded
-from fastsim_store.store import StoreLike, using
+from fastsim_store.store import StoreLike, blocks, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
 from fastsim_store.support.resources import Memory, Resources, require_memory
-from fastsim_store.vectors import blocks
 from fastsim_store.write.atomic import atomic_target
 
 FORMAT_OF_SUFFIX = {

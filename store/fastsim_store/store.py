@@ -1,27 +1,195 @@
-"""A store as users see it: vectors by word."""
+"""A store as users see it: its vectors and words, read as they are asked for, and its check."""
 
+import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from fastsim_store.errors import InputTypeError, StoreError
+from fastsim_store.errors import InputError, InputTypeError, RowError, StoreError
+from fastsim_store.format.checksums import chunk_count, read_chunk
 from fastsim_store.format.damage import check_store
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.report import ConversionReport
+from fastsim_store.format.rows import Rows
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.support.pipeline import by_bytes, slices
 from fastsim_store.support.resources import Memory, Resources, memory_bytes, positive_int
-from fastsim_store.vectors import VectorTable, blocks
-from fastsim_store.word_list import WordList
+
+_PIECE_BYTES = 2**20
+
+_WORDS_SHOWN = 5
 
 _BLOCK_BYTES = 2**22
+
+
+class VectorTable:
+    """A read-only array of rows x dimensions. Indexing reads those rows; np.asarray reads all."""
+
+    dtype, ndim = np.dtype(np.float32), 2
+
+    def __init__(self, raw: StoreFile) -> None:
+        self._raw = raw
+        self.shape, self.size = (raw.rows, raw.dim), raw.rows * raw.dim
+        self.nbytes = self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self._raw.rows
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, *columns = key if isinstance(key, tuple) and key else (key,)
+        if rows is Ellipsis:
+            rows = slice(None)
+        try:
+            return self._read(rows, tuple(columns))
+        except IndexError as error:
+            raise RowError(f"cannot index vectors of shape {self.shape} so: {error}") from None
+
+    def __setitem__(self, key: object, value: object) -> None:
+        raise InputTypeError(
+            "a store's vectors are read-only. Copy them with np.array(store.vectors), "
+            "or make a changed store with fastsim.transform"
+        )
+
+    def __iter__(self) -> Iterator[NDArray[np.float32]]:
+        for number in range(chunk_count(self._raw.vectors)):
+            self._raw.check_unchanged()
+            yield from read_chunk(self._raw.vectors, number)[1]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise InputError("a store's vectors are on disk, so an array of them is always a copy")
+        return np.asarray(self[:], dtype)
+
+    def __repr__(self) -> str:
+        return f"<vectors of a store: {len(self):,} x {self.shape[1]:,} float32, on disk>"
+
+    def _read(self, rows: Any, columns: tuple[Any, ...]) -> Any:
+        if not columns or (len(columns) == 1 and columns[0] is Ellipsis):
+            return self._whole_rows(rows)
+        if not isinstance(rows, slice):
+            numbers = self._numbers(rows)
+            places = np.arange(numbers.size).reshape(numbers.shape)
+            return self._whole_rows(numbers.reshape(-1))[places, *columns]
+        # A few columns of every row must not need room for the whole table.
+        wanted, step = self._span(rows), max(1, _PIECE_BYTES // self._raw.vectors.row_bytes)
+        out = np.empty((len(wanted), *self._whole_rows(slice(0))[:, *columns].shape[1:]), "f4")
+        for part in slices(len(wanted), step):
+            out[part] = self._rows_in(wanted[part])[:, *columns]
+        return out
+
+    def _whole_rows(self, rows: Any) -> NDArray[np.float32]:
+        if isinstance(rows, slice):
+            return self._rows_in(self._span(rows))
+        numbers = self._numbers(rows)
+        self._raw.check_unchanged()
+        return self._raw.vectors.take(numbers.reshape(-1)).reshape(*numbers.shape, self.shape[1])
+
+    def _rows_in(self, span: range) -> NDArray[np.float32]:
+        self._raw.check_unchanged()
+        if span.step == 1 and span:
+            return self._raw.vectors.read(span.start, span.stop)
+        return self._raw.vectors.take(np.arange(span.start, span.stop, span.step))
+
+    def _span(self, rows: slice) -> range:
+        return checked_span(rows, len(self))
+
+    def _numbers(self, rows: Any) -> Rows:
+        try:
+            given = np.asarray(rows)
+        except ValueError:  # a ragged list
+            given = np.asarray(None)
+        if given.dtype == bool and given.ndim:
+            if given.shape != (len(self),):
+                raise IndexError(f"a mask needs {len(self):,} values, not {given.shape}")
+            return np.flatnonzero(given)
+        if given.size and given.dtype.kind not in "iu":
+            raise InputTypeError(
+                f"store.vectors takes rows: a number, a slice, an array of numbers or a mask, "
+                f"not {rows!r:.60}. For words, use store[words]"
+            )
+        if (outside := given[(given < -len(self)) | (given >= len(self))]).size:
+            raise IndexError(f"there is no row {outside[0]}")
+        return np.asarray(given.astype(np.int64) % len(self))
+
+
+def blocks(
+    raw: StoreFile, memory: int, each: int, most_rows: int | None = None
+) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
+    """Every row's word and vector, in blocks that fit `memory` at `each` bytes besides the word."""
+    start = 0
+    for words in by_bytes(raw.iter_words(), memory, each, most_rows):
+        vectors = raw.vectors.read(start, start := start + len(words))
+        raw.check_unchanged()
+        yield words, vectors
+
+
+def checked_span(rows: slice, size: int) -> range:
+    try:
+        return range(size)[rows]
+    except (TypeError, ValueError) as error:
+        raise InputTypeError(f"{rows} is no slice of rows: {error}") from None
+
+
+class WordList(Sequence[str]):
+    """A store's words in row order. A slice is a list."""
+
+    def __init__(self, raw: StoreFile) -> None:
+        self._raw = raw
+
+    def __len__(self) -> int:
+        return self._raw.rows
+
+    @overload
+    def __getitem__(self, rows: int) -> str: ...
+    @overload
+    def __getitem__(self, rows: slice) -> list[str]: ...
+    def __getitem__(self, rows: int | slice) -> str | list[str]:
+        if isinstance(rows, slice):
+            span = checked_span(rows, len(self))
+            if span.step == 1:
+                return list(self._raw.iter_words(span.start, span.stop))
+            return self._raw.words_at(np.arange(span.start, span.stop, span.step))
+        try:
+            row = operator.index(rows)
+        except TypeError:
+            raise InputTypeError(f"store.words takes a row or a slice, not {rows!r:.60}") from None
+        if not -len(self) <= row < len(self):
+            raise RowError(f"there is no row {row} among {len(self):,}")
+        self._raw.check_unchanged()
+        return self._raw.words.word(row % len(self))
+
+    def __iter__(self) -> Iterator[str]:
+        return self._raw.iter_words()
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self._raw.row_of(word) >= 0
+
+    def index(self, word: Any, start: int = 0, stop: int | None = None) -> int:
+        allowed = checked_span(slice(start, stop), len(self))
+        for row in self._rows_with(word):
+            if row in allowed:
+                return row
+        raise InputError(f"{word!r} is not among those words")
+
+    def count(self, word: Any) -> int:
+        return len(self._rows_with(word))
+
+    def __repr__(self) -> str:
+        more = f", ... {len(self):,} in all" if len(self) > _WORDS_SHOWN else ""
+        return f"[{', '.join(map(repr, self[:_WORDS_SHOWN]))}{more}]"
+
+    def _rows_with(self, word: object) -> list[int]:
+        rows = self._raw.variants([word])[0] if isinstance(word, str) else []
+        spellings = self._raw.words_at(rows)
+        return [row for row, spelling in zip(rows, spellings, strict=True) if spelling == word]
 
 
 class Store:
@@ -233,3 +401,34 @@ def _reopen(path: Path, identity: str, spelling: str | None = None) -> Store:
         store.close()
         raise StoreError(f"{path} has been replaced by other vectors since it was opened")
     return store
+
+
+def verify(
+    store: StoreLike,
+    *,
+    memory: Memory = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> int:
+    """Check every checksum of a store.
+
+    Parameters
+    ----------
+    store : Store or path
+        Damage to it raises a FastsimError that names the arrays and rows affected.
+    memory, threads, progress : optional
+        The budget, such as "64MB"; how many threads to use; whether to show a progress bar.
+
+    Returns
+    -------
+    int
+        How many checksums there are. Each covers up to 1 MiB.
+
+    Examples
+    --------
+    >>> fastsim.verify("minilm.h5") > 50
+    True
+    """
+    resources = Resources.of(memory, threads, progress)
+    with using(store) as opened:
+        return check_store(opened.raw, resources)

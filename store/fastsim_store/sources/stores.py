@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from fastsim_store.format.damage import check_store
 from fastsim_store.format.traits import Traits
 from fastsim_store.sources.base import WORD_OVERHEAD, Block, Request, Source
-from fastsim_store.store import Store
+from fastsim_store.store import Store, blocks
 from fastsim_store.support.display import printable
-from fastsim_store.vectors import blocks
 
 
 def store_of(source: object) -> Store | None:
