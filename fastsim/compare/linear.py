@@ -16,7 +16,7 @@ from fastsim.engine.threads import serial_blas
 from fastsim.kernels.exact import Doubles
 from fastsim.words.lookup import LookupLike
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.store import Store, StoreLike
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.pipeline import spans

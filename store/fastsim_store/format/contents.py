@@ -7,7 +7,7 @@ from fastsim_store.format import layout
 from fastsim_store.format.checksums import CONTENT, checksum_layout
 from fastsim_store.format.codecs import CODECS, Codec
 from fastsim_store.format.hdf5_input import Catalogue, catalogue, is_hdf5
-from fastsim_store.format.limits import MAX_DIM, MAX_ROWS
+from fastsim_store.format.layout import MAX_DIM, MAX_ROWS
 from fastsim_store.format.report import ConversionReport
 from fastsim_store.format.rows import OpenFile, RowArray
 from fastsim_store.format.subwords import subword_layouts

@@ -1,4 +1,4 @@
-"""What a store holds. docs/store-format.md describes it."""
+"""What a store holds, and the sizes past which a source is refused. See docs/store-format.md."""
 
 from typing import Any, NamedTuple
 
@@ -8,6 +8,16 @@ FORMAT_NAME = "fastsim store"
 FORMAT_VERSION = 1
 
 _CHUNK_BYTES = 2**20
+
+MAX_DIM = 65_536
+MAX_ROWS = 2**31 - 1
+MAX_WORD_BYTES = 2**16
+# Room for MAX_DIM numbers at float64's full length.
+MAX_LINE_BYTES = 2**21
+# A description that has to be parsed whole: safetensors' header, a tokenizer, spaCy's strings.
+MAX_JSON_BYTES = 2**29
+# The longest character n-gram of a fastText model.
+MAX_NGRAM = 64
 
 
 class Layout(NamedTuple):

@@ -3,7 +3,10 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from time import perf_counter
@@ -15,14 +18,16 @@ from numpy.typing import ArrayLike, NDArray
 from fastsim_store.errors import (
     FastsimError,
     InputTypeError,
+    StoreError,
     UnknownWordError,
     explained_later,
 )
-from fastsim_store.format import cache
+from fastsim_store.format import checksums
 from fastsim_store.format.codecs import CENTRE, Codec
+from fastsim_store.format.contents import read_contents
 from fastsim_store.format.hdf5_input import open_file
 from fastsim_store.format.index import WordIndex
-from fastsim_store.format.rows import RowArray, Rows
+from fastsim_store.format.rows import OpenFile, RowArray, Rows
 from fastsim_store.format.spelling import Spelling, recognised
 from fastsim_store.format.subwords import Subwords, open_subwords
 from fastsim_store.format.suggestions import (
@@ -31,11 +36,62 @@ from fastsim_store.format.suggestions import (
     spread_sample,
     unknown_word_message,
 )
-from fastsim_store.format.watch import Watch
 from fastsim_store.format.words import WordTable
 from fastsim_store.support.resources import ambient_budget
 
+# No file is overwritten this quickly, so a loop over single words need not look at every turn.
+_TRUSTED_SECONDS = 40e-6
+# A file's times may stand still for this long, so until then they prove nothing.
+_COARSEST_TICK = 2.0
+
 _LEAST_LOOK_UPS, _WORDS_PER_LOOK_UP = 256, 32
+
+_SHARE_OF_BUDGET, _MOST_BYTES = 1 / 8, 2**25
+FEW_ROWS = 128  # as in one search's result: the words of more are not remembered
+_REFUSALS_PER_ENTRY = 32  # by then the text may have moved on to other words
+ARRAY_BYTES = 160  # an array and the bytes that it views, besides their values
+_ENTRY_BYTES = 72  # a dictionary's slot, and a row number
+LEAST_WORD_BYTES = _ENTRY_BYTES + "".__sizeof__()
+
+
+class Watch:
+    """Reads a file's contents, and tells later whether they still hold."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._file, self.trusted_until = file, -math.inf  # by time.perf_counter
+        self._stamp = self._stamp_now()
+        self.contents = read_contents(file)
+        self._recent, self._sums = True, self._sums_now()
+
+    def check(self) -> None:
+        """Refuse a file that has been closed or changed."""
+        now, self.trusted_until = time.perf_counter(), -math.inf
+        stamp, was_recent = self._stamp_now(), self._recent
+        recent = time.time() - stamp[1] / 1e9 < _COARSEST_TICK
+        try:
+            same = stamp == self._stamp or self._holds_the_same(stamp[:2] != self._stamp[:2])
+            same = same and (not (recent or was_recent) or self._sums_now() == self._sums)
+        except StoreError:
+            same = False
+        if not same:
+            raise StoreError(
+                f"{self._file.path} has been overwritten or damaged since it was opened. "
+                "Open it again"
+            )
+        self._stamp, self._recent, self.trusted_until = stamp, recent, now + _TRUSTED_SECONDS
+
+    def _stamp_now(self) -> tuple[int, int, int]:
+        status = os.fstat(self._file.fileno())
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _sums_now(self) -> list[bytes]:
+        return [array.read_bytes(0, len(array)) for array in self.contents.table_checksums]
+
+    def _holds_the_same(self, written: bool) -> bool:
+        """A file's times also move when it is renamed, touched, or replaced by a new file."""
+        if read_contents(self._file).outline() != self.contents.outline():
+            return False
+        return not (written and checksums.faults(self._file, self.contents.arrays, threads=1))
 
 
 class Screen(NamedTuple):
@@ -67,7 +123,7 @@ class StoreFile:
             WordIndex(arrays[f"{name}/keys"], arrays[f"{name}/buckets"], self.words, folded)
             for name, folded in (("index/exact", False), ("index/folded", True))
         )
-        self._caches = cache.Cache(), cache.Cache(), cache.Cache()
+        self._caches = Cache(), Cache(), Cache()
         self._known_rows, self._known_vectors, self._known_words = self._caches
         self.fit_cache(ambient_budget())
 
@@ -94,8 +150,8 @@ class StoreFile:
 
     def fit_cache(self, budget: int) -> None:
         """From now on, remember no more than a small share of this budget."""
-        self._budget, most, rows = budget, cache.cache_bytes(budget), self._known_rows
-        whole = type(rows.entries) is cache.AllRows and rows.bytes <= most // 2
+        self._budget, most, rows = budget, cache_bytes(budget), self._known_rows
+        whole = type(rows.entries) is AllRows and rows.bytes <= most // 2
         rows.resize(for_rows := rows.bytes if whole else most // 4)
         self._known_vectors.resize(most * 31 // 32 - for_rows)
         self._known_words.resize(most // 32)
@@ -110,7 +166,7 @@ class StoreFile:
             return row
         if not isinstance(word, str):
             raise _not_text(word)
-        return -1 if type(known) is cache.AllRows else self._look_up(word)
+        return -1 if type(known) is AllRows else self._look_up(word)
 
     def vector_at(self, row: int) -> NDArray[np.float32]:
         if perf_counter() > self._watch.trusted_until:
@@ -153,7 +209,7 @@ class StoreFile:
     def words_at(self, rows: ArrayLike) -> list[str]:
         self.check_unchanged()
         rows = np.asarray(rows)
-        if rows.size > cache.FEW_ROWS:
+        if rows.size > FEW_ROWS:
             return self.words.take(rows)
         known = self._known_words.entries
         return [known.get(row) or self._word_at(row) for row in rows.reshape(-1).tolist()]
@@ -194,15 +250,15 @@ class StoreFile:
         known.add(word, row, word.__sizeof__())
         # By now the look-ups have taken as long as reading every word would.
         if len(known.entries) == _LEAST_LOOK_UPS + self.rows // _WORDS_PER_LOOK_UP:
-            room = cache.cache_bytes(self._budget) // 2
-            if self.rows * cache.LEAST_WORD_BYTES + len(self.arrays["words/text"]) <= room:
+            room = cache_bytes(self._budget) // 2
+            if self.rows * LEAST_WORD_BYTES + len(self.arrays["words/text"]) <= room:
                 known.hold_all(self.words.blocks(0, self.rows), room)
                 self.fit_cache(self._budget)
         return row
 
     def _read_vector(self, row: int) -> NDArray[np.float32]:
         vector = self.vectors.row(row)
-        self._known_vectors.add(row, vector, self.vectors.row_bytes + cache.ARRAY_BYTES)
+        self._known_vectors.add(row, vector, self.vectors.row_bytes + ARRAY_BYTES)
         return vector
 
     def _word_at(self, row: int) -> str:
@@ -237,3 +293,50 @@ def _only_text(words: Sequence[str]) -> Sequence[str]:
 
 def _not_text(other: object) -> InputTypeError:
     return InputTypeError(f"a word must be text, not {type(other).__name__}: {other!r:.60}")
+
+
+def cache_bytes(budget: int) -> int:
+    """The most that an open store remembers under this budget."""
+    return min(int(budget * _SHARE_OF_BUDGET), _MOST_BYTES)
+
+
+class AllRows(dict[str, int]):
+    """Every word's first row, so that a miss is an answer too."""
+
+
+class Cache:
+    """A dictionary that takes no more once it is full: the commonest words are met first.
+
+    It takes no lock, which a fork could inherit in a held state. A race costs at most a miss.
+    """
+
+    def __init__(self) -> None:
+        self.entries: dict[Any, Any] = {}
+        self.bytes = self._most = self._refused = 0
+
+    def add(self, key: object, value: object, size: int) -> None:
+        if self.bytes + size + _ENTRY_BYTES <= self._most:
+            self.bytes += size + _ENTRY_BYTES
+            self.entries[key] = value
+            return
+        self._refused += 1
+        if self._refused > _REFUSALS_PER_ENTRY * len(self.entries):
+            self.clear()
+
+    def hold_all(self, blocks: Iterable[list[str]], most_bytes: int) -> None:
+        """Exchange the entries for those of a whole vocabulary, unless it takes too much."""
+        entries, size, rows = AllRows(), 0, itertools.count()
+        for words in blocks:
+            size += sum(map(str.__sizeof__, words)) + _ENTRY_BYTES * len(words)
+            if size > most_bytes:
+                return
+            deque(map(entries.setdefault, words, rows), 0)
+        self.entries, self.bytes = entries, size
+
+    def resize(self, most_bytes: int) -> None:
+        self._most = most_bytes
+        if self.bytes > most_bytes:
+            self.clear()
+
+    def clear(self) -> None:
+        self.entries, self.bytes, self._refused = {}, 0, 0

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.format.rows import RowArray, Rows
 from fastsim_store.support.pipeline import BYTES_PER_CHARACTER, STRING_BYTES, slices, spans_within
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
-from fastsim_store.format.limits import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
 from fastsim_store.format.traits import Traits
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.support.pipeline import spans

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     Block,
     Request,

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_DIM, MAX_NGRAM, MAX_WORD_BYTES
-from fastsim_store.format.ngrams import NgramTable
-from fastsim_store.format.subwords import NGRAMS, SubwordData
+from fastsim_store.format.layout import MAX_DIM, MAX_NGRAM, MAX_WORD_BYTES
+from fastsim_store.format.subwords import NGRAMS, NgramTable, SubwordData
 from fastsim_store.sources.base import Block, Request, Source, check_shape, recoded
 from fastsim_store.support.pipeline import spans
 from fastsim_store.support.positional import read_at

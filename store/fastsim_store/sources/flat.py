@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_DIM
+from fastsim_store.format.layout import MAX_DIM
 from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.sources.plausibility import wild
 from fastsim_store.sources.vocabulary import numbered

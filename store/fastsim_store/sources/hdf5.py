@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import FastsimError, InputError
 from fastsim_store.format.hdf5_input import catalogue, open_file
-from fastsim_store.format.layout import FORMAT_NAME
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import FORMAT_NAME, MAX_WORD_BYTES
 from fastsim_store.sources.base import Request, Source, check_shape, listing, recoded
 from fastsim_store.sources.stores import read_store
 from fastsim_store.sources.vocabulary import numbered

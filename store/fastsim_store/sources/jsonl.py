@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_LINE_BYTES
+from fastsim_store.format.layout import MAX_LINE_BYTES
 from fastsim_store.sources.base import Block, Request, Source, check_shape, joined, listing
 from fastsim_store.sources.columns import Column, choose_columns
 from fastsim_store.sources.dialects import wrong_width

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     SKIP_ADVICE,
     Block,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_ROWS, MAX_WORD_BYTES
 from fastsim_store.sources.base import SKIP_ADVICE, Block, Request, Source, Tally, long_word
 from fastsim_store.sources.plausibility import Sample
 from fastsim_store.support.display import quoted

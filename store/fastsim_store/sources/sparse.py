@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_DIM
+from fastsim_store.format.layout import MAX_DIM
 from fastsim_store.sources.base import Block, Request, Source, check_shape, joined
 from fastsim_store.sources.counted import counted
 from fastsim_store.sources.vocabulary import given_words, labelled

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_JSON_BYTES
+from fastsim_store.format.layout import MAX_JSON_BYTES
 from fastsim_store.sources.base import Request
 from fastsim_store.sources.tokenizer import parse_json
 from fastsim_store.support.display import quoted

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_JSON_BYTES
+from fastsim_store.format.layout import MAX_JSON_BYTES
 from fastsim_store.format.spelling import BYTE_LEVEL, SENTENCEPIECE, WORDPIECE, Spelling, recognised
 from fastsim_store.format.subwords import TOKENIZER, Splitter, SubwordData
 from fastsim_store.format.words import decoded

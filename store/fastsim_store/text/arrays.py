@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsim_store.errors import FastsimError, InputError
-from fastsim_store.format.limits import MAX_WORD_BYTES
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.support.pipeline import spans
 from fastsim_store.text.streams import Stream
 

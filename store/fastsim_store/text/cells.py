@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_LINE_BYTES
+from fastsim_store.format.layout import MAX_LINE_BYTES
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a phrase.
 DELIMITERS = "\t;,|: "

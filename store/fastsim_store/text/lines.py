@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.limits import MAX_LINE_BYTES
+from fastsim_store.format.layout import MAX_LINE_BYTES
 from fastsim_store.support.display import quoted
 from fastsim_store.text.lookalikes import refuse_lookalike
 from fastsim_store.text.streams import Stream, open_path, unwrapped

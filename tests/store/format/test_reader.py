@@ -12,8 +12,8 @@ import pytest
 
 import fastsim
 from fastsim_store.format import reader
+from fastsim_store.format.reader import Watch
 from fastsim_store.format.rows import RowArray
-from fastsim_store.format.watch import Watch
 
 WORDS = [f"word{row}" for row in range(2000)]
 VECTORS = np.random.default_rng(0).standard_normal((2000, 8), np.float32)

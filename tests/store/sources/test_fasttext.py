@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastsim import FastsimError
-from fastsim_store.format.ngrams import ngram_hashes
+from fastsim_store.format.subwords import ngram_hashes
 from tests.store.sources.reading import read
 
 
