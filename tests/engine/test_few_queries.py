@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import fastsim
 from fastsim.engine import small_search, threads
 from fastsim_store.format import codecs
-from fastsim_store.write import screen_writer
+from fastsim_store.write import writer
 from tests import oracle
 from tests.tables import KINDS, table, words
 
@@ -34,7 +34,7 @@ def store(request, make_store, vectors):
     codec = codecs.CODECS[request.param]
     with (
         mock.patch.object(codecs, "NEWEST", codec),
-        mock.patch.object(screen_writer, "NEWEST", codec),
+        mock.patch.object(writer, "NEWEST", codec),
     ):
         return make_store(vectors)
 

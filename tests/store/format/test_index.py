@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import fastsim
 from fastsim_store.format import index
 from fastsim_store.support.scratch import ScratchArray
-from fastsim_store.write.key_sort import sorted_keys
+from fastsim_store.write.word_writer import sorted_keys
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
 
