@@ -13,8 +13,8 @@ from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.format.report import ConversionReport
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.sources.base import Request, Words, listing
+from fastsim_store.sources.hdf5 import store_of
 from fastsim_store.sources.opening import open_source
-from fastsim_store.sources.stores import store_of
 from fastsim_store.sources.vocabulary import word_bytes
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked

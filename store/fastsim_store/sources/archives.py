@@ -9,9 +9,8 @@ from dataclasses import replace
 
 from fastsim_store.errors import InputError
 from fastsim_store.sources.base import Block, Request, Source, listing
-from fastsim_store.sources.formats import ARCHIVES, identify, read_format
-from fastsim_store.sources.npy import read_npy
-from fastsim_store.sources.npz import read_npz
+from fastsim_store.sources.detection import ARCHIVES, identify, read_format
+from fastsim_store.sources.npy import read_npy, read_npz
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.text.lookalikes import NotATableError
 from fastsim_store.text.streams import Stream, open_member, reading

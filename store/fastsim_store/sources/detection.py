@@ -1,31 +1,64 @@
-"""Telling formats apart by content, since .bin, .txt and .vec each stand for several."""
+"""Reading a stream in its format, told by content: .bin, .txt and .vec each stand for several."""
 
 import re
+from collections.abc import Callable
 
 from fastsim_store.sources import fasttext, parquet
-from fastsim_store.sources.counted import HEADER, find_header
-from fastsim_store.sources.flat import flat_format
-from fastsim_store.sources.header import is_header
-from fastsim_store.sources.jsonl import is_json_lines
+from fastsim_store.sources.base import Request, Source
+from fastsim_store.sources.delimited import is_header, read_delimited
+from fastsim_store.sources.dialects import has_two_separators, list_delimiter
+from fastsim_store.sources.fasttext import read_fasttext
+from fastsim_store.sources.flat import flat_format, read_fbin, read_fvecs
+from fastsim_store.sources.hdf5 import read_hdf5
+from fastsim_store.sources.jsonl import is_json_lines, read_json_lines
+from fastsim_store.sources.npy import read_npy
+from fastsim_store.sources.parquet import read_parquet
+from fastsim_store.sources.plain import read_headerless, read_with_header
+from fastsim_store.sources.safetensors import read_safetensors
 from fastsim_store.sources.sample import (
+    HEADER,
     METADATA,
     bracket_delimiter,
     find_delimiter,
+    find_header,
     most_values,
     values_at_end,
 )
-from fastsim_store.sources.separators import has_two_separators, list_delimiter
-from fastsim_store.sources.sparse import is_sparse
+from fastsim_store.sources.sparse import is_sparse, read_sparse
+from fastsim_store.sources.word2vec import read_binary
 from fastsim_store.text import arrays
 from fastsim_store.text.cells import STATED_DELIMITER, usual
-from fastsim_store.text.lines import first_lines
+from fastsim_store.text.lines import first_lines, text_stream
 from fastsim_store.text.lookalikes import NotATableError, refuse_lookalike
 from fastsim_store.text.numbers import is_value
-from fastsim_store.text.streams import Stream
+from fastsim_store.text.streams import Stream, unwrapped
 
 _HEAD = 2**12
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _NUMERALS = re.compile(rb"[\t ,;:|][-+\d.eE,;:| \t\[({]{6,}+[\])}]?\s*$")
+
+_Reader = Callable[[Stream, Request], Source]
+_TEXT: dict[str, _Reader] = {
+    "word2vec-text": read_with_header,
+    "glove": read_headerless,
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "jsonl": read_json_lines,
+    "sparse": read_sparse,
+}
+_BINARY: dict[str, _Reader] = {
+    "word2vec-binary": read_binary,
+    "fasttext": read_fasttext,
+    "npy": read_npy,
+    "safetensors": read_safetensors,
+    "parquet": read_parquet,
+    "hdf5": read_hdf5,
+    "fvecs": read_fvecs,
+    "fbin": read_fbin,
+}
+FORMATS = (*_TEXT, *_BINARY)
+ARCHIVES = ("zip", "tar")
+_WITH_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
 
 
 def binary_format(stream: Stream) -> str | None:
@@ -151,3 +184,25 @@ def _has_labels(cells: list[str]) -> bool:
 
 def _has_decimal_comma(cell: str) -> bool:
     return "," in cell and is_value(cell)
+
+
+def identify(stream: Stream, request: Request) -> tuple[str, Stream]:
+    """The format, and the stream as its reader wants it."""
+    stream = unwrapped(stream, request.files)
+    format = binary_format(stream)
+    if format not in ARCHIVES:
+        format = request.format or format
+    if format in _BINARY or format in ARCHIVES:
+        return format, stream
+    stream = text_stream(stream, request.files, request.encoding)
+    return format or text_format(stream, request.chooses_columns), stream
+
+
+def read_format(format: str, stream: Stream, request: Request) -> Source:
+    if format.startswith(("word2vec", "fasttext")):
+        request.refuse_words(stream.name)
+    if format not in (*_WITH_COLUMNS, "safetensors", "hdf5"):
+        request.refuse_member(stream.name)
+    if format not in (*_WITH_COLUMNS, "glove", "word2vec-text"):
+        request.refuse_columns(stream.name)
+    return (_TEXT | _BINARY)[format](stream, request)

@@ -11,13 +11,13 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.traits import Traits
 from fastsim_store.sources.archives import checksummed, read_tar, read_zip
 from fastsim_store.sources.base import Request, Source, listing
-from fastsim_store.sources.formats import FORMATS, identify, read_format
+from fastsim_store.sources.detection import FORMATS, identify, read_format
+from fastsim_store.sources.hdf5 import read_store, store_of
 from fastsim_store.sources.hub import HubAddress, is_hub_address
 from fastsim_store.sources.objects import read_object
+from fastsim_store.sources.plausibility import screened
 from fastsim_store.sources.safetensors import read_model, read_safetensors
-from fastsim_store.sources.screening import screened
 from fastsim_store.sources.spacy import find_vocabularies, read_spacy
-from fastsim_store.sources.stores import read_store, store_of
 from fastsim_store.support.display import printable
 from fastsim_store.text.streams import Stream, file_in, open_input, open_path
 

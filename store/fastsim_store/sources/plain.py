@@ -19,11 +19,16 @@ from fastsim_store.sources.base import (
     joined,
     long_word,
 )
-from fastsim_store.sources.counted import counted, read_header
 from fastsim_store.sources.delimited import read_delimited
-from fastsim_store.sources.dialects import Bare, Dialect, Separated, Spaced
-from fastsim_store.sources.sample import METADATA, is_title, most_values, values_at_end
-from fastsim_store.sources.separators import find_separators
+from fastsim_store.sources.dialects import Bare, Dialect, Separated, Spaced, find_separators
+from fastsim_store.sources.sample import (
+    METADATA,
+    counted,
+    is_title,
+    most_values,
+    read_header,
+    values_at_end,
+)
 from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
 from fastsim_store.text.cells import usual
 from fastsim_store.text.floats import parse_fields

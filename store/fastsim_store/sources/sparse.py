@@ -10,7 +10,7 @@ import numpy as np
 from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_DIM
 from fastsim_store.sources.base import Block, Request, Source, check_shape, joined
-from fastsim_store.sources.counted import counted
+from fastsim_store.sources.sample import counted
 from fastsim_store.sources.vocabulary import given_words, labelled
 from fastsim_store.support.display import quoted
 from fastsim_store.text.floats import parse_fields

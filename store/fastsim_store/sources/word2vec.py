@@ -3,18 +3,141 @@
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
+from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import Block, Request, Source, Tally, recoded
-from fastsim_store.sources.counted import read_header, wrong_count
 from fastsim_store.sources.plausibility import CONTROL, is_garbled, is_numerals, wild
-from fastsim_store.sources.records import Records
+from fastsim_store.sources.sample import read_header, wrong_count
 from fastsim_store.support.display import quoted
 from fastsim_store.text.streams import Stream
 
+_REST_OF_WORD = re.compile(rb"(?:[^\x00-\x20\x7f]+ ){1,8}")
+_MOST_SPACES = 64
+
 _TYPES = {"<f4": "float32", "<f8": "float64", "<f2": "float16"}
+
+
+class Records:
+    """Finds the words with one regular expression, and copies their vectors in one gather."""
+
+    def __init__(
+        self, stream: Stream, dim: int, most: int, kind: str, line_ends: bool, windows: bool
+    ) -> None:
+        self._stream, self._dim, self._most, self._kind = stream, dim, most, kind
+        self._line_ends, self._windows = line_ends, windows
+        self._width = width = np.dtype(kind).itemsize * dim
+        # The second branch swallows an unfinished record, and gives an empty match.
+        self._pattern = re.compile(rb"([^ ]*+ ).{%d}|.+" % width, re.DOTALL)
+        self._usual = most * (width + 8)
+        self._longest = max(self._usual, width + MAX_WORD_BYTES + 2)
+        self._buffer = np.empty(self._longest + _MOST_SPACES, np.uint8)
+        self._held = self._done = 0
+
+    def rest(self) -> bytes:
+        return self._buffer[: self._held].tobytes()
+
+    def read(self, most: int) -> tuple[list[bytes], NDArray[Any]]:
+        heads = self._heads(self._usual) or self._heads(self._longest)
+        if not heads:
+            if self._held >= self._longest:
+                raise InputError(
+                    f"{self._stream.name}, row {self._done}: a word is longer than the limit of "
+                    f"{MAX_WORD_BYTES:,} bytes"
+                )
+            return [], np.empty((0, self._dim), np.float32)
+        del heads[min(most, self._most) :]
+        ends, vectors = self._gather(heads)
+        odd, data = np.asarray(wild(vectors[:, :8]).any(axis=1)), self._buffer[: self._held]
+        # An empty word, or values that start with a space, may be a word that ends in spaces.
+        for row in np.flatnonzero(data[ends - self._width] == ord(" ")).tolist():
+            start = int(ends[row]) - self._width
+            doubtful = (odd[row] and self._dim > 1) or not heads[row].strip()
+            if doubtful and (spaces := self._spaces(start)):
+                heads[row:] = [heads[row] + b" " * spaces]
+                ends, vectors = self._gather(heads)
+                odd = np.append(odd[:row], False)
+                break
+        # The C tool ends each vector with a line feed; gensim does not.
+        words = [head[:-1].lstrip(b"\n") for head in heads]
+        if self._windows or not all(map(bytes.strip, words)):
+            words = list(map(self._word, heads, itertools.count(self._done)))
+        for row in np.flatnonzero(odd).tolist():
+            self._check_for_space(
+                words[row], row, self._buffer[ends[row] - self._width : self._held].data
+            )
+        if self._windows:
+            self._check_line_ends(heads, vectors)
+        used = int(ends[-1])
+        self._held -= used
+        self._buffer[: self._held] = self._buffer[used : used + self._held]
+        self._done += len(words)
+        return words, vectors
+
+    def _gather(self, heads: list[bytes]) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        width, data = self._width, self._buffer[: self._held]
+        ends = np.cumsum(np.fromiter(map(len, heads), np.int64, len(heads)) + width)
+        windows = np.ndarray(len(data) - width + 1, f"V{width}", data.data, strides=(1,))
+        return ends, windows[ends - width].view(self._kind).reshape(-1, self._dim)
+
+    def _word(self, head: bytes, row: int) -> bytes:
+        ending = b"\r\n" if self._windows and head.startswith(b"\r\n") else b"\n"
+        word = (
+            head[:-1].removeprefix(ending)
+            if (self._line_ends and row) or head.strip()
+            else head[:-1]
+        )
+        return word.lstrip(b"\n") if word.strip() else word
+
+    def _spaces(self, start: int) -> int:
+        """How many of the spaces at `start` belong to the word, for its values to be plausible."""
+        end = start + self._width + _MOST_SPACES
+        self._held += self._stream.fill(self._buffer[self._held : end])
+        data = self._buffer[start : min(end, self._held)].tobytes()
+        for count in range(len(data) - len(data.lstrip(b" ")), 0, -1):
+            if len(values := data[count : count + self._width]) == self._width:
+                sizes = np.abs(np.frombuffer(values, self._kind))
+                if ((sizes == 0) | ((sizes > 1e-7) & (sizes < 1e4))).all():
+                    return count
+        return 0
+
+    def _check_line_ends(self, heads: list[bytes], vectors: NDArray[Any]) -> None:
+        """Copying a file as text puts a carriage return before each line feed, in values too."""
+        for row, (head, values) in enumerate(zip(heads, vectors, strict=True), self._done):
+            astray = self._line_ends and row and not head.startswith((b"\r\n", b"\n"))
+            if astray or (b"\r\n" in values.tobytes() and wild(values).any()):
+                raise InputError(
+                    f"{self._stream.name}, row {row}: the bytes are out of step. The file was "
+                    "written or copied as text, which changed its line feeds. Get a binary copy"
+                )
+
+    def _heads(self, size: int) -> list[bytes]:
+        self._held += self._stream.fill(self._buffer[self._held : size])
+        heads: list[bytes] = self._pattern.findall(self._buffer[: self._held].data)
+        return heads if not heads or heads[-1] else heads[:-1]
+
+    def _check_for_space(self, word: bytes, row: int, data: memoryview) -> None:
+        """gensim writes a space in a word as it is, and the rest would be read as numbers."""
+        if not (match := _REST_OF_WORD.match(data[:256])):
+            return
+        rest = b""
+        for part in match[0].split():
+            rest += b" " + part
+            values = data[len(rest) : len(rest) + self._width]
+            textual = "\ufffd" not in rest.decode(errors="replace")
+            # The vector's last bytes would have become the start of the next word.
+            displaced = bytes(data[self._width :][: len(rest)])
+            fits = len(displaced) == len(rest) and b" " not in displaced
+            if textual and fits and not wild(np.frombuffer(values, self._kind)).any():
+                raise InputError(
+                    f"{self._stream.name}, row {self._done + row}: the word {quoted(word + rest)} "
+                    "has a space, which word2vec's binary format cannot hold. Save the table as "
+                    "text, or pass the KeyedVectors to fastsim.convert"
+                )
 
 
 def read_binary(stream: Stream, request: Request) -> Source:
