@@ -24,10 +24,9 @@ from fastsim_store.sources.sample import bracket_delimiter, find_delimiter, is_v
 from fastsim_store.sources.vocabulary import given_words, labelled
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row, split_rows, usual
-from fastsim_store.text.floats import parse_fields, parse_listed
 from fastsim_store.text.headers import WORD_NAMES
 from fastsim_store.text.lines import CUT_SHORT, decoded, first_lines, line_batches, skipped
-from fastsim_store.text.numbers import is_missing, is_value
+from fastsim_store.text.numbers import is_missing, is_value, parse_fields, parse_listed
 from fastsim_store.text.streams import Stream
 
 _POINT = re.compile(r"\d[.,]\d")

@@ -13,8 +13,7 @@ from fastsim_store.errors import InputError
 from fastsim_store.sources.sample import is_vector, most_values, values_at_end
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import usual
-from fastsim_store.text.floats import parse_listed, parse_spaced
-from fastsim_store.text.numbers import NUMBER
+from fastsim_store.text.numbers import NUMBER, parse_listed, parse_spaced
 
 Tidy = tuple[list[bytes], NDArray[np.float32] | None]
 

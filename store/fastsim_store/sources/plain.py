@@ -31,9 +31,8 @@ from fastsim_store.sources.sample import (
 )
 from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
 from fastsim_store.text.cells import usual
-from fastsim_store.text.floats import parse_fields
 from fastsim_store.text.lines import CUT_SHORT, first_lines, line_batches, skipped
-from fastsim_store.text.numbers import NUMBER
+from fastsim_store.text.numbers import NUMBER, parse_fields
 from fastsim_store.text.streams import Stream
 
 _BLANK = re.compile(rb"[ \t]")

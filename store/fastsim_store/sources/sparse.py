@@ -13,9 +13,8 @@ from fastsim_store.sources.base import Block, Request, Source, check_shape, join
 from fastsim_store.sources.sample import counted
 from fastsim_store.sources.vocabulary import given_words, labelled
 from fastsim_store.support.display import quoted
-from fastsim_store.text.floats import parse_fields
 from fastsim_store.text.lines import CUT_SHORT, numbered_lines, skipped
-from fastsim_store.text.numbers import NUMBER
+from fastsim_store.text.numbers import NUMBER, parse_fields
 from fastsim_store.text.streams import Stream
 
 _PAIR = re.compile(rb"(\d{1,18}):([^:]+)")

@@ -18,8 +18,8 @@ from fastsim_store.sources.base import Block, Request
 from fastsim_store.support.arguments import described
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import as_path
-from fastsim_store.text.list_reader import ListReader
 from fastsim_store.text.streams import Stream, open_path
+from fastsim_store.text.word_lists import ListReader
 
 _INTEGER = re.compile(rb"0|-?[1-9]\d*")
 

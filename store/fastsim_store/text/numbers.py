@@ -1,15 +1,30 @@
-"""Numbers as people type them, with a decimal point or a decimal comma."""
+"""Decimal numbers: as people type them, with a point or a comma, and by the row.
 
+A row's values are rounded to float64 and then to float32, as NumPy does.
+"""
+
+import itertools
 import math
 import re
+import struct
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
+from fastsim_store.support.display import quoted
+from fastsim_store.support.pipeline import slices
 
 NUMBER = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.I)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"}
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+
+_FLOAT32_END = 2.0**128 - 2.0**103  # the least value that rounds to infinity
+_MINUS_ZERO = re.compile(rb"-(?<![eE]-)0(?![.\deE])")
+_SPACE_TO_COMMA = np.uint8(ord(",") - ord(" "))
+_AT_ONCE = 2**12  # numbers, which as Python objects then stay in the processor's cache
 
 
 def _numeral(decimal: str, group: str) -> re.Pattern[str]:
@@ -80,3 +95,78 @@ def _readings(cell: str) -> dict[str, float]:
     if _COMMA.fullmatch(cell):
         readings[","] = float(cell.replace(".", "").replace(",", ".")) / scale
     return {mark: value for mark, value in readings.items() if math.isfinite(value)}
+
+
+def parse_spaced(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
+    """None unless each row is `dim` numbers that fit float32, with one space or tab between."""
+    return _parse(rows, dim, _spaced_json)
+
+
+def parse_listed(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
+    """The same, for rows with commas between their numbers."""
+    return _parse(rows, dim, _listed_json)
+
+
+def _listed_json(rows: Sequence[bytes]) -> bytes:
+    return b"[[%b]]" % b"],[".join(rows)
+
+
+def _spaced_json(rows: Sequence[bytes]) -> bytes:
+    text = b"[[%b]]" % b"] [".join(rows).replace(b"\t", b" ")
+    if b"," in text:
+        return b""
+    codes = np.frombuffer(text, np.uint8)
+    commas: NDArray[np.uint8] = codes + (codes == ord(" ")).view(np.uint8) * _SPACE_TO_COMMA
+    return commas.tobytes()
+
+
+def _parse(
+    rows: Sequence[bytes], dim: int, as_json: Callable[[Sequence[bytes]], bytes]
+) -> NDArray[np.float32] | None:
+    """orjson is strict, rounds correctly, and is much faster than NumPy's or pandas' parser."""
+    import orjson
+
+    pack, packed = struct.Struct(f"{dim}d").pack, list[bytes]()
+    for some in slices(len(rows), max(1, _AT_ONCE // dim)):
+        text = as_json(rows[some])
+        if b"u" in text or b"l" in text:  # true and false would pass for numbers
+            return None
+        try:
+            packed += itertools.starmap(pack, orjson.loads(text))
+        except (ValueError, TypeError, struct.error):
+            return None
+    with np.errstate(over="ignore"):
+        vectors = np.frombuffer(b"".join(packed)).astype(np.float32).reshape(-1, dim)
+    if len(vectors) != len(rows) or not np.isfinite(vectors).all():
+        return None
+    # JSON's -0 is an integer, with no sign.
+    for row in np.flatnonzero((vectors == 0).any(axis=1)).tolist():
+        if _MINUS_ZERO.search(rows[row]):
+            exact = orjson.loads(as_json([_MINUS_ZERO.sub(b"-0.0", rows[row])]))[0]
+            vectors[row] = np.frombuffer(pack(*exact))
+    return vectors
+
+
+def parse_fields(fields: Sequence[bytes], where: str, word: bytes | None) -> NDArray[np.float32]:
+    """One row in any spelling, or an error that names the value at fault."""
+    if not b"".join(fields).isascii():  # a typographic minus, or no-break spaces as padding
+        fields = [f.replace("\u2212".encode(), b"-").replace(b"\xc2\xa0", b" ") for f in fields]
+    try:
+        values = np.array(list(map(float, fields)))
+        if (np.abs(values) < _FLOAT32_END).all() and b"_" not in b"".join(fields):
+            return values.astype(np.float32)
+    except ValueError:
+        pass
+    place, field = next(
+        (place, field)
+        for place, field in enumerate(map(bytes.strip, fields), 1)
+        if not NUMBER.fullmatch(field) or not abs(float(field)) < _FLOAT32_END
+    )
+    if NUMBER.fullmatch(field):
+        fault = f"{quoted(field)}, but values must be finite and fit in float32"
+    elif NUMBER.fullmatch(field.translate(None, b",. ")):
+        fault = f"{quoted(field)}. Save numbers with a decimal point and no thousands separator"
+    else:
+        fault = f"{quoted(field)}, not a number" if field else "missing"
+    owner = "" if word is None else f" of {quoted(word)}"
+    raise InputError(f"{where}: value {place}{owner} is {fault}")
