@@ -16,9 +16,9 @@ from fastsim.words.lookup import LookupLike
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.store import StoreLike
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import map_in_order, slices
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
+from fastsim_store.support.threads import map_in_order, slices
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,9 +22,9 @@ from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices, spans
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import slices, spans
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -18,9 +18,9 @@ from fastsim.tables import html_table, text_table
 from fastsim.words.lookup import LookupLike
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import spans
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,9 +14,9 @@ from fastsim.engine.rowset import Rows, RowSet
 from fastsim_store.format.index import ROW_BITS, ROW_MASK
 from fastsim_store.format.spelling import SENTENCEPIECE
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Resources
 from fastsim_store.support.scratch import ScratchArray
+from fastsim_store.support.threads import spans
 
 SHARE = 16  # the tables in memory take at most the budget over this
 _PLANNED_BYTES = 2**20  # every plan's fixed part has room for these

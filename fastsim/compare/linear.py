@@ -19,9 +19,9 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.store import Store, StoreLike
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import spans
 
 _ENTRY_BYTES = 150  # a row and its place as Python numbers, in lists
 _LEAST_FAN_IN, _MOST_FAN_IN = 4, 32

@@ -12,8 +12,8 @@ from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import serial_blas
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import map_in_order, spans
 from fastsim_store.support.resources import Resources, require_memory
+from fastsim_store.support.threads import map_in_order, spans
 
 _FIXED_BYTES = 3 * 2**20  # matching and sorting the stores' words
 _BLAS_BYTES = 2**21  # a thread's packing buffers

@@ -37,8 +37,8 @@ from fastsim.words.unknown import accept, check_unknown
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Resources, positive_int
+from fastsim_store.support.threads import spans
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -27,10 +27,9 @@ from fastsim.words.resolver import Texts
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import map_in_order, shared_out, slices
-from fastsim_store.support.progress import Advance
-from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.support.resources import Advance, Memory, Resources, require_memory
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import map_in_order, shared_out, slices
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -18,15 +18,15 @@ from numpy.typing import DTypeLike, NDArray
 from fastsim.engine.sorting import Ranks, SpillingSort, centred_ranks
 from fastsim_store.errors import FileError, InputError, InputTypeError
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.positional import read_at
-from fastsim_store.support.progress import Advance
 from fastsim_store.support.resources import (
+    Advance,
     Memory,
     Resources,
     require_memory,
 )
 from fastsim_store.support.scratch import TempDir
+from fastsim_store.support.threads import spans
 
 Array = NDArray[Any]
 Read = Callable[[int, int], Array]

@@ -13,8 +13,8 @@ from fastsim.search.results import text_column
 from fastsim.words.resolver import Texts
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import spans
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from fastsim.datasets.registry import Dataset, dataset_named
 from fastsim_store.errors import FileError, InputError, MissingFileError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import as_path
-from fastsim_store.support.user_cache import cache_folder as cache_folder
+from fastsim_store.support.paths import cache_folder as cache_folder
 
 DataDir = str | os.PathLike[str] | None
 

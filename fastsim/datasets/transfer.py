@@ -9,7 +9,7 @@ import pooch
 import requests
 from urllib3.exceptions import MaxRetryError
 
-from fastsim_store.support.progress import progress_bar
+from fastsim_store.support.resources import progress_bar
 
 PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds, before each new try
 _LONGEST_PAUSE = 60

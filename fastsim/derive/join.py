@@ -16,9 +16,9 @@ from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir
+from fastsim_store.support.threads import spans
 
 _HOW = {"concatenate": "joined side by side with", "average": "averaged with"}
 

@@ -21,8 +21,8 @@ from fastsim_store.sources.opening import open_source
 from fastsim_store.store import Store
 from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.support.pipeline import in_order, spans
 from fastsim_store.support.resources import Resources, require_memory
+from fastsim_store.support.threads import in_order, spans
 from fastsim_store.write.atomic import atomic_target
 from fastsim_store.write.writer import write_store
 

@@ -10,7 +10,7 @@ from fastsim.engine.gather import gather, gather_ascending
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.kernels.exact import Floats
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.support.pipeline import slices, spans
+from fastsim_store.support.threads import slices, spans
 
 _LEAST_GROUP = 64
 _MOST_GROUPS = 16

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastsim.kernels.exact import Doubles, Integers
 from fastsim.kernels.ranks import Int32s, fill_entries, fill_ranks, rank_sums
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 
 MOST_SCORES = 2**24  # a longer sort would keep Ctrl-C waiting
 _SUMMED_AT_ONCE = 2**14  # so that no sum overflows

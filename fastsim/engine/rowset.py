@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.scratch import ScratchArray
+from fastsim_store.support.threads import spans
 
 Rows = NDArray[np.int64]
 

@@ -23,8 +23,8 @@ from fastsim.kernels.screen import NOT_SYMMETRIC, ROOM_NEEDED, STRIP
 from fastsim.kernels.thresholds import SLOT_MASK, Hits, Thresholds, no_hits, sift_hits, split_pairs
 from fastsim.kernels.tiles import PANEL, ROW_MULTIPLE
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.support.pipeline import slices, spans
-from fastsim_store.support.progress import Advance
+from fastsim_store.support.resources import Advance
+from fastsim_store.support.threads import slices, spans
 
 _WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C
 _READING_WORK = 32  # reading a row takes about as long as multiplying it by so many queries

@@ -42,8 +42,8 @@ from fastsim.kernels.analogies import ADD
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Resources
+from fastsim_store.support.threads import slices
 
 _MOST_QUESTIONS = 2**15
 _QUESTION_BYTES = 200

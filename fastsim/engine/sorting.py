@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastsim_store.support.pipeline import map_in_order, spans
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import map_in_order, spans
 
 Array = NDArray[Any]
 Ranks = NDArray[np.int64]

@@ -45,7 +45,7 @@ from fastsim.kernels.screen import (
 from fastsim.kernels.thresholds import SLOT_BITS, Hits, Thresholds
 from fastsim_store.format import codes
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 
 _VALUES_AT_ONCE = 2**15
 

@@ -15,8 +15,8 @@ from fastsim.words.lookup import LookupLike
 from fastsim.words.texts import Texts
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, memory_bytes
+from fastsim_store.support.threads import spans
 
 _VALUES_AT_ONCE = 2**15
 

@@ -28,9 +28,9 @@ from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import map_in_order, slices
 from fastsim_store.support.resources import Resources, positive_int, require_memory
 from fastsim_store.support.scratch import ScratchArray
+from fastsim_store.support.threads import map_in_order, slices
 from fastsim_store.text.sheets import trimmed
 
 LexiconSource = TableSource | Iterable[str] | int | None

@@ -36,8 +36,8 @@ from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import as_path
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.support.threads import spans
 
 ALTERNATIVES = ("greater", "less", "two-sided")
 

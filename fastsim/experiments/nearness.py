@@ -17,8 +17,8 @@ from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import require_memory
+from fastsim_store.support.threads import slices
 
 TILE_BYTES = 2**21  # what `score_matrix` holds, with room for reading
 _BLOCK = 256

@@ -15,8 +15,8 @@ from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources, positive_int
+from fastsim_store.support.threads import slices
 
 
 @checked

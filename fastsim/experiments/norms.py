@@ -19,8 +19,8 @@ from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store, StoreLike, using
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.support.threads import slices
 
 
 class Norms(NamedTuple):

@@ -19,7 +19,7 @@ from fastsim.experiments.sheet import Sheet
 from fastsim_store.errors import InputError
 from fastsim_store.support.display import printable, spreadsheet_text
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 from fastsim_store.text.lines import whole_lines
 from fastsim_store.text.sheets import Cells
 from fastsim_store.text.streams import open_path

@@ -36,9 +36,9 @@ from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import PathLike
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import slices
 
 _OWN_COLUMNS = ("target", "condition", "word", "similarity", "distance")
 

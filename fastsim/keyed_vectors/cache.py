@@ -14,8 +14,8 @@ from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Request
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
+from fastsim_store.support.paths import cache_folder
 from fastsim_store.support.resources import Resources
-from fastsim_store.support.user_cache import cache_folder
 from fastsim_store.text.streams import reading
 from fastsim_store.write.atomic import atomic_target
 

@@ -35,9 +35,9 @@ from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.positional import bytes_at
 from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.threads import spans
 from fastsim_store.text.lines import check_encoding, line_batches, text_stream
 from fastsim_store.text.streams import open_path
 from fastsim_store.write.atomic import atomic_target

@@ -31,8 +31,8 @@ from fastsim.keyed_vectors.views import INTEGER, Key, typed
 from fastsim.search.analogy import rule_named
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import positive_int
+from fastsim_store.support.threads import slices
 
 Similar = Any  # a list of keys with their scores or, with topn=None, an array
 

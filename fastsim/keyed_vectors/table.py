@@ -28,8 +28,8 @@ from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller
 from fastsim_store.store import Store, StoreLike
 from fastsim_store.support.arguments import checked, described
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.threads import spans
 
 _SUMMED_AT_ONCE = 64
 

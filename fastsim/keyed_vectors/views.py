@@ -17,7 +17,7 @@ from fastsim.keyed_vectors.refusals import REWRITE, read_only
 from fastsim_store.errors import InputError, UnknownWordError
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.store import Store, WordList
-from fastsim_store.support.pipeline import spans
+from fastsim_store.support.threads import spans
 
 Key = str | int | np.integer[Any]
 INTEGER = (int, np.integer)

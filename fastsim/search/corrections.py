@@ -25,8 +25,8 @@ from fastsim.engine.searcher import Searcher
 from fastsim.kernels.exact import Doubles
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import slices, spans
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import slices, spans
 
 CSLS_NEIGHBOURS = 10
 _MOST_KEPT = 4

@@ -25,8 +25,8 @@ from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import positive_int
+from fastsim_store.support.threads import slices
 
 Groups = Iterable[Sequence[str]] | Sequence[str]  # pairs or triples of words, or a bare one
 

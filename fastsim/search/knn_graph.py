@@ -27,8 +27,8 @@ from fastsim_store.format.rows import OpenFile
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources, positive_int
+from fastsim_store.support.threads import slices
 from fastsim_store.write.atomic import atomic_target
 
 _LARGEST_TASK = 2048

@@ -12,8 +12,8 @@ from fastsim.words.resolver import Texts, resolve
 from fastsim.words.unknown import accept
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.threads import slices
 
 if TYPE_CHECKING:
     import pandas as pd

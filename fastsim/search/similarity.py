@@ -14,8 +14,8 @@ from fastsim.words.lookup import LookupLike
 from fastsim_store.format.rows import RowArray
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import map_in_order, slices
 from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.support.threads import map_in_order, slices
 
 LEAST_PAIRS = 2**10
 _AT_ONCE = 2**13

@@ -8,8 +8,8 @@ from fastsim.words.resolver import Texts, resolve
 from fastsim.words.unknown import accept
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.support.threads import slices
 
 _VALUES_AT_ONCE = 2**18
 _FIXED_BYTES = 2**21  # for composing, and for subwords

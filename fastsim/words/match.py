@@ -14,8 +14,8 @@ from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.format.suggestions import suggestions_for
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Memory, memory_bytes
+from fastsim_store.support.threads import slices
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,7 +21,7 @@ from fastsim.words.lookup import STEPS, Lookup
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 
 # Its words' ids and, unless all are 1, their weights.
 Phrase = tuple[tuple[int, ...], tuple[float, ...] | None]

@@ -23,8 +23,8 @@ from fastsim.words.texts import (
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.subwords import NGRAMS
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import slices, spans_within
 from fastsim_store.support.resources import Memory, memory_bytes
+from fastsim_store.support.threads import slices, spans_within
 
 LEAST_WORDS = 2**15  # fewer do not repay loading the kernels
 _STORED_BYTES_PER_WORD = 100  # that pass in the time of one look-up in the index

@@ -20,8 +20,8 @@ from fastsim_store.format.spelling import Spelling
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.support.pipeline import by_bytes, slices
 from fastsim_store.support.resources import Memory, Resources, memory_bytes, positive_int
+from fastsim_store.support.threads import by_bytes, slices
 
 _PIECE_BYTES = 2**20
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import fastsim
 from fastsim.cli.main import main
 from fastsim.engine.machine import kernel_name
-from fastsim_store.support.cores import usable_cores
+from fastsim_store.support.machine import usable_cores
 
 TABLE = "3 2\na 3 4\nb 0 0\na 0 1\n"
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from fastsim.engine import rowset
 from fastsim.engine.sorting import SpillingSort
-from fastsim_store.support.pipeline import map_in_order
 from fastsim_store.support.scratch import ScratchArray
+from fastsim_store.support.threads import map_in_order
 
 
 def ranks_of(keys, capacity, threads):

@@ -17,9 +17,9 @@ from fastsim.words.lookup import Lookup
 from fastsim.words.resolved import EXACT, SUBWORDS, UNKNOWN, Resolved
 from fastsim.words.resolver import resolve
 from fastsim_store.store import Store
-from fastsim_store.support.pipeline import slices
 from fastsim_store.support.resources import Resources
 from fastsim_store.support.scratch import ScratchArray
+from fastsim_store.support.threads import slices
 
 PAIR, QUESTION = ["word1", "word2"], ["a", "a_star", "b"]
 _BLOCK_VALUES = 2**18

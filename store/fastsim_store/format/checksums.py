@@ -10,8 +10,8 @@ from xxhash import xxh3_64_intdigest, xxh3_128
 from fastsim_store.format.hdf5_input import catalogue
 from fastsim_store.format.layout import Layout, chunk_rows
 from fastsim_store.format.rows import OpenFile, RowArray
-from fastsim_store.support.pipeline import shared_out
-from fastsim_store.support.progress import Advance
+from fastsim_store.support.resources import Advance
+from fastsim_store.support.threads import shared_out
 
 Checksums = NDArray[np.uint64]
 

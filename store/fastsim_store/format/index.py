@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 from fastsim_store.format.layout import bucket_bits
 from fastsim_store.format.rows import RowArray, Rows
 from fastsim_store.format.words import WordTable, batch_size
-from fastsim_store.support.pipeline import BYTES_PER_CHARACTER, by_bytes, slices
+from fastsim_store.support.threads import BYTES_PER_CHARACTER, by_bytes, slices
 
 Keys = NDArray[np.uint64]
 

@@ -18,7 +18,7 @@ from fastsim_store.format.checksums import chunk_count, read_chunk
 from fastsim_store.format.index import WordIndex
 from fastsim_store.format.layout import MAX_NGRAM, Layout
 from fastsim_store.format.rows import RowArray
-from fastsim_store.support.pipeline import spans_within
+from fastsim_store.support.threads import spans_within
 
 _FNV_START, _FNV_PRIME = 2166136261, np.uint32(16777619)
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fastsim_store.format.rows import Rows
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import STRING_BYTES
+from fastsim_store.support.threads import STRING_BYTES
 
 _MOST_SHOWN = 5
 _SAMPLE = 256

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.format.rows import RowArray, Rows
-from fastsim_store.support.pipeline import BYTES_PER_CHARACTER, STRING_BYTES, slices, spans_within
+from fastsim_store.support.threads import BYTES_PER_CHARACTER, STRING_BYTES, slices, spans_within
 
 _BATCH = 2**14
 _FEW = 200

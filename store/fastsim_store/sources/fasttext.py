@@ -14,8 +14,8 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_DIM, MAX_NGRAM, MAX_WORD_BYTES
 from fastsim_store.format.subwords import NGRAMS, NgramTable, SubwordData
 from fastsim_store.sources.base import Block, Request, Source, check_shape, recoded
-from fastsim_store.support.pipeline import spans
 from fastsim_store.support.positional import read_at
+from fastsim_store.support.threads import spans
 from fastsim_store.text.streams import Stream, reading, truncated
 
 MAGIC = struct.pack("<i", 793712314)

@@ -27,7 +27,7 @@ from fastsim_store.sources.base import (
 from fastsim_store.sources.vocabulary import numbered
 from fastsim_store.store import Store, blocks
 from fastsim_store.support.display import printable, quoted
-from fastsim_store.support.pipeline import spans
+from fastsim_store.support.threads import spans
 from fastsim_store.text.headers import WORD_NAMES
 from fastsim_store.text.streams import Stream
 

@@ -1,4 +1,4 @@
-"""Paths as callers give them."""
+"""Paths as callers give them, and the user's cache folder."""
 
 import os
 from pathlib import Path
@@ -22,3 +22,12 @@ def is_same_file(first: PathLike, second: PathLike) -> bool:
         return as_path(first, "a file").samefile(as_path(second, "a file"))
     except (OSError, ValueError):
         return False
+
+
+def cache_folder() -> Path:
+    """Where downloads, and stores that are made once and used again, are kept."""
+    if named := os.environ.get("FASTSIM_CACHE"):
+        return Path(named).expanduser()
+    import pooch
+
+    return Path(pooch.os_cache("fastsim"))

@@ -1,24 +1,52 @@
-"""The memory and threads that a call may use."""
+"""The memory and threads that a call may use, and its progress bar."""
 
 import math
 import numbers
 import os
 import re
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Self
 
 from fastsim_store.errors import BudgetError, InputError
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.cores import usable_cores
-from fastsim_store.support.memory_limits import default_budget
+from fastsim_store.support.machine import default_budget, usable_cores
 from fastsim_store.support.paths import as_path
-from fastsim_store.support.progress import Advance, progress_bar
 from fastsim_store.support.scratch import TempDir
+
+Advance = Callable[[int], object]
+
+_QUIET_SECONDS = 1.0
 
 Memory = int | float | str | None
 
 _MOST_THREADS = 1024
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
+
+
+@contextmanager
+def progress_bar(
+    show: bool | None, label: str, total: int | None, unit: str = "rows"
+) -> Iterator[Advance]:
+    """Yield a function that adds to the work done.
+
+    With `show=None` the bar appears only for long work, on a terminal or in a notebook.
+    """
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if show is None else show):
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        monitor_interval = 0  # tqdm's monitor thread would outlive the call
+
+    delay = 0 if show else _QUIET_SECONDS
+    with Bar(
+        desc=label, total=total, unit=f" {unit}", unit_scale=True, delay=delay, leave=False
+    ) as bar:
+        yield bar.update
 
 
 class Resources(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastsim_store.errors import FastsimError, InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
-from fastsim_store.support.pipeline import spans
+from fastsim_store.support.threads import spans
 from fastsim_store.text.streams import Stream
 
 MAGIC = b"\x93NUMPY"

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
 from fastsim_store.support.display import quoted
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 
 NUMBER = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.I)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"}

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from fastsim_store.format.layout import Layout, chunk_rows
 from fastsim_store.format.rows import OpenFile, RowArray
-from fastsim_store.support.pipeline import shared_out
 from fastsim_store.support.positional import Cursor, write_at
+from fastsim_store.support.threads import shared_out
 
 _SYNC_SECONDS = 0.05
 

@@ -10,8 +10,8 @@ from fastsim_store.format.layout import Layout, bucket_bits
 from fastsim_store.format.report import Oddity
 from fastsim_store.format.rows import RowArray
 from fastsim_store.format.words import WordTable, decoded, encoded
-from fastsim_store.support.pipeline import slices, spans
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import slices, spans
 from fastsim_store.write.hdf5_output import Output
 
 _LEAST_READ = 64

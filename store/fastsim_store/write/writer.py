@@ -21,8 +21,8 @@ from fastsim_store.format.rows import RowArray
 from fastsim_store.format.subwords import SubwordData, subword_layouts
 from fastsim_store.format.words import WordTable
 from fastsim_store.sources.base import Source
-from fastsim_store.support.pipeline import map_in_order, shared_out, slices, spans
 from fastsim_store.support.resources import Resources, require_memory
+from fastsim_store.support.threads import map_in_order, shared_out, slices, spans
 from fastsim_store.write.hdf5_output import Output, new_hdf5
 from fastsim_store.write.word_writer import WordWriter
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import fastsim
-from fastsim_store.support import cores, memory_limits
+from fastsim_store.support import machine
 from fastsim_store.support.resources import memory_bytes
 
 
@@ -26,7 +26,7 @@ def test_what_is_no_size(memory):
 
 def test_the_default_budget(monkeypatch):
     monkeypatch.delenv("FASTSIM_MEMORY", raising=False)
-    monkeypatch.setattr(memory_limits, "group_limits", lambda root: ())
+    monkeypatch.setattr(machine, "group_limits", lambda root: ())
     assert memory_bytes(None) == 256 * 2**20
     monkeypatch.setenv("FASTSIM_MEMORY", "20MB")
     assert memory_bytes(None) == 20_000_000
@@ -48,7 +48,7 @@ def test_the_default_budget(monkeypatch):
     ],
 )
 def test_container_quotas(tmp_path, group, files, quotas):
-    assert cores.quotas(system(tmp_path, group, files)) == quotas
+    assert machine.quotas(system(tmp_path, group, files)) == quotas
 
 
 @pytest.mark.parametrize(
@@ -63,9 +63,9 @@ def test_container_quotas(tmp_path, group, files, quotas):
     ],
 )
 def test_the_default_budget_in_a_container(tmp_path, monkeypatch, group, files, mebibytes):
-    limits = memory_limits.group_limits(system(tmp_path, group, files))
-    monkeypatch.setattr(memory_limits, "group_limits", lambda root: limits)
-    assert memory_limits.default_budget() == mebibytes * 2**20
+    limits = machine.group_limits(system(tmp_path, group, files))
+    monkeypatch.setattr(machine, "group_limits", lambda root: limits)
+    assert machine.default_budget() == mebibytes * 2**20
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="address space is read from /proc")
@@ -78,7 +78,7 @@ def test_the_default_budget_under_ulimit(monkeypatch, name, used):
     monkeypatch.setattr(
         resource, "getrlimit", lambda kind: [limits.get(kind, resource.RLIM_INFINITY)]
     )
-    assert memory_limits.default_budget() == 64 * 2**20
+    assert machine.default_budget() == 64 * 2**20
 
 
 def system(tmp_path, group, files):
@@ -92,5 +92,5 @@ def system(tmp_path, group, files):
 @pytest.mark.parametrize(("quotas", "usable"), [((), 3), ((2, 8), 2), ((8,), 3)])
 def test_cores_are_the_least_of_affinity_and_quotas(monkeypatch, quotas, usable):
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 2, 5}, raising=False)
-    monkeypatch.setattr(cores, "quotas", lambda root: quotas)
-    assert cores.usable_cores() == usable
+    monkeypatch.setattr(machine, "quotas", lambda root: quotas)
+    assert machine.usable_cores() == usable

@@ -5,7 +5,7 @@ import pytest
 
 import fastsim
 from fastsim_store.support import threads
-from fastsim_store.support.pipeline import by_bytes, in_order, spans_within
+from fastsim_store.support.threads import by_bytes, in_order, spans_within
 
 
 @pytest.fixture(params=[0, 1, 99])

@@ -8,7 +8,7 @@ import pandas as pd
 from fastsim.evaluation.report.grid import Entry, Grid, Summary, paragraphs, shown_rows
 from fastsim.evaluation.report.section import Section
 from fastsim_store.support.display import printable
-from fastsim_store.support.pipeline import slices
+from fastsim_store.support.threads import slices
 
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
