@@ -45,7 +45,8 @@ def demo_command(file: str | None, temp_dir: str | None, **resources: Any) -> No
 
 
 def _tour(store: "fastsim.Store", resources: dict[str, Any]) -> None:
-    words, question = _choose(store, _WORDS), _choose(store, _QUESTION)
+    words = _choose(store, _WORDS)
+    question = _choose(store, _QUESTION)
     with _step("Nearest neighbours by cosine"):
         click.echo(fastsim.neighbours(store, words, 5, **resources))
     with _step("An analogy"):
@@ -55,7 +56,8 @@ def _tour(store: "fastsim.Store", resources: dict[str, Any]) -> None:
             raise InputError("it has one dimension")
         halves = slice(store.dim // 2), slice(store.dim // 2, None)
         with _view(store, halves[0], resources) as a, _view(store, halves[1], resources) as b:
-            words, folder = _choose(a, _WORDS), store.path.parent
+            words = _choose(a, _WORDS)
+            folder = store.path.parent
             overlaps = fastsim.rank_overlap(a, b, words, 10, temp_dir=folder, **resources)
             correlations = fastsim.rank_correlation(a, b, words, temp_dir=folder, **resources)
         columns = ["word", "rank overlap of the top 10", "Spearman correlation of all ranks"]

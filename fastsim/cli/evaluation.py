@@ -298,7 +298,8 @@ def datasets_command(
     """
     from fastsim.datasets import download, registry
 
-    chosen, problems = registry.datasets_of(names), []
+    chosen = registry.datasets_of(names)
+    problems = []
     for dataset in chosen if fetch else []:
         try:
             download.fetch(dataset.name, data_dir)
@@ -327,11 +328,15 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
         return {name: given.pop(name) for name in names}
 
     targets = _targets(table, **taken("reports", "summaries", "items", "words"))
-    figures, figure_format = given.pop("figures"), given.pop("figure_format")
-    style, details, methods = given.pop("style"), given.pop("details"), given.pop("methods")
+    figures = given.pop("figures")
+    figure_format = given.pop("figure_format")
+    style = given.pop("style")
+    details = given.pop("details")
+    methods = given.pop("methods")
     choice = choice_arguments(**taken("by", "baseline", "held_out", "mix"))
     opening = given.pop("spelling"), given.pop("verify"), given
-    named, arguments = named_stores(stores), study_arguments(**given)
+    named = named_stores(stores)
+    arguments = study_arguments(**given)
     inputs = [task for task in arguments["tasks"] if isinstance(task, os.PathLike)]
     inputs += [given[name] for name in ("frequencies", "texts", "downstream") if given[name]]
     for path, _ in targets:

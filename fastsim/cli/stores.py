@@ -23,7 +23,8 @@ def info_command(store: "fastsim.Store | None", as_json: bool) -> None:
     from fastsim_store.support.resources import Resources
 
     facts, lines = ({}, []) if store is None else _described(store)
-    kernel, (memory, threads, *_) = kernel_name(), Resources.of()
+    kernel = kernel_name()
+    (memory, threads, *_) = Resources.of()
     facts |= {"memory": memory, "threads": threads, "kernel": kernel}
     lines += [
         ("budget", f"{memory / 2**20:.4g} MiB"),
@@ -37,7 +38,9 @@ def _described(store: "fastsim.Store") -> tuple[dict[str, Any], list[tuple[str, 
     from fastsim_store.format.codecs import NEWEST
     from fastsim_store.format.layout import FORMAT_VERSION
 
-    size, screen, spelling = store.path.stat().st_size, store.raw.screen, store.raw.spelling
+    size = store.path.stat().st_size
+    screen = store.raw.screen
+    spelling = store.raw.spelling
     report = store.report
     if spelling.tokenizer or not spelling.plain or report.spelling:
         report = dataclasses.replace(

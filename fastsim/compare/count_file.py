@@ -25,7 +25,8 @@ def read_counts(path: str, encoding: str | None) -> dict[str, float]:
 
 def counts_in(table: Table) -> list[tuple[str, float]]:
     """Each row's word and count, without a closing total."""
-    words, counts = table.find(*WORD_COLUMNS), table.find(*COUNT_COLUMNS)
+    words = table.find(*WORD_COLUMNS)
+    counts = table.find(*COUNT_COLUMNS)
     numeric = [column for column in table.numeric_columns() if column != words]
     # Some words are numbers, but not all of them. A mistyped count is named further on.
     numeric = [c for c in numeric if all(map(is_number, table.cells(c)))] or numeric
@@ -39,7 +40,8 @@ def counts_in(table: Table) -> list[tuple[str, float]]:
             f"{table.origin}: name the two columns to use 'word' and 'count', in a header"
         )
     _warn_if_grouped(table, counts)
-    listed, values = table.texts(words), table.numbers(counts)
+    listed = table.texts(words)
+    values = table.numbers(counts)
     closing = len(listed) > 1 and header_key(listed[-1]) in _TOTALS
     if closing and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-5):
         warn_skipped(table.origin, table.unit, [table.rows[-1].line], "the total of the others")

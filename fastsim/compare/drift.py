@@ -90,7 +90,8 @@ def drift(
     """
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
-    k, centre = positive_int(k, "k"), bool(centre)
+    k = positive_int(k, "k")
+    centre = bool(centre)
     if method == "neighbours" and (centre or unit):
         raise InputError('centre and unit apply only to method="alignment"')
     resources = Resources.of(memory, threads, progress, temp_dir)
@@ -110,7 +111,8 @@ def _changed(first: Rows, second: Rows) -> Doubles:
 def _after_alignment(
     pair: Pair, words: Selection, among: Among, centre: bool, unit: bool
 ) -> "pd.Series":
-    dims, resources = [pair.a.dim, pair.b.dim], pair.resources
+    dims = [pair.a.dim, pair.b.dim]
+    resources = pair.resources
     plan(dims, resources)
     moving = pair.shared(words) if counts_rows(words) else pair.ask(words)
     same = counts_rows(words) and counts_rows(among) and words == among

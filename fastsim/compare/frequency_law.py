@@ -90,17 +90,22 @@ def frequency_law(
     >>> round(fastsim.frequency_law("minilm.h5", 10, frequencies=words).exponent, 2)
     0.4
     """
-    k, metric = positive_int(k, "k"), check_metric(metric)
+    k = positive_int(k, "k")
+    metric = check_metric(metric)
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened, ScratchArray(float, temp_dir) as ranks:
-        chosen, counted = candidate_rows(opened, among, lookup), None
+        chosen = candidate_rows(opened, among, lookup)
+        counted = None
         if frequencies is not None:
             counted = _counts(opened, frequencies, lookup)
             chosen = RowSet.of(counted[0][chosen.contains(counted[0])])
         with usable_rows(opened, chosen, metric, temp_dir) as rows:
             _fill_ranks(ranks, rows, counted)
-            k, done = min(k, len(rows) - 1), 0
-            own, means, searched = np.empty(len(rows)), np.empty(len(rows)), rows.read(0, len(rows))
+            k = min(k, len(rows) - 1)
+            done = 0
+            own = np.empty(len(rows))
+            means = np.empty(len(rows))
+            searched = rows.read(0, len(rows))
             searcher = Searcher(opened, resources)
             for asked, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
                 for start, stop in spans(len(asked), 1 + _ENTRIES_AT_ONCE // k):
@@ -152,7 +157,8 @@ def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles]
         rarity = -counted[1][np.searchsorted(counted[0], listed)]
         if rarity.min() == rarity.max():
             raise InputError("frequencies is constant over these words, so it gives them no order")
-        order, by_position = np.argsort(rarity), np.empty(len(rows))
+        order = np.argsort(rarity)
+        by_position = np.empty(len(rows))
         by_position[order] = (centred_ranks(rarity[order], 0, len(rows)) + len(rows) + 1) / 2
     for start, stop in spans(len(rows), ROWS_AT_ONCE):
         values = np.arange(start, stop) + 1 if counted is None else by_position[start:stop]
@@ -166,5 +172,6 @@ def _fit_logs(x: Doubles, y: Doubles) -> tuple[float, float]:
     xx = xy = 0.0
     for part in parts:
         gaps = np.log(x[part]) - x_mean
-        xx, xy = xx + (gaps * gaps).sum(), xy + (gaps * (np.log(y[part]) - y_mean)).sum()
+        xx = xx + (gaps * gaps).sum()
+        xy = xy + (gaps * (np.log(y[part]) - y_mean)).sum()
     return float(xy / xx), float(y_mean - xy / xx * x_mean)

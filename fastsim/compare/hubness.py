@@ -95,7 +95,8 @@ def hubness(
     >>> round(found.skewness, 1), found.hubs["word"][0]
     (5.0, '[unused371]')
     """
-    k, metric = positive_int(k, "k"), check_metric(metric)
+    k = positive_int(k, "k")
+    metric = check_metric(metric)
     resources = Resources.of(memory, threads, progress, temp_dir)
     with (
         using(store) as opened,
@@ -107,7 +108,8 @@ def hubness(
         for _, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
             for start, stop in spans(found.size, _ENTRIES_AT_ONCE):
                 rowset.add(counts, found.reshape(-1)[start:stop], 1)
-        histogram, hubs = Counter[int](), []
+        histogram = Counter[int]()
+        hubs = []
         for block in row_blocks(rows):
             occurrences = rowset.take(counts, block)
             histogram.update(occurrences.tolist())

@@ -33,7 +33,9 @@ class Workspace(ExitStack):
 
     def __init__(self, resources: Resources) -> None:
         super().__init__()
-        self.resources, self.files, self._taken = resources, 0, 0
+        self.resources = resources
+        self.files = 0
+        self._taken = 0
 
     @property
     def held(self) -> int:
@@ -75,7 +77,8 @@ class Workspace(ExitStack):
 
 def spelt_alike(a: Store, b: Store) -> bool:
     """If so, keys are compared as they are, those that spell no word included."""
-    first, second = a.raw.spelling, b.raw.spelling
+    first = a.raw.spelling
+    second = b.raw.spelling
     return first == second or (first.plain and second.plain)
 
 
@@ -133,9 +136,11 @@ class Join:
 
     def _confirm(self, a: Store, b: Store, start: int, stop: int) -> None:
         guesses = rowset.read(self._table, start, stop).astype(np.int64) - 1
-        rows, guesses = start + np.flatnonzero(guesses >= 0), guesses[guesses >= 0]
+        rows = start + np.flatnonzero(guesses >= 0)
+        guesses = guesses[guesses >= 0]
         if (wrong := ~a.raw.words.same(rows, b.raw.words, guesses)).any():
-            rows, guesses = rows[wrong], guesses[wrong]
+            rows = rows[wrong]
+            guesses = guesses[wrong]
             rowset.add(self._table, rows, partners_by_word(a, b, rows) - guesses)
 
 
@@ -156,7 +161,8 @@ def new_join(a: Store, b: Store, space: Workspace) -> Join:
     join = Join(a, b, space)
     if join.kept_bytes <= KEPT_BYTES:
         joins = a.raw.kept.setdefault(_KeptJoins, _KeptJoins())
-        joins[_name(a, b)], total = join, 0
+        joins[_name(a, b)] = join
+        total = 0
         for name, kept in reversed(joins.copy().items()):
             if (total := total + kept.kept_bytes) > KEPT_BYTES:
                 joins.pop(name, None)
@@ -175,7 +181,8 @@ def _name(a: Store, b: Store) -> Hashable:
 
 def _equal_hashes(a: Store, b: Store, step: int) -> Iterator[tuple[Rows, Rows]]:
     """Merge the two sorted indexes. A row of `a` gets the first row of `b` that has its hash."""
-    ours, theirs = a.raw.arrays[_KEYS], b.raw.arrays[_KEYS]
+    ours = a.raw.arrays[_KEYS]
+    theirs = b.raw.arrays[_KEYS]
     done = passed = 0
     while done < len(ours) and passed < len(theirs):
         keys = ours.read(done, min(done + step, len(ours)))[:, 0]
@@ -189,4 +196,5 @@ def _equal_hashes(a: Store, b: Store, step: int) -> Iterator[tuple[Rows, Rows]]:
         found = others[places] ^ hashes[:count]  # only a row is left if the hashes are equal
         equal = found <= ROW_MASK
         yield (keys[:count][equal] & ROW_MASK).astype(np.int64), found[equal].astype(np.int64)
-        done, passed = done + count, passed + (int(places[-1]) if count == len(keys) else step)
+        done = done + count
+        passed = passed + (int(places[-1]) if count == len(keys) else step)

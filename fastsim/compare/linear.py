@@ -24,7 +24,8 @@ from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import spans
 
 _ENTRY_BYTES = 150  # a row and its place as Python numbers, in lists
-_LEAST_FAN_IN, _MOST_FAN_IN = 4, 32
+_LEAST_FAN_IN = 4
+_MOST_FAN_IN = 32
 
 
 def chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
@@ -150,9 +151,11 @@ def procrustes(
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, "dot", lookup, unknown) as pair:
         sums = shared_moments(pair, words, spread=standardise)
-    x_square, y_square = np.trace(sums.xx), np.trace(sums.yy)
+    x_square = np.trace(sums.xx)
+    y_square = np.trace(sums.yy)
     if standardise:
-        product, squares = sums.xy / math.sqrt(x_square * y_square), 2.0
+        product = sums.xy / math.sqrt(x_square * y_square)
+        squares = 2.0
     else:
         product = sums.raw_xy()
         of_means = sums.x_mean @ sums.x_mean + sums.y_mean @ sums.y_mean
@@ -163,7 +166,9 @@ def procrustes(
 
 def sorted_by_word(pair: Pair, rows: RowSet, memory: int) -> ScratchArray:
     """A merge sort of the first store's rows, by code point."""
-    runs, merged, ends = pair.file(np.int64), pair.file(np.int64), pair.file(np.int64)
+    runs = pair.file(np.int64)
+    merged = pair.file(np.int64)
+    ends = pair.file(np.int64)
     for block in row_blocks(rows, 1 + memory // (2 * _ENTRY_BYTES)):
         for words in pair.word_batches(block, memory, _ENTRY_BYTES):
             runs.append(block[sorted(range(len(words)), key=words.__getitem__)])

@@ -18,7 +18,8 @@ from fastsim_store.support.threads import map_in_order, spans
 _FIXED_BYTES = 3 * 2**20  # matching and sorting the stores' words
 _BLAS_BYTES = 2**21  # a thread's packing buffers
 _SOLVER_MATRICES = 7
-_LEAST_BLOCK, _LARGEST_BLOCK = 64, 4096
+_LEAST_BLOCK = 64
+_LARGEST_BLOCK = 4096
 
 
 class Side(NamedTuple):
@@ -54,7 +55,8 @@ class Moments:
     @classmethod
     def of(cls, x: Doubles, y: Doubles, squares: bool) -> "Moments":
         """Centres `x` and `y` in place."""
-        x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
+        x_mean = x.mean(axis=0)
+        y_mean = y.mean(axis=0)
         x -= x_mean
         y -= y_mean
         xx, yy = (side.T @ side if squares else np.empty((0, 0)) for side in (x, y))
@@ -62,7 +64,8 @@ class Moments:
 
     def absorb(self, other: "Moments") -> None:
         """The pairwise update of Chan, Golub and LeVeque. It overwrites `other`."""
-        dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
+        dx = other.x_mean - self.x_mean
+        dy = other.y_mean - self.y_mean
         share = other.count / (self.count + other.count)
         for ours, theirs, left, right in (
             (self.xx, other.xx, dx, dx),
@@ -99,8 +102,10 @@ def plan(
 ) -> tuple[int, int]:
     """The rows in a block and the threads, or a refusal of the budget. The caller has `held`."""
     x, y = (*dims, 0)[:2]
-    budget, matrices = resources.memory, 8 * (x * y + squares * (x**2 + y**2))
-    fixed, row = _FIXED_BYTES + parts * matrices, 12 * (x + y)
+    budget = resources.memory
+    matrices = 8 * (x * y + squares * (x**2 + y**2))
+    fixed = _FIXED_BYTES + parts * matrices
+    row = 12 * (x + y)
     thread = _BLAS_BYTES + matrices + _LEAST_BLOCK * row
     solver = _BLAS_BYTES + _SOLVER_MATRICES * 8 * max(dims) ** 2
     require_memory(budget, fixed + max(thread, solver), "Gram matrices of these dimensions")

@@ -62,7 +62,8 @@ class Shared:
     def of(cls, a_rows: Rows, b_rows: Rows, unscored: int = 0) -> Self:
         """Neither may name a row twice."""
         order = np.argsort(a_rows)
-        a_rows, partners = a_rows[order], np.append(b_rows[order], -1)
+        a_rows = a_rows[order]
+        partners = np.append(b_rows[order], -1)
 
         def partners_of(rows: Rows) -> Rows:
             found: Rows = partners[_places(a_rows, rows)]
@@ -104,7 +105,9 @@ class Asked:
     """Its items are the usable texts, once for each pair of vectors, in the order of the rows."""
 
     def __init__(self, found: list[Resolved], usable: NDArray[np.bool_], metric: str) -> None:
-        self._all, self._usable, self._metric = found, np.flatnonzero(usable), metric
+        self._all = found
+        self._usable = np.flatnonzero(usable)
+        self._metric = metric
         a_ids, b_ids = (one.ids[self._usable] for one in found)
         pairs = a_ids * (b_ids.max(initial=0) + 1) + b_ids
         _, firsts, self._items = np.unique(pairs, return_index=True, return_inverse=True)
@@ -159,7 +162,8 @@ class Pair(Workspace):
         unknown: str = "error",
     ) -> None:
         super().__init__(resources)
-        self.metric, self._unknown = check_metric(metric), check_unknown(unknown)
+        self.metric = check_metric(metric)
+        self._unknown = check_unknown(unknown)
         self._join: join.Join | None = None
         with ExitStack() as opened:
             self.a, self.b = self.stores = tuple(opened.enter_context(using(s)) for s in (a, b))
@@ -214,7 +218,8 @@ class Pair(Workspace):
         return np.fromiter(words, object, len(shared))
 
     def _resolve(self, words: Any, name: str, lookup: LookupLike) -> list[Resolved]:
-        texts, memory = text_list(words, name), self.resources.memory
+        texts = text_list(words, name)
+        memory = self.resources.memory
         return [resolve(s, texts, lookup, name=name, memory=memory) for s in self.stores]
 
     def _require_any(self, count: int, where: str) -> None:
@@ -251,7 +256,8 @@ class Pair(Workspace):
         label = NORM_COLUMNS.get(self.metric), len(rows), limit
         if (reusable := counted or selection is None) and (kept := whole.selections.get(label)):
             return kept  # type: ignore[no-any-return]
-        files, shared = self.files, self._marked(rows, whole.partners_of, limit)
+        files = self.files
+        shared = self._marked(rows, whole.partners_of, limit)
         if reusable and self.files == files:
             whole.keep(label, shared)
         return shared
@@ -267,7 +273,8 @@ class Pair(Workspace):
 
     def _marked(self, rows: RowSet, partners_of: Callable[[Rows], Rows], limit: int) -> Shared:
         sizes = [len(self.a), min(limit, len(self.b))]
-        unscored, step = 0, min(2**16, max(ROWS_AT_ONCE, self.resources.memory // 2**10))
+        unscored = 0
+        step = min(2**16, max(ROWS_AT_ONCE, self.resources.memory // 2**10))
         with Workspace(self.resources) as passing:
             marks = [passing.table(np.uint8, size) for size in sizes]
             for block in row_blocks(rows, step):

@@ -50,7 +50,8 @@ _HELD_BYTES = 40  # for each pair and store: its score, an entry to sort, and it
 
 def plan_tiles(pair: Pair) -> tuple[int, int, int]:
     """The side of a tile, the threads, and the bytes left. Tiles get at most half the budget."""
-    dim, budget = max(store.dim for store in pair.stores), pair.resources.memory
+    dim = max(store.dim for store in pair.stores)
+    budget = pair.resources.memory
 
     def tile_bytes(side: int) -> int:
         return 2**20 + 12 * side * dim + 32 * side**2
@@ -65,7 +66,8 @@ def plan_tiles(pair: Pair) -> tuple[int, int, int]:
 
 def rankings_for(pair: Pair, shared: Shared, count: int) -> "HeldRankings | SpilledRankings":
     """Either correlates `batch` words at a time, each with the positions that it leaves out."""
-    size, (_, workers, spare) = len(shared), plan_tiles(pair)
+    size = len(shared)
+    (_, workers, spare) = plan_tiles(pair)
     for threads in range(workers, 0, -1) if size <= MOST_SCORES else []:
         room = spare - size * (_ORDER_BYTES + threads * _THREAD_BYTES)
         fit = room // (size * _WORD_BYTES + 8 * (pair.a.dim + pair.b.dim))
@@ -79,26 +81,32 @@ class HeldRankings:
     """Each store is read in the order of its own rows, and the ranks are lined up afterwards."""
 
     def __init__(self, pair: Pair, shared: Shared, batch: int, threads: int) -> None:
-        self.batch, self._pair, self._sorters = batch, pair, threads
+        self.batch = batch
+        self._pair = pair
+        self._sorters = threads
         a_rows, b_rows = shared.read(0, len(shared))
         self._order = np.argsort(b_rows)
-        self._partners, self._rows = b_rows, (a_rows, shared.in_b.read(0, len(shared)))
+        self._partners = b_rows
+        self._rows = (a_rows, shared.in_b.read(0, len(shared)))
         self._scores = np.empty((batch, len(shared)))
         self._ranks = np.empty((batch, len(shared)), np.int32)
 
     def correlate(
         self, words: Sequence[str], vectors: list[Floats], left_out: list[Rows]
     ) -> list[float]:
-        size, sums = len(self._order), dict[int, list[int]]()
+        size = len(self._order)
+        sums = dict[int, list[int]]()
 
         def rank_in_a(some: range) -> None:
-            entries, ranks = np.empty(size, np.int64), np.empty(size, np.int32)
+            entries = np.empty(size, np.int64)
+            ranks = np.empty(size, np.int32)
             for word in some:
                 rank_scores(self._scores[word], entries, ranks, left_out[word])
                 ranks.take(self._order, out=self._ranks[word], mode="clip")
 
         def rank_in_b(some: range) -> None:
-            entries, ranks = np.empty(size, np.int64), np.empty(size, np.int32)
+            entries = np.empty(size, np.int64)
+            ranks = np.empty(size, np.int32)
             for word in some:
                 places = self._rows[1].searchsorted(self._partners[left_out[word]])
                 rank_scores(self._scores[word], entries, ranks, places)
@@ -112,8 +120,10 @@ class HeldRankings:
         return [from_sums(sums[at], _names(self._pair, word)) for at, word in enumerate(words)]
 
     def _score(self, side: int, queries: Floats) -> None:
-        (width, workers, _), rows = plan_tiles(self._pair), self._rows[side]
-        stored, step = self._pair.stores[side].raw.vectors, 2 * width
+        (width, workers, _) = plan_tiles(self._pair)
+        rows = self._rows[side]
+        stored = self._pair.stores[side].raw.vectors
+        step = 2 * width
 
         def score(number: int) -> None:
             block = gather(stored, rows[number * step : (number + 1) * step])
@@ -128,13 +138,17 @@ class SpilledRankings:
     batch = _SPILLED_WORDS
 
     def __init__(self, pair: Pair, shared: Shared) -> None:
-        self._pair, self._size, self._sides = pair, len(shared), pair.sides(shared)
+        self._pair = pair
+        self._size = len(shared)
+        self._sides = pair.sides(shared)
         self._scores = pair.file(float), pair.file(float)
 
     def correlate(
         self, words: Sequence[str], vectors: list[Floats], left_out: list[Rows]
     ) -> list[float]:
-        pair, size, (width, workers, _) = self._pair, self._size, plan_tiles(self._pair)
+        pair = self._pair
+        size = self._size
+        (width, workers, _) = plan_tiles(self._pair)
 
         def score(part: slice) -> None:
             for scores, queries, side in zip(self._scores, vectors, self._sides, strict=True):
@@ -226,9 +240,11 @@ def rank_correlation(
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, metric, lookup, unknown) as pair:
         plan_tiles(pair)
-        asked, shared = pair.ask(words), pair.shared(among, "among")
+        asked = pair.ask(words)
+        shared = pair.shared(among, "among")
         own_places = shared.locate(0, asked.own_rows(shared))[0]
-        rankings, values = rankings_for(pair, shared, len(asked)), list[float]()
+        rankings = rankings_for(pair, shared, len(asked))
+        values = list[float]()
         with resources.progress_bar("Correlating", len(asked), "words") as advance:
             for part in slices(len(asked), rankings.batch):
                 left_out = [distinct(places[places >= 0]) for places in own_places[part]]
@@ -287,13 +303,16 @@ def rsa(
         plan_tiles(pair)
         if isinstance(words, numbers.Number):
             shared = pair.shared(words)
-            sides, count = pair.sides(shared), len(shared)
+            sides = pair.sides(shared)
+            count = len(shared)
         else:
             asked = pair.ask(words)
-            sides, count = asked.sides(), len(asked)
+            sides = asked.sides()
+            count = len(asked)
         if count < 3:
             raise InputError(f"rsa needs at least 3 different words, not {count}")
-        size, (side, workers, spare) = count * (count - 1) // 2, plan_tiles(pair)
+        size = count * (count - 1) // 2
+        (side, workers, spare) = plan_tiles(pair)
         names = [f"the {metric} score of those words in {store.path}" for store in pair.stores]
 
         def score(tile: Tile) -> list[Doubles]:
@@ -320,12 +339,16 @@ class _HeldPairs:
     """As `RankedPairs`, for float64 scores that fit in memory."""
 
     def __init__(self, size: int, threads: int, advance: Advance) -> None:
-        self._scores, self._count = np.empty((2, size)), 0
-        self._threads, self._advance = threads, advance
+        self._scores = np.empty((2, size))
+        self._count = 0
+        self._threads = threads
+        self._advance = advance
 
     def append(self, x: Doubles, y: Doubles) -> None:
         part = slice(self._count, self._count + len(x))
-        self._scores[0, part], self._scores[1, part], self._count = x, y, part.stop
+        self._scores[0, part] = x
+        self._scores[1, part] = y
+        self._count = part.stop
         self._advance(len(x))
 
     def correlation(self, *names: str) -> float:

@@ -87,7 +87,8 @@ def agreement_by_word(
 def _of_some(
     pair: Pair, count: int, queries: Queries, candidates: Shared, k: int, agree: Agree
 ) -> Doubles:
-    k, values = min(k, len(candidates)), np.empty(count)
+    k = min(k, len(candidates))
+    values = np.empty(count)
     step = max(1, min(count, pair.resources.memory // 12 // (_ENTRY_BYTES * k)))
 
     def search(side: int, source: QuerySource, left_out: Rows) -> Rows:
@@ -103,7 +104,8 @@ def _of_some(
     with pair.resources.progress_bar("Comparing", count, "words") as advance:
         for part in slices(count, step):
             (of_a, of_b), own = queries(part)
-            in_a, in_b = search(0, of_a, own), search(1, of_b, candidates.partners_of(own))
+            in_a = search(0, of_a, own)
+            in_b = search(1, of_b, candidates.partners_of(own))
             for some in slices(len(own), 1 + _ENTRIES_AT_ONCE // k):
                 translated = candidates.partners_of(in_a[some])
                 values[part][some] = _compare(pair, translated, in_b[some], agree)
@@ -113,8 +115,11 @@ def _of_some(
 
 def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
     """Among themselves, which takes half the work. The second store's lists wait on disk."""
-    k, values, done = min(k, len(words)), np.empty(len(words)), 0
-    waiting, starts = pair.file(np.int32), pair.table(np.int64, len(pair.b))
+    k = min(k, len(words))
+    values = np.empty(len(words))
+    done = 0
+    waiting = pair.file(np.int32)
+    starts = pair.table(np.int64, len(pair.b))
 
     def keep(resources: Resources) -> None:
         lists = Searcher(pair.b, resources).neighbour_lists(words.in_b, k, pair.metric, words.in_b)
@@ -138,7 +143,8 @@ def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
 
 def _compare(pair: Pair, first: Rows, second: Rows, agree: Agree) -> Doubles:
     """With too few candidates, a query that is one of them has a shorter list."""
-    widths, values = (first >= 0).sum(axis=1), np.empty(len(first))
+    widths = (first >= 0).sum(axis=1)
+    values = np.empty(len(first))
     if not widths.all():
         raise InputError(f"{pair} share no other word to be a neighbour")
     for width in set(widths.tolist()):

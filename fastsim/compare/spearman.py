@@ -41,7 +41,9 @@ _BYTES_PER_VALUE = 80  # a key and a value twice over, their order, and the maki
 _BYTES_PER_THREAD = 2**19
 _LARGEST_PIECE = 2**21  # larger ones sort no faster, and would keep Ctrl-C waiting
 _COPY_STEP = 2**18
-_LIMB_BITS, _DOT_STEP = 23, 2**13  # so that no sum overflows, for ranks up to 2**47
+# So that no sum overflows, for ranks up to 2**47.
+_LIMB_BITS = 23
+_DOT_STEP = 2**13
 
 
 class Series(NamedTuple):
@@ -117,7 +119,8 @@ def _reader(values: Any) -> Iterator[Read]:
 
 def _file_is_mapped(whole: "np.memmap[Any, Any]") -> bool:
     """False if the map's file has no name, or has been removed or replaced since."""
-    mapping, path = whole.base, whole.filename
+    mapping = whole.base
+    path = whole.filename
     if not (isinstance(mapping, mmap.mmap) and path and os.path.isfile(path)):
         return False
     if (maps := Path("/proc/self/maps")).exists():
@@ -136,11 +139,13 @@ def _read_view(file: Any, view: Array, offset: int, start: int, stop: int) -> Ar
             raise FileError(f"{file.name} is shorter than its memory map")
         return out
 
-    out, stride = np.empty(stop - start, view.dtype), view.strides[0]
+    out = np.empty(stop - start, view.dtype)
+    stride = view.strides[0]
     if stride == view.itemsize:
         return fill(out, start * stride)
     for first, end in spans(len(out), max(1, _STRIDED_BYTES // max(1, abs(stride)))):
-        begin, reach = (start + first) * stride, (end - first - 1) * stride
+        begin = (start + first) * stride
+        reach = (end - first - 1) * stride
         data = fill(np.empty(abs(reach) + view.itemsize, np.uint8), begin + min(0, reach))
         out[first:end] = np.ndarray(end - first, view.dtype, data, -min(0, reach), (stride,))
     return out
@@ -186,7 +191,8 @@ class RankedPairs(ExitStack):
         budget, threads, _, temp_dir = resources
         require_memory(budget, LEAST_MEMORY, "a rank correlation")
         require_pairs(size)
-        self._advance, self._count = advance, 0
+        self._advance = advance
+        self._count = 0
         self._sorts: list[SpillingSort] = []
         threads = max(1, min(threads, budget // (8 * LEAST_MEMORY)))
         self.capacity = _capacity(budget // threads)
@@ -198,11 +204,13 @@ class RankedPairs(ExitStack):
             self._sorts.append(self.enter_context(sort))
 
     def append(self, x: Array, y: Array) -> None:
-        start, self._count = self._count, self._count + len(x)
+        start = self._count
+        self._count = self._count + len(x)
         if self._sorts:
             self._sorts[0].write(start, x, y)
         else:
-            self._held[0][start : self._count], self._held[1][start : self._count] = x, y
+            self._held[0][start : self._count] = x
+            self._held[1][start : self._count] = y
         self._advance(len(x))
 
     def correlation(self, x_name: str, y_name: str) -> float:
@@ -221,7 +229,8 @@ class RankedPairs(ExitStack):
         return [_dot(x_ranks, x_ranks), _dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)]
 
     def _sums_on_disk(self) -> list[int]:
-        (by_x, by_y), totals = self._sorts, [0, 0, 0]
+        (by_x, by_y) = self._sorts
+        totals = [0, 0, 0]
 
         def pass_on(position: int, x_ranks: Ranks, y_values: Array) -> list[int]:
             by_y.write(position, y_values, x_ranks)
@@ -248,7 +257,8 @@ def _dot(a: Array, b: Array) -> int:
 
     total = 0
     for start, stop in spans(len(a), _DOT_STEP):
-        (a_high, a_low), (b_high, b_low) = limbs(a[start:stop]), limbs(b[start:stop])
+        (a_high, a_low) = limbs(a[start:stop])
+        (b_high, b_low) = limbs(b[start:stop])
         total += int(a_high @ b_high) << 2 * _LIMB_BITS
         total += (int(a_high @ b_low) + int(a_low @ b_high)) << _LIMB_BITS
         total += int(a_low @ b_low)

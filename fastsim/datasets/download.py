@@ -49,7 +49,8 @@ def locate(file: str, data_dir: DataDir = None) -> Path:
     'ratings.txt'
     """
     name, _, member = str(file).partition("/")
-    dataset, folder = dataset_named(name), named_folder(data_dir)
+    dataset = dataset_named(name)
+    folder = named_folder(data_dir)
     if member not in dataset.files:
         raise InputError(f"there is no file {file!r}; {name} has {', '.join(dataset.files):.300}")
     if folder is None:
@@ -86,7 +87,8 @@ def fetch(name: str, data_dir: DataDir = None, *, progress: bool | None = None) 
     >>> fastsim.datasets.fetch("rg65").name
     'rg65'
     """
-    dataset, folder = dataset_named(name), data_folder(data_dir)
+    dataset = dataset_named(name)
+    folder = data_folder(data_dir)
     for member in dataset.files:
         _download(dataset, member, folder, progress)
     return folder / name
@@ -108,7 +110,9 @@ def _is_intact(path: Path, digest: str) -> bool:
 
 
 def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None = None) -> Path:
-    path, digest, url = folder / dataset.name / member, dataset.files[member], dataset.url(member)
+    path = folder / dataset.name / member
+    digest = dataset.files[member]
+    url = dataset.url(member)
     if _is_intact(path, digest):
         return path
     import requests

@@ -143,7 +143,8 @@ def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
     def allowed(candidate: str) -> bool:
         return kind in (None, candidate)
 
-    probe, answer = table.find(*_PROBE_NAMES), table.find(*_ANSWER_NAMES)
+    probe = table.find(*_PROBE_NAMES)
+    answer = table.find(*_ANSWER_NAMES)
     if allowed("choices") and probe is not None and answer is not None:
         others = [column for column in range(table.width) if column not in (probe, answer)]
         choices = [column for column in others if _CHOICE_NAME.fullmatch(keys[column])]
@@ -188,7 +189,8 @@ def _choice_columns(
     places = sorted(words + numbers)
     if places and places[0] in numbers and (len(table) > 1 or len(places) > 5):
         numbering = table.counts_rows(places[0])
-        places, numbers = places[numbering:], numbers[numbering:]
+        places = places[numbering:]
+        numbers = numbers[numbering:]
     if len(places) <= (3 if asked else 4):
         return []
     name = table.header[places[-1]] if table.header else ""
@@ -210,7 +212,8 @@ def _named(table: Table, spellings: Sequence[tuple[str, ...]]) -> list[int]:
 def answer_place(cells: list[str]) -> int | None:
     """Which choice the last cell names: by its word, its number from 1 or its letter."""
     *choices, answer = cells[1:]
-    folded, mark = [choice.casefold() for choice in choices], answer.casefold()
+    folded = [choice.casefold() for choice in choices]
+    mark = answer.casefold()
     if answer and mark in folded:
         return choices.index(answer) if answer in choices else folded.index(mark)
     mark = re.sub(r"[.,]0+$", "", mark).strip("().")

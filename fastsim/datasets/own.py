@@ -178,7 +178,8 @@ def read_task(
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     fields: dict[str, Any]
     if path and path.suffix.lower() == ".qst":
-        kind, fields = "choices", {"items": read_toefl(path, encoding)}
+        kind = "choices"
+        fields = {"items": read_toefl(path, encoding)}
     else:
         columns = None if columns is None else column_list(columns)
         names = NAMES | {column for column in columns or () if not column.isdecimal()}
@@ -219,7 +220,8 @@ def _fields(
 
 
 def _pairs(table: Table, places: list[int], rater: int | None) -> dict[str, Any]:
-    first, second = table.cells(places[0]), table.cells(places[1])
+    first = table.cells(places[0])
+    second = table.cells(places[1])
     ratings = table.numbers(places[2], blanks=True)
     rows = complete_rows(table, places[:2] + [rater or 0] * (rater is not None), ~np.isnan(ratings))
     items = pd.DataFrame(

@@ -174,7 +174,8 @@ def _sectioned(items: list[Any], group_of: Callable[[str], str]) -> dict[str, An
 
 
 def _google(dataset: Dataset, data_dir: DataDir) -> _Read:
-    items, section = [], ""
+    items = []
+    section = ""
     for row in pinned_rows(dataset, data_dir, delimiter=None):
         if row[0] == ":":
             section = row[1]

@@ -49,11 +49,13 @@ def rater_columns(table: Table) -> list[int]:
 
 def without(table: Table, columns: Sequence[int], rating: bool = False) -> Table:
     """The table with some columns blank. With `rating`, the first looks like plain ratings."""
-    header, blanks = list(table.header or []), dict.fromkeys(columns, "")
+    header = list(table.header or [])
+    blanks = dict.fromkeys(columns, "")
     for column in columns:
         header[column] = ""
     if rating:
-        header[columns[0]], blanks[columns[0]] = "rating", "0.5"
+        header[columns[0]] = "rating"
+        blanks[columns[0]] = "0.5"
     rows = [
         Row(row.line, list(map(blanks.get, range(len(header)), row.cells))) for row in table.rows
     ]

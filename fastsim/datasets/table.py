@@ -233,7 +233,9 @@ def read_table(
         raise InputTypeError(
             f"a task, source or table must be a path or a DataFrame, not {described(source)}"
         )
-    origin, unit, delimiter = read.origin, read.unit, read.delimiter
+    origin = read.origin
+    unit = read.unit
+    delimiter = read.delimiter
     rows = [as_section(Row(line, list(map(trimmed, cells)))) for line, cells in read.rows]
     rows = [row for row in rows if row.filled]
     width = len(header or ()) or max((row.width for row in rows), default=0)
@@ -285,7 +287,8 @@ def _settle_overlong_rows(table: Table) -> None:
     ragged = (listing or usual) and (points or table.delimiter == " ")
     for place in overlong:
         cells = table.rows[place].cells
-        last, tail = cells[named - 1], cells[named - 1 :]
+        last = cells[named - 1]
+        tail = cells[named - 1 :]
         if ragged and all(is_number(cell) or is_missing(cell) for cell in tail):
             continue  # each rater's score, under one name
         if last and not is_number(last) and any(map(is_number, cells[2:named])):
@@ -298,7 +301,9 @@ def _settle_overlong_rows(table: Table) -> None:
 
 def _fill(table: Table, rows: list[Row], least: int) -> None:
     """Take the body's rows, passing over section lines, comments and repeats of the header."""
-    section, stray, comments = "", [], []
+    section = ""
+    stray = []
+    comments = []
     for row in rows:
         if (name := section_name(row)) is not None:
             section = name

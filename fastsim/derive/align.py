@@ -83,7 +83,8 @@ def align(
     >>> aligned["loup"].tolist()
     [1.0, 3.0]
     """
-    centre, unit = bool(centre), bool(unit)
+    centre = bool(centre)
+    unit = bool(unit)
     as_lookup(lookup)
     check_unknown(unknown)
     if pairs is not None and words is not None:
@@ -98,7 +99,9 @@ def align(
             with Pair(moved, fixed, scratch) as pair:
                 if columns is None:
                     shared = pair.shared(words)
-                    sides, count, what = pair.sides(shared), len(shared), "shared words"
+                    sides = pair.sides(shared)
+                    count = len(shared)
+                    what = "shared words"
                     distinct = count
                 else:
                     sides, count, distinct = _paired(pair, columns, lookup, unknown)

@@ -24,7 +24,8 @@ from fastsim_store.support.scratch import TempDir
 from fastsim_store.text.streams import reading
 
 # Variances below these shares are rounding: the solver's, and that of float32 values.
-_OF_LARGEST, _OF_MEAN_SQUARE = 1e-12, 1e-14
+_OF_LARGEST = 1e-12
+_OF_MEAN_SQUARE = 1e-14
 # Directions that are this near to the others' span add nothing to it but rounding.
 _DEPENDENT = 1e-6
 
@@ -223,7 +224,8 @@ class _Fit:
             return given
         if not len(rows):
             raise InputError(f"among names no row of {store.path}, so there is nothing to fit on")
-        spread, side = bool(self.top or self.dim or self.whiten), Side.of(store, rows.read)
+        spread = bool(self.top or self.dim or self.whiten)
+        side = Side.of(store, rows.read)
         (sums,) = stream_moments(
             [side], len(rows), resources, squares=spread, unit=given.unit_first
         )

@@ -90,7 +90,8 @@ def computed_blocks(
     `rows_in(n)` gives the rows, at most n at a time. `compute` needs `row_bytes` for each row, and
     `held` throughout.
     """
-    memory, row_bytes = request.resources.memory, row_bytes + 2 * WORD_OVERHEAD
+    memory = request.resources.memory
+    row_bytes = row_bytes + 2 * WORD_OVERHEAD
     least = _BLAS_BYTES + 2 * _LEAST_ROWS * row_bytes
     require_memory(2 * memory, 2 * (held + least), "vectors of these dimensions")
     threads = min(request.resources.threads, (memory - held) // least)

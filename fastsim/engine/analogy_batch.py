@@ -34,20 +34,27 @@ class Rule(NamedTuple):
 class AnalogyBatch:
     """`trios` holds the places of (a, a*, b) among `words`, for each question."""
 
-    bounded, fuses, penalised = True, False, 0
+    bounded = True
+    fuses = False
+    penalised = 0
 
     def __init__(self, raw: StoreFile, words: QuerySource, trios: Integers, rule: Rule) -> None:
         rows, places = np.unique(trios, return_inverse=True)
-        places, vectors = places.reshape(-1, 3).astype(np.int64), words.vectors(rows)
-        self.metric, self.slots, self.width = rule.metric, range(len(trios)), len(rows)
+        places = places.reshape(-1, 3).astype(np.int64)
+        vectors = words.vectors(rows)
+        self.metric = rule.metric
+        self.slots = range(len(trios))
+        self.width = len(rows)
         self._forms = QueryForms(raw, vectors, rule.metric)
-        self._dim, self._segment = raw.dim, segment_for(raw.dim)
+        self._dim = raw.dim
+        self._segment = segment_for(raw.dim)
 
         squares = moments_of(vectors, COSINE)[:, 1].copy()
         scales = np.ones(len(rows))
         if rule.metric == COSINE:
             np.divide(1, np.sqrt(squares), out=scales, where=squares > 0)
-        signs, count = np.array(rule.signs, float), len(trios)
+        signs = np.array(rule.signs, float)
+        count = len(trios)
         given = rule.epsilon, signs, vectors, scales, squares, places
         self._asked = analogies.Questions(
             rule.form, rule.metric, *given, np.zeros(count), np.ones(count)
@@ -74,7 +81,8 @@ class AnalogyBatch:
         return targets
 
     def sort_keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
-        keys, work = np.empty(len(places)), np.empty((2, self._dim))
+        keys = np.empty(len(places))
+        work = np.empty((2, self._dim))
         analogies.fill_analogy_sort_keys(vectors, places, self._asked, queries, work, keys)
         return keys
 
@@ -87,17 +95,20 @@ class AnalogyBatch:
         count = len(loaded.stats.rows)
         if len(loaded.codes):
             stats, stored = self._forms.coded()
-            stored, products = stored[: self.width], NO_PRODUCTS
+            stored = stored[: self.width]
+            products = NO_PRODUCTS
             panels = tiles.empty_panels(count, stored.shape[1], self._segment)
             tiles.pack_panels(loaded.codes, count, self._segment, panels)
         else:
             stats, centred, _ = self._forms.centred()
-            stored, panels = NO_CODES, NO_PANELS
+            stored = NO_CODES
+            panels = NO_PANELS
             products = loaded.products[: self.width * count].reshape(self.width, count)
             multiply(centred[: self.width], loaded.centred.T, products)
         highs = tiles.aligned((2 * self.width + 1, STRIP), np.float32)
         tops = tiles.aligned((len(highs) + len(self._pairs), TOPS), np.float32)
-        highs[:], tops[:] = 0, 0
+        highs[:] = 0
+        tops[:] = 0
         work = Ranges(
             tiles.aligned((padded(self.width, tiles.TILE_ROWS), STRIP), np.float32),
             tiles.aligned((len(Terms._fields), STRIP), np.float64),
@@ -110,16 +121,20 @@ class AnalogyBatch:
             np.empty((len(self.slots), 2), np.float32),
             np.empty(1, np.int64),
         )
-        block, position = Block(loaded.stats, NO_CODES, products, row_slot), 0
+        block = Block(loaded.stats, NO_CODES, products, row_slot)
+        position = 0
         words = Words(self._asked, terms_of(stats), stored, self._segment, panels, work)
         while (position := screen_questions(block, words, thresholds, hits, position)) >= 0:
             yield
 
     def _measure_targets(self) -> None:
-        asked, step = self._asked, max(1, _VALUES_AT_ONCE // self._dim)
+        asked = self._asked
+        step = max(1, _VALUES_AT_ONCE // self._dim)
         for start in range(0, len(self.slots), step):
-            part, targets = slice(start, start + step), self.targets(start, start + step)
-            squares, trios = np.vecdot(targets, targets), asked.trios[part]
+            part = slice(start, start + step)
+            targets = self.targets(start, start + step)
+            squares = np.vecdot(targets, targets)
+            trios = asked.trios[part]
             if asked.metric == EUCLIDEAN:
                 # What the signed sum of the three words' keys lacks of the target's key.
                 of_words = asked.squares[trios]

@@ -52,8 +52,10 @@ class CodeBuffers:
         assert raw.screen is not None
         self.codes = _bytes(rows, code_width(raw.dim))
         self.quantisation = np.empty((rows, 3), np.float32)
-        self.norms, self.repeats = np.ones((rows, 2)), np.zeros((rows, 1), np.uint8)
-        self.planes, self._refining = _NO_PLANES, raw.screen.codec.refining
+        self.norms = np.ones((rows, 2))
+        self.repeats = np.zeros((rows, 1), np.uint8)
+        self.planes = _NO_PLANES
+        self._refining = raw.screen.codec.refining
         if self._refining:
             high, low = (_bytes(rows, code_width(raw.dim) // 2) for _ in range(2))
             self.planes = Planes(high, low, np.empty((rows, 1), np.float32))
@@ -73,7 +75,8 @@ class CodeBuffers:
         arrays = self._addresses
         if metric == COSINE and not self._zero_vectors:
             arrays = arrays[:-1]  # the norms would only say that no row is zero
-        handle, members = handle_of(self._arrays["norms"].fileno), candidates.rows.members
+        handle = handle_of(self._arrays["norms"].fileno)
+        members = candidates.rows.members
         refining = len(self._refining)
         return FusedRead(handle, arrays, refining, self.planes, span, members, candidates.excluded)
 
@@ -141,7 +144,9 @@ class BlockReader:
     """Each block overwrites the last. A buffer is allocated when first needed."""
 
     def __init__(self, raw: StoreFile, candidates: Candidates, plan: Plan) -> None:
-        self._raw, self._candidates, self._plan = raw, candidates, plan
+        self._raw = raw
+        self._candidates = candidates
+        self._plan = plan
 
     def coded(self, rows: Rows, metric: int) -> Loaded:
         self._coded.gather(rows)
@@ -149,7 +154,9 @@ class BlockReader:
         return Loaded(stats, self._coded.codes)
 
     def fused(self, positions: range, metric: int, queries: int) -> Loaded:
-        buffers, dim, whole = self._coded, self._raw.dim, self._candidates.rows.extent
+        buffers = self._coded
+        dim = self._raw.dim
+        whole = self._candidates.rows.extent
         assert whole is not None
         rows = self._candidates.rows.extent_of(positions)
         span = np.array([rows.start, rows.stop, whole.start, whole.stop], np.int64)
@@ -163,7 +170,8 @@ class BlockReader:
         return Loaded(stats, buffers.codes, read=read, piece=piece if queries <= FEW else None)
 
     def centred(self, rows: Rows, metric: int, centre: Doubles) -> Loaded:
-        vectors, out = self.vectors(rows), self._centred[: len(rows)]
+        vectors = self.vectors(rows)
+        out = self._centred[: len(rows)]
         stats = centred_stats(vectors, centre, self.bare(rows, metric).stats, out, blas=False)
         return Loaded(stats, NO_CODES, out, self._products)
 
@@ -177,7 +185,8 @@ class BlockReader:
         return gather_ascending(self._raw.vectors, rows, self._vectors)
 
     def _stats(self, rows: Rows, metric: int, quantisation: Singles, norms: Doubles) -> VectorStats:
-        candidates, count = self._candidates, len(rows)
+        candidates = self._candidates
+        count = len(rows)
         rest = candidates.penalties_of(rows), excluded_rows(self._raw, candidates, rows), rows
         return coded_stats(quantisation[:count], norms[:count], *rest, metric, self._raw.dim)
 

@@ -36,7 +36,8 @@ def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDAr
     """The rows of `array`, in the front of `out`. Ascending rows are read fastest."""
     out = np.empty((len(rows), array.shape[1]), array.dtype) if out is None else out[: len(rows)]
     if len(rows) > _FEW and CAN_READ:
-        scratch, offsets = np.empty(SCRATCH_BYTES, np.uint8), array.offsets(rows)
+        scratch = np.empty(SCRATCH_BYTES, np.uint8)
+        offsets = array.offsets(rows)
         request_if_uncached(array, rows)
         if read_rows(handle_of(array.fileno), offsets, out.view(np.uint8), scratch):
             return out
@@ -45,7 +46,8 @@ def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDAr
 
 
 def gather_ascending(array: RowArray, rows: Rows, out: NDArray[Any]) -> NDArray[Any]:
-    first, last = int(rows[0]), int(rows[-1])
+    first = int(rows[0])
+    last = int(rows[-1])
     if last - first + 1 != len(rows):
         return gather(array, rows, out)
     array.read(first, last + 1, out[: len(rows)])

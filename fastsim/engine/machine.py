@@ -38,9 +38,12 @@ def has_integer_kernel(*, panels: bool = True) -> bool:
 @functools.cache
 def _passes(check: Callable[[codes.Encoded], bool]) -> bool:
     """Compare with plain integer arithmetic, on codes that reach the 16-bit limit."""
-    count, dim = tiles.ROW_MULTIPLE, 300
+    count = tiles.ROW_MULTIPLE
+    dim = 300
     vectors = np.sin(np.arange(count * dim, dtype=np.float32) ** 1.5).reshape(count, dim)
-    vectors[0], vectors[1], vectors[2, 1:] = 1, -1, 0
+    vectors[0] = 1
+    vectors[1] = -1
+    vectors[2, 1:] = 0
     if check(codes.encode_rows(vectors, codes.measure_norms(vectors), np.zeros(dim, np.float32))):
         return True
     message = f"the {CHOSEN.name} kernel gives wrong sums here, so the slower float path is used"
@@ -49,16 +52,20 @@ def _passes(check: Callable[[codes.Encoded], bool]) -> bool:
 
 
 def _panels_multiply_rightly(coded: codes.Encoded) -> bool:
-    stored, (count, dim) = coded.codes, coded.codes.shape
-    signed, segment = stored.astype(np.int64) - codes.CODE_OFFSET, segment_for(dim)
-    panels, products = tiles.empty_panels(count, dim, segment), np.zeros((count, count), np.float32)
+    stored = coded.codes
+    (count, dim) = coded.codes.shape
+    signed = stored.astype(np.int64) - codes.CODE_OFFSET
+    segment = segment_for(dim)
+    panels = tiles.empty_panels(count, dim, segment)
+    products = np.zeros((count, count), np.float32)
     tiles.pack_panels(stored, count, segment, panels)
     tiles.multiply_panels(stored, segment, panels, products)
     return bool((products == signed @ signed.T).all())
 
 
 def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
-    count, planes = len(coded.codes), codecs.NEWEST.pack(coded)
+    count = len(coded.codes)
+    planes = codecs.NEWEST.pack(coded)
     query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * few_queries.QUERY_LIMIT
     signed = np.pad(query.reshape(2, -1), [(0, 0), (0, tiles.OVERREAD)]).astype(np.int8)
     sums = np.zeros((2, count), np.int32)

@@ -52,10 +52,13 @@ def defined(vectors: Floats, metric: str) -> NDArray[np.bool_]:
 
 def score_pairs(a: Floats, b: Floats, metric: str) -> Doubles:
     """The score of each row of `a` with the same row of `b`; NaN where there is none."""
-    number, a, b = metric_number(metric), _plain(a), _plain(b)
+    number = metric_number(metric)
+    a = _plain(a)
+    b = _plain(b)
     if a.shape != b.shape:
         raise ValueError(f"cannot pair arrays of shapes {a.shape} and {b.shape}")
-    places, keys = np.arange(len(a), dtype=np.int64), np.empty(len(a))
+    places = np.arange(len(a), dtype=np.int64)
+    keys = np.empty(len(a))
     fill_sort_keys(a, places, b, moments_of(b, number), places, number, keys)
     return turned(keys, number)
 
@@ -69,7 +72,9 @@ def score_matrix(a: Floats, b: Floats, metric: str) -> Doubles:
 
 def write_scores(a: Floats, b: Floats, metric: str, out: Doubles, left: int) -> None:
     """`score_matrix`, into the columns from `left` on of the contiguous matrix `out`."""
-    number, a, b = metric_number(metric), _plain(a), _plain(b)
+    number = metric_number(metric)
+    a = _plain(a)
+    b = _plain(b)
     if a.shape[1] != b.shape[1] or len(out) != len(a) or left + len(b) > out.shape[1]:
         raise ValueError(f"cannot compare arrays of shapes {a.shape} and {b.shape}")
     single = a.dtype == b.dtype == np.float32 and number != CORRELATION

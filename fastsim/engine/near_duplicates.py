@@ -15,7 +15,8 @@ from fastsim_store.support.threads import slices, spans
 _LEAST_GROUP = 64
 _MOST_GROUPS = 16
 _ALIKE = 0.999  # cosine
-_SAMPLE_RUNS, _SAMPLE_RUN = 8, 256
+_SAMPLE_RUNS = 8
+_SAMPLE_RUN = 256
 _COMMON = 4  # copies in the sample
 _VALUES_AT_ONCE = 2**17
 
@@ -26,7 +27,8 @@ def tight_groups(vectors: Floats) -> list[Rows]:
     The float path centres on its queries' mean, and its error shrinks with their spread. A cluster
     that is searched alone therefore gets a bound fine enough to order its own members.
     """
-    rest, groups = np.ones(len(vectors), bool), []
+    rest = np.ones(len(vectors), bool)
+    groups = []
     least = max(_LEAST_GROUP, len(vectors) // _MOST_GROUPS)
     if len(vectors) >= 2 * least:
         with np.errstate(all="ignore"):  # extreme lengths give NaN, which joins no group
@@ -46,11 +48,13 @@ def surplus_copies(raw: StoreFile, candidates: Candidates, enough: int) -> NDArr
     No bound can part equal rows, so a table that is half zeros would otherwise be half rescored.
     Only the vectors that a sample shows to be common are looked for, as only those cost much.
     """
-    total, step = len(candidates.rows), max(1, _VALUES_AT_ONCE // raw.dim)
+    total = len(candidates.rows)
+    step = max(1, _VALUES_AT_ONCE // raw.dim)
     common = _common_vectors(raw, candidates.rows, step) if total > 2 * enough else []
     if not common:
         return None
-    bits, seen = np.zeros(-(-raw.rows // 8), np.uint8), [0] * len(common)
+    bits = np.zeros(-(-raw.rows // 8), np.uint8)
+    seen = [0] * len(common)
     for span in spans(total, 2**14):
         rows = candidates.rows.read(*span)
         rows = rows[excluded_rows(raw, candidates, rows) == 0]
@@ -61,7 +65,8 @@ def surplus_copies(raw: StoreFile, candidates: Candidates, enough: int) -> NDArr
                 equal = alike[part]
                 if norm:
                     equal = equal[(gather(raw.vectors, equal) == vector).all(axis=1)]
-                late, seen[group] = equal[max(0, enough - seen[group]) :], seen[group] + len(equal)
+                late = equal[max(0, enough - seen[group]) :]
+                seen[group] = seen[group] + len(equal)
                 np.bitwise_or.at(bits, late >> 3, (1 << (late & 7)).astype(np.uint8))
     return bits
 

@@ -60,9 +60,11 @@ def make_plan(
     questions share their words, each of which takes `word_bytes`. `held` bytes are in use already.
     """
     budget = resources.memory
-    coded_row, vector_row = 3 * dim + 80, 8 * dim + 80
+    coded_row = 3 * dim + 80
+    vector_row = 8 * dim + 80
     thread_query_bytes = 170  # its factors or tops, and four rows of a tile from BLAS
-    fixed, fewest = _FIXED + 3 * word_bytes, max(1, min(4, queries))
+    fixed = _FIXED + 3 * word_bytes
+    fewest = max(1, min(4, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
     least = fixed + 2 * max(
         least_thread, fewest * (query_bytes + waiting_bytes + thread_query_bytes)

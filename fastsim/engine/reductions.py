@@ -50,8 +50,10 @@ def new_thresholds(
     caution: float = 1.0,
     ceilings: Doubles | None = None,
 ) -> Thresholds:
-    count, locks = len(proven), np.zeros(len(proven), np.int32)
-    estimated, estimates = np.full(count, -np.inf), np.full((count, k), -np.inf)
+    count = len(proven)
+    locks = np.zeros(len(proven), np.int32)
+    estimated = np.full(count, -np.inf)
+    estimates = np.full((count, k), -np.inf)
     ceilings = np.empty(0) if ceilings is None else ceilings
     return Thresholds(proven, estimated, estimates, locks, leave_out, caution, ceilings)
 
@@ -65,7 +67,8 @@ class TopK:
     """
 
     def __init__(self, k: int, metric: int, leave_out: Integers, dim: int | None) -> None:
-        count, self._metric = len(leave_out), metric
+        count = len(leave_out)
+        self._metric = metric
         self._heaps = empty_heaps(count, k)
         caution = caution_for(dim) if dim else 1.0
         self.thresholds = new_thresholds(np.full(count, -np.inf), leave_out, k, caution)
@@ -85,7 +88,8 @@ class TopK:
 
     def seed(self, scan: Scan, batch: QueryBatch) -> None:
         """Start the thresholds from samples of the rows, where that spares enough hits."""
-        k, rows = self._heaps.k, scan.candidates.rows
+        k = self._heaps.k
+        rows = scan.candidates.rows
         step = _SAMPLE_STEP if k >= _SAMPLE_STEP else 4 * _SAMPLE_STEP
         if (k + 4) * len(batch.slots) < 4096 or len(rows) < (2 * k + 32) * step:
             return
@@ -115,12 +119,16 @@ class TopK:
 
         `batch_for` gives a batch of some of these queries, counted from the first.
         """
-        heaps, thresholds, part = self._heaps, self.thresholds, slice(slots.start, slots.stop)
+        heaps = self._heaps
+        thresholds = self.thresholds
+        part = slice(slots.start, slots.stop)
         scan.share_out(lambda some: sort_best(heaps, some.start, some.stop), slots)
-        keys, rows = heaps.keys[part, : heaps.k], heaps.rows[part, : heaps.k]
+        keys = heaps.keys[part, : heaps.k]
+        rows = heaps.rows[part, : heaps.k]
         proven = np.maximum(thresholds.proven[part], screen_keys(keys[:, -1], self._metric))
         missing = rows == NO_ROW
-        rows[missing], keys[missing] = -1, np.nan
+        rows[missing] = -1
+        keys[missing] = np.nan
         keys = turned(keys, self._metric)
         if len(too_high := np.flatnonzero(thresholds.estimated[part] > proven)):
             again = TopK(heaps.k, self._metric, thresholds.leave_out[part][too_high], None)
@@ -154,7 +162,8 @@ class RankCount:
     """
 
     def __init__(self, keys: Doubles, rows: Integers, metric: int) -> None:
-        self._keys, self._rows = keys, rows
+        self._keys = keys
+        self._rows = rows
         self.counts = np.zeros(len(keys), np.int64)
         threshold = screen_keys(keys, metric)
         self.thresholds = new_thresholds(
@@ -175,8 +184,10 @@ class Radius:
     """Every row whose key is in [low, high]."""
 
     def __init__(self, low: float, high: float, metric: int, leave_out: Integers) -> None:
-        self._low, self._high = low, high
-        self._pairs, self._keys = [np.empty(0, np.int64)], [np.empty(0)]
+        self._low = low
+        self._high = high
+        self._pairs = [np.empty(0, np.int64)]
+        self._keys = [np.empty(0)]
         proven, ceilings = (
             screen_keys(np.full(len(leave_out), end), metric) for end in (low, high)
         )
@@ -191,10 +202,13 @@ class Radius:
 
     def finish(self) -> tuple[Integers, Integers, Doubles]:
         """Slots, rows and keys: by slot, and then best first."""
-        pairs, keys = np.concatenate(self._pairs), np.concatenate(self._keys)
-        self._pairs, self._keys = [], []
+        pairs = np.concatenate(self._pairs)
+        keys = np.concatenate(self._keys)
+        self._pairs = []
+        self._keys = []
         order = np.lexsort((pairs, -keys, pairs & SLOT_MASK))
-        pairs, keys = pairs[order], keys[order]
+        pairs = pairs[order]
+        keys = keys[order]
         return pairs & SLOT_MASK, pairs >> SLOT_BITS, keys
 
 

@@ -15,7 +15,8 @@ Rows = NDArray[np.int64]
 
 _MASK_BYTES = 512
 _LEAST_DENSITY = 32
-_NO_BITS, _NO_ROWS = np.empty(0, np.uint8), np.empty(0, np.int64)
+_NO_BITS = np.empty(0, np.uint8)
+_NO_ROWS = np.empty(0, np.int64)
 
 Places = NDArray[np.int64]
 Table = ScratchArray | NDArray[Any]
@@ -59,7 +60,8 @@ class RowSet:
         before = np.cumsum([0, *(np.bitwise_count(bits[a:b]).sum(dtype=int) for a, b in parts)])
 
         def read(start: int, stop: int) -> Rows:
-            first, last = before.searchsorted(start, "right") - 1, before.searchsorted(stop)
+            first = before.searchsorted(start, "right") - 1
+            last = before.searchsorted(stop)
             some = np.unpackbits(bits[first * _MASK_BYTES : last * _MASK_BYTES], bitorder="little")
             rows = np.flatnonzero(some.view(bool))[start - before[first] : stop - before[first]]
             return np.asarray(rows + 8 * _MASK_BYTES * first, np.int64)

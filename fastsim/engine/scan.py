@@ -51,14 +51,18 @@ class Scheduler:
         coded: bool,
         fused: bool,
     ) -> None:
-        self.coded, self._threads, self._width, self._ways = coded, plan.threads, width, ways
+        self.coded = coded
+        self._threads = plan.threads
+        self._width = width
+        self._ways = ways
         self._most_coded = _WORK_PER_BLOCK // (max(width, _READING_WORK) * dim)
         if not fused:
             self._most_coded = min(self._most_coded, plan.coded_rows)
         self._float_rows = min(plan.vector_rows, plan.products // (width + ROW_MULTIPLE))
         self._coded_rows = self._first_rows = _FIRST_BLOCK_PAIRS // width
         self._early_hits = (8 * k + 100) * queries / width if k else 0
-        self._seen, self._next_try = 0, float("inf")
+        self._seen = 0
+        self._next_try = float("inf")
 
     def size(self, rows_left: int) -> int:
         if not self.coded:
@@ -74,7 +78,9 @@ class Scheduler:
         if not self.coded:
             self.coded = self._seen >= self._next_try
         elif hits > rows * self._width * self._ways * self._tolerable_share():
-            self.coded, self._coded_rows, self._next_try = False, self._first_rows, 8 * self._seen
+            self.coded = False
+            self._coded_rows = self._first_rows
+            self._next_try = 8 * self._seen
         else:
             self._coded_rows = min(4 * max(rows, self._coded_rows), self._most_coded)
 
@@ -119,7 +125,8 @@ class Reduction(Protocol):
 
 class _Worker:
     def __init__(self, reader: BlockReader, plan: Plan, most_hits: int) -> None:
-        self.reader, self.counts = reader, Counter[str]()
+        self.reader = reader
+        self.counts = Counter[str]()
         self.hits = no_hits(min(plan.hits, most_hits + 2 * ROOM_NEEDED), plan.batch)
 
 
@@ -129,8 +136,11 @@ class Scan:
     def __init__(
         self, raw: StoreFile, candidates: Candidates, plan: Plan, threads: Threads, advance: Advance
     ) -> None:
-        self.raw, self.candidates, self.plan = raw, candidates, plan
-        size, self._threads = len(candidates.rows), threads
+        self.raw = raw
+        self.candidates = candidates
+        self.plan = plan
+        size = len(candidates.rows)
+        self._threads = threads
         count = min(plan.threads, 1 + size // STRIP)
         # A few thousand hits a query is ample, and small buffers are quick to allocate.
         most_hits = min(size, 2**15) * plan.window * 32 // min(32, plan.window + 4)
@@ -138,12 +148,16 @@ class Scan:
             _Worker(BlockReader(raw, candidates, plan), plan, most_hits) for _ in range(count)
         ]
         self._coded = raw.screen is not None and has_integer_kernel()
-        self._lock, self._stop = threading.Lock(), threading.Event()
-        self._advance, self._pairs_done, self._queries_shown = advance, 0, 0
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._advance = advance
+        self._pairs_done = 0
+        self._queries_shown = 0
 
     def run(self, batch: QueryBatch, reduction: Reduction, *, counted: bool = True) -> Integers:
         """Put a batch to every candidate. Returns how many lay above each query's ceiling."""
-        above, earlier = np.zeros(len(batch.slots), np.int64), [w.hits for w in self._workers]
+        above = np.zeros(len(batch.slots), np.int64)
+        earlier = [w.hits for w in self._workers]
         for worker in self._workers:
             if worker.hits.filled[0]:  # these wait for another reduction
                 worker.hits = no_hits(2 * ROOM_NEEDED, len(above))
@@ -151,7 +165,8 @@ class Scan:
         self.rescore(batch, reduction)
         for worker, hits in zip(self._workers, earlier, strict=True):
             above += worker.hits.above[: len(above)]
-            worker.hits.above[:], worker.hits = 0, hits
+            worker.hits.above[:] = 0
+            worker.hits = hits
         return above
 
     def screen(
@@ -170,18 +185,22 @@ class Scan:
         With `row_slot`, they are queries too, in the slots from there on. `waiting` then gives
         scorers for all slots but the batch's, in case their hits outgrow the buffers.
         """
-        position, ways = 0, 1 if row_slot == NOT_SYMMETRIC else 2
+        position = 0
+        ways = 1 if row_slot == NOT_SYMMETRIC else 2
         k = reduction.thresholds.estimates.shape[1]
 
         def claim(size: int) -> range:
             nonlocal position
             with self._lock:
-                block, position = span[position : position + size], position + size
+                block = span[position : position + size]
+                position = position + size
                 self._pairs_done += len(block) * len(batch.slots) * ways * counted
             return block
 
         def work(worker: _Worker) -> None:
-            reader, hits, rows_at = worker.reader, worker.hits, (rows or self.candidates.rows).at
+            reader = worker.reader
+            hits = worker.hits
+            rows_at = (rows or self.candidates.rows).at
             coded = self._coded and batch.bounded
             fused = coded and batch.fuses and ways == 1 and not rows and self._fuses(batch)
             shape = self.raw.dim, batch.width, len(batch.slots), k, ways
@@ -268,16 +287,19 @@ class Scan:
             self._rescore(worker, scorer, reduction)
 
     def _rescore(self, worker: _Worker, scorer: Scorer, reduction: Reduction) -> None:
-        hits, slots = worker.hits, scorer.slots
+        hits = worker.hits
+        slots = scorer.slots
         others = sift_hits(reduction.thresholds, hits, slots.start, slots.stop)
         pairs = hits.pairs[others : hits.filled[0]]
         hits.filled[0] = others
         worker.counts["rescored"] += len(pairs)
         pairs.sort()  # by row, so that each vector is read once
-        rows, places = np.empty(self.plan.vector_rows, np.int64), np.empty(PAIRS_AT_ONCE, np.int64)
+        rows = np.empty(self.plan.vector_rows, np.int64)
+        places = np.empty(PAIRS_AT_ONCE, np.int64)
         while len(pairs) and not self._stop.is_set():
             count, distinct = split_pairs(pairs, rows, places)
-            part, pairs = pairs[:count], pairs[count:]
+            part = pairs[:count]
+            pairs = pairs[count:]
             vectors = worker.reader.vectors(rows[:distinct])
             queries = (part & SLOT_MASK) - slots.start
             keys = scorer.sort_keys(vectors, places[:count], queries)

@@ -53,12 +53,16 @@ class Searcher:
     """Owns the plan, buffers and threads of any number of searches of one store."""
 
     def __init__(self, store: Store, resources: Resources) -> None:
-        self.store, self.resources, self._raw = store, resources, store.raw
+        self.store = store
+        self.resources = resources
+        self._raw = store.raw
         self.counts = Counter[str]()  # as `Scan.counts`, over all its searches
 
     def top_k(self, queries: QuerySource, k: int, metric: str, candidates: Candidates) -> Found:
         """Lists are as long as `k` or the candidates, and padded with -1 and NaN."""
-        number, count, k = metric_number(metric), len(queries), min(k, len(candidates.rows))
+        number = metric_number(metric)
+        count = len(queries)
+        k = min(k, len(candidates.rows))
         left_out_size = left_out_bytes(queries.leave_out)
         small = small_search.suits(self._raw, count, k, left_out_size, self.resources)
         if small and (found := self._small_top_k(queries, k, number, candidates)):
@@ -68,7 +72,8 @@ class Searcher:
         rows, scores = nothing_found(count, k)
         with self._scan("Searching", count, candidates, query_bytes) as scan:
             for part in slices(count, scan.plan.batch):
-                vectors, left_out = queries.vectors(part), left_out_matrix(queries.leave_out, part)
+                vectors = queries.vectors(part)
+                left_out = left_out_matrix(queries.leave_out, part)
                 for group in tight_groups(vectors) if k else []:
                     some = vectors if len(group) == len(vectors) else vectors[group]
                     batch_for = functools.partial(self._batch_of, some, number)
@@ -80,7 +85,9 @@ class Searcher:
         self, queries: QuerySource, k: int, metric: str, candidates: Candidates
     ) -> tuple[Found, Found]:
         """With the candidates' penalties and without, in one scan. Not for Euclidean distance."""
-        number, count, k = metric_number(metric), len(queries), min(k, len(candidates.rows))
+        number = metric_number(metric)
+        count = len(queries)
+        k = min(k, len(candidates.rows))
         both = nothing_found(count, k), nothing_found(count, k)
         query_bytes = self._query_bytes(queries) + top_k_bytes(k)
         with self._scan("Searching", 2 * count, candidates, query_bytes) as scan:
@@ -97,11 +104,14 @@ class Searcher:
 
         `span` picks queries by position. It takes half the work if `queries is among`.
         """
-        span, kept = range(len(queries)) if span is None else span, max(1, min(k, len(among)))
+        span = range(len(queries)) if span is None else span
+        kept = max(1, min(k, len(among)))
         # The batch being searched, and the one that the caller still holds.
-        query_bytes, waiting = vector_bytes(self._raw.dim) + 40 * k, top_k_bytes(kept)
+        query_bytes = vector_bytes(self._raw.dim) + 40 * k
+        waiting = top_k_bytes(kept)
         if queries is not among:
-            query_bytes, waiting = query_bytes + waiting, 0
+            query_bytes = query_bytes + waiting
+            waiting = 0
         needs = {"waiting_bytes": waiting, "waiting_hits": 3 * kept + 30}
         candidates = self._without_surplus(Candidates(among), k + 1)
         with self._scan("Linking", len(span), candidates, query_bytes, **needs) as scan:
@@ -124,7 +134,9 @@ class Searcher:
         on_unanswerable: Callable[[int], None] = lambda question: None,
     ) -> Found:
         """`trios` holds places among `words`, whose vectors are float32."""
-        k, count, dim = min(k, len(candidates.rows)), len(trios), self._raw.dim
+        k = min(k, len(candidates.rows))
+        count = len(trios)
+        dim = self._raw.dim
         # A word's share also covers the targets that `batch_for` may search for instead.
         threads = min(self.resources.threads, most_threads(self.resources.memory))
         word_bytes = 3 * vector_bytes(dim) + threads * THREAD_WORD_BYTES
@@ -152,7 +164,9 @@ class Searcher:
         self, queries: QuerySource, targets: QuerySource, ties: Rows, metric: str, among: RowSet
     ) -> Rows:
         """Each target's place, from 1, in its query's list. It ties as the row in `ties` would."""
-        number, count, found = metric_number(metric), len(queries), np.empty(len(queries), np.int64)
+        number = metric_number(metric)
+        count = len(queries)
+        found = np.empty(len(queries), np.int64)
 
         def sort_keys(a: Floats, b: Floats) -> Doubles:
             return turned(score_pairs(a, b, metric), number)
@@ -177,7 +191,8 @@ class Searcher:
         self, queries: QuerySource, low: float, high: float, metric: str, candidates: Candidates
     ) -> tuple[Rows, Rows, Doubles]:
         """The queries' places, rows and scores of all pairs whose sort key is in [low, high]."""
-        number, count = metric_number(metric), len(queries)
+        number = metric_number(metric)
+        count = len(queries)
         pieces = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         with self._scan("Searching", count, candidates, self._query_bytes(queries)) as scan:
             for part in slices(count, scan.plan.batch):
@@ -190,7 +205,8 @@ class Searcher:
 
     def top_k_by(self, score: Score, k: int, candidates: Candidates, leave_out: list[int]) -> Found:
         """For one query under any score. Every row is read in full."""
-        k, left_out = min(k, len(candidates.rows)), left_out_matrix([leave_out], slice(0, 1))
+        k = min(k, len(candidates.rows))
+        left_out = left_out_matrix([leave_out], slice(0, 1))
         with self._scan("Searching", 1, candidates, top_k_bytes(k)) as scan:
             return top_k_of_batch(scan, lambda some: UnboundedBatch(score), left_out, k)
 
@@ -203,7 +219,8 @@ class Searcher:
     def _small_top_k(
         self, queries: QuerySource, k: int, metric: int, candidates: Candidates
     ) -> Found | None:
-        raw, everything = self._raw, slice(0, len(queries))
+        raw = self._raw
+        everything = slice(0, len(queries))
         if not (can_fuse(raw, candidates) and has_integer_kernel(panels=False)):
             return None
         asked = queries.vectors(everything), left_out_matrix(queries.leave_out, everything), k

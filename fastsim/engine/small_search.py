@@ -35,10 +35,14 @@ from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.resources import Resources
 
 THREAD_BYTES = 2**21  # its buffers and its stack
-_MOST_K, _MOST_DIM, _MOST_LEFT_OUT = 256, 2**13, 256
+_MOST_K = 256
+_MOST_DIM = 2**13
+_MOST_LEFT_OUT = 256
 _LEAST_MEMORY = 16_000_000
 _ROWS_PER_THREAD = 2**13  # fewer take less time than waking it
-_PIECE_BYTES, _MOST_ROWS, _HITS = 2**19, 1536, 2**14
+_PIECE_BYTES = 2**19
+_MOST_ROWS = 1536
+_HITS = 2**14
 
 
 def suits(raw: StoreFile, queries: int, k: int, left_out: int, resources: Resources) -> bool:
@@ -50,9 +54,11 @@ def suits(raw: StoreFile, queries: int, k: int, left_out: int, resources: Resour
 class _Worker:
     def __init__(self, raw: StoreFile) -> None:
         self.rows = min(_MOST_ROWS, _PIECE_BYTES // raw.dim // 16 * 16)
-        self.buffers, self.hits = CodeBuffers(raw, self.rows), no_hits(_HITS, FEW)
+        self.buffers = CodeBuffers(raw, self.rows)
+        self.hits = no_hits(_HITS, FEW)
         self.pieces = [few_piece(self.buffers, self.rows, metric, raw.dim) for metric in range(4)]
-        self.row, self.rescored = np.empty(raw.dim, np.float32), 0
+        self.row = np.empty(raw.dim, np.float32)
+        self.rescored = 0
 
 
 class SmallSearch:
@@ -75,13 +81,15 @@ class SmallSearch:
         counts: Counter[str],
     ) -> Found | None:
         """None if the codes do not thin the rows out, or an estimated threshold rose too far."""
-        extent, stored = candidates.rows.extent, raw.vectors
+        extent = candidates.rows.extent
+        stored = raw.vectors
         assert extent is not None
         most = min(resources.threads, resources.memory // 4 // THREAD_BYTES)
         count = min(most, 1 + len(extent) // _ROWS_PER_THREAD)
         while len(self.workers) < count:
             self.workers.append(_Worker(raw))
-        workers, best = self.workers[:count], self._best_for(raw, left_out, k, metric)
+        workers = self.workers[:count]
+        best = self._best_for(raw, left_out, k, metric)
         encode_few(vectors, workers[0].pieces[metric].stats, best.few)
         start_best(best.thresholds, best.heaps, best.few.moments)
         span = np.array((extent.start, extent.stop) * 2, np.int64)
@@ -90,7 +98,8 @@ class SmallSearch:
         stop = threading.Event() if count > 1 else None
 
         def work(worker: _Worker) -> None:
-            read, hits = worker.buffers.fused(span, candidates, metric), worker.hits
+            read = worker.buffers.fused(span, candidates, metric)
+            hits = worker.hits
             rows = Vectors(read.descriptor, stored.run_offsets, stored.run_rows, worker.row)
             worker.rescored = left = 0
             while left >= 0 and worker.rescored <= limit and not (stop and stop.is_set()):
@@ -108,7 +117,8 @@ class SmallSearch:
         threads.run(work, workers, stop)
         counts["codes"] += len(extent) * len(vectors)
         counts["rescored"] += sum(worker.rescored for worker in workers)
-        proven, estimated = best.thresholds.proven.tolist(), best.thresholds.estimated.tolist()
+        proven = best.thresholds.proven.tolist()
+        estimated = best.thresholds.estimated.tolist()
         if span[0] < span[1] or any(map(operator.gt, estimated, proven)):
             return None
         found = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k))
@@ -130,7 +140,9 @@ class Workspace:
     """A search takes it from the store and puts it back, so no two searches share one."""
 
     def __init__(self) -> None:
-        self.threads, self.small, self._process = Threads(), SmallSearch(), os.getpid()
+        self.threads = Threads()
+        self.small = SmallSearch()
+        self._process = os.getpid()
 
     @classmethod
     @contextmanager

@@ -58,7 +58,9 @@ class SpillingSort:
     def __init__(
         self, key: DTypeLike, value: DTypeLike, capacity: int, threads: int, temp_dir: TempDir
     ) -> None:
-        self._capacity, self._threads, self._temp_dir = capacity, threads, temp_dir
+        self._capacity = capacity
+        self._threads = threads
+        self._temp_dir = temp_dir
         with ExitStack() as files:
             self._keys = files.enter_context(ScratchArray(key, temp_dir))
             self._values = files.enter_context(ScratchArray(value, temp_dir))
@@ -88,7 +90,8 @@ class SpillingSort:
 
         Jobs run on several threads. `advance` counts every key twice.
         """
-        total, run = len(self._keys), self._capacity
+        total = len(self._keys)
+        run = self._capacity
         map_in_order(self._sort_run, spans(total, run), self._threads, advance)
         fan_in = min(_MOST_RUNS, max(2, self._capacity // _LEAST_MEAN_READ))
         while total > run * fan_in:
@@ -131,7 +134,8 @@ class SpillingSort:
 
     def _load(self, piece: _Piece) -> tuple[Array, Array]:
         """In the order of the keys."""
-        keys, values = _read(self._keys, piece), _read(self._values, piece)
+        keys = _read(self._keys, piece)
+        values = _read(self._values, piece)
         if piece.tie is not None:
             return keys, values
         order = np.argsort(keys)
@@ -148,7 +152,8 @@ class SpillingSort:
                 yield piece
             return
         filled = piece.starts < piece.stops
-        starts, stops = piece.starts[filled], piece.stops[filled]
+        starts = piece.starts[filled]
+        stops = piece.stops[filled]
         pivot = self._pivot(starts, stops)
         stretches = zip(starts.tolist(), stops.tolist(), strict=True)
         lows, highs = np.array([self._equal_range(pivot, *stretch) for stretch in stretches]).T
@@ -186,7 +191,8 @@ class SpillingSort:
 
 
 def _read(column: ScratchArray, piece: _Piece) -> Array:
-    out, done = np.empty(piece.size, column.dtype), 0
+    out = np.empty(piece.size, column.dtype)
+    done = 0
     for start, stop in zip(piece.starts.tolist(), piece.stops.tolist(), strict=True):
         if start < stop:
             column.read(start, stop, out[done:])

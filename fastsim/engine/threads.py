@@ -22,8 +22,10 @@ _everyone = weakref.WeakSet["Threads"]()
 
 class _Task:
     def __init__(self, job: Callable[[], None], stop: threading.Event) -> None:
-        self._job, self._stop = job, stop
-        self._taken, self._done = threading.Lock(), threading.Lock()
+        self._job = job
+        self._stop = stop
+        self._taken = threading.Lock()
+        self._done = threading.Lock()
         self._done.acquire()
         self.error: BaseException | None = None
 
@@ -49,7 +51,8 @@ class Threads:
     """Threads that wait a moment for more work before they end, as starting one is slow."""
 
     def __init__(self) -> None:
-        self._tasks, self._running = queue.SimpleQueue[_Task | None](), list[threading.Thread]()
+        self._tasks = queue.SimpleQueue[_Task | None]()
+        self._running = list[threading.Thread]()
         self._busy = threading.Lock()
         _everyone.add(self)
 
@@ -85,7 +88,8 @@ class Threads:
                 raise
 
     def close(self) -> None:
-        running, self._running = self._running, []
+        running = self._running
+        self._running = []
         for _ in running:
             self._tasks.put(None)
         for thread in running:
@@ -121,7 +125,8 @@ class _SerialBlas:
     """The limit is global, so it is set by the first thread to enter and lifted by the last."""
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._users = 0
         self._limit: Any = None
 
     @contextmanager

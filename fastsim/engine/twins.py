@@ -20,7 +20,8 @@ from fastsim_store.format.reader import StoreFile
 class _WithTwins(VectorBatch):
     def __init__(self, raw: StoreFile, vectors: Floats, metric: int) -> None:
         super().__init__(raw, vectors, metric)
-        self.slots, self.answerable = range(2 * self.width), np.tile(self.answerable, 2)
+        self.slots = range(2 * self.width)
+        self.answerable = np.tile(self.answerable, 2)
 
     def sort_keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
         return super().sort_keys(vectors, places, queries % self.width)
@@ -42,12 +43,14 @@ def top_k_of_twins(
     scan: Scan, vectors: Floats, metric: int, leave_out: Integers, k: int
 ) -> tuple[Found, Found]:
     """The metric must have no shift of its own, which rules out the Euclidean."""
-    raw, batch = scan.raw, _WithTwins(scan.raw, vectors, metric)
+    raw = scan.raw
+    batch = _WithTwins(scan.raw, vectors, metric)
     best = TopK(k, metric, np.tile(leave_out, (2, 1)), raw.dim)
     best.close(np.flatnonzero(~batch.answerable))
     best.seed(scan, batch)
     scan.run(batch, best)
-    own, twins = batch.slots[: batch.width], batch.slots[batch.width :]
+    own = batch.slots[: batch.width]
+    twins = batch.slots[batch.width :]
     del batch  # a second search would make another
     return (
         best.finish(scan, own, lambda some: VectorBatch(raw, vectors[some], metric)),

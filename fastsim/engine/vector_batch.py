@@ -79,7 +79,9 @@ class QueryForms:
     def __init__(
         self, raw: StoreFile, vectors: Floats, metric: int, own: OwnRows | None = None
     ) -> None:
-        self._raw, self._vectors, self._metric = raw, vectors, metric
+        self._raw = raw
+        self._vectors = vectors
+        self._metric = metric
         self._own = own or OwnRows(np.full(len(vectors), -1), np.zeros(len(vectors), np.uint8))
         self._lock = threading.Lock()
         self._coded: tuple[VectorStats, NDArray[np.uint8]] | None = None
@@ -98,17 +100,20 @@ class QueryForms:
 
     def _encode(self, fine: bool) -> tuple[VectorStats, NDArray[np.uint8]]:
         assert self._raw.screen is not None
-        stats, centre = self._empty_stats(), self._raw.screen.centre
+        stats = self._empty_stats()
+        centre = self._raw.screen.centre
         shape = padded(len(self._vectors), tiles.ROW_MULTIPLE), codes.code_width(self._raw.dim)
         stored = np.full(shape, codes.CODE_OFFSET, np.uint8)
         for part, vectors in self._parts():
             stats.norms[part] = norms = codes.measure_norms(vectors)
             encoded = codes.encode_rows(vectors, norms, centre, fine)
-            stored[part], stats.quantisation[part] = encoded.codes, encoded.quantisation
+            stored[part] = encoded.codes
+            stats.quantisation[part] = encoded.quantisation
         return stats, stored
 
     def _centre(self) -> tuple[VectorStats, Singles, Doubles]:
-        stats, count = self._empty_stats(), len(self._vectors)
+        stats = self._empty_stats()
+        count = len(self._vectors)
         centre = np.zeros(self._raw.dim)
         for _, vectors in self._parts():
             norms = codes.measure_norms(vectors)[:, :1]
@@ -129,14 +134,18 @@ class QueryForms:
             yield part, vectors
 
     def _empty_stats(self) -> VectorStats:
-        count, raw, (rows, excluded) = len(self._vectors), self._raw, self._own
-        quantisation, norms = np.empty((count, 3), np.float32), np.empty((count, 2))
+        count = len(self._vectors)
+        raw = self._raw
+        (rows, excluded) = self._own
+        quantisation = np.empty((count, 3), np.float32)
+        norms = np.empty((count, 2))
         return coded_stats(quantisation, norms, NO_PENALTIES, excluded, rows, self._metric, raw.dim)
 
 
 class VectorScorer:
     def __init__(self, vectors: Floats, metric: int, first_slot: int = 0) -> None:
-        self.vectors, self.metric = vectors, metric
+        self.vectors = vectors
+        self.metric = metric
         self.moments = moments_of(vectors, metric)
         self.slots = range(first_slot, first_slot + len(vectors))
         self.penalised = len(vectors)
@@ -161,11 +170,14 @@ class VectorBatch(VectorScorer):
         own: OwnRows | None = None,
     ) -> None:
         super().__init__(vectors, metric, first_slot)
-        self.width, self.answerable = len(vectors), self.moments[:, 1] > 0
+        self.width = len(vectors)
+        self.answerable = self.moments[:, 1] > 0
         self._forms = QueryForms(raw, vectors, metric, own)
-        self._segment, self._raw = segment_for(raw.dim), raw
+        self._segment = segment_for(raw.dim)
+        self._raw = raw
         self.fuses = self.width <= _MOST_FUSED
-        self._lock, self._threads = threading.Lock(), threading.local()
+        self._lock = threading.Lock()
+        self._threads = threading.local()
         self._panels: NDArray[np.int16] | None = None
         self._few: FewQueries | None = None
 
@@ -181,10 +193,8 @@ class VectorBatch(VectorScorer):
         else:
             fine = takes_fine_codes(self._raw.dim)
             form: Any = self._forms.coded(fine) if len(loaded.codes) else self._forms.centred()
-            queries, products = (
-                self._for_this_thread(loaded, form[0], form[1], thresholds),
-                NO_PRODUCTS,
-            )
+            queries = self._for_this_thread(loaded, form[0], form[1], thresholds)
+            products = NO_PRODUCTS
             if count := len(loaded.centred):
                 products = loaded.products[: count * len(form[1])].reshape(count, -1)
                 multiply(loaded.centred, form[1].T, products)
@@ -211,7 +221,8 @@ class VectorBatch(VectorScorer):
     ) -> Queries:
         queries: Queries | None = getattr(self._threads, "queries", None)
         if queries is None or queries.stats is not stats:
-            lanes, first = empty_lanes(self.width, len(self.slots)), self.slots.start
+            lanes = empty_lanes(self.width, len(self.slots))
+            first = self.slots.start
             plain = self.metric == COSINE and not len(loaded.stats.penalties)
             fill_lanes(stats, plain, thresholds.ceilings[first:], lanes)
             panels = self._packed(form) if len(loaded.codes) else NO_PANELS
@@ -228,8 +239,12 @@ class VectorBatch(VectorScorer):
 
 
 class UnboundedBatch:
-    bounded, fuses, penalised = False, False, 0
-    metric, width, slots = DOT, 1, range(1)
+    bounded = False
+    fuses = False
+    penalised = 0
+    metric = DOT
+    width = 1
+    slots = range(1)
     answerable = np.ones(1, bool)
 
     def __init__(self, score: Score) -> None:
@@ -250,5 +265,6 @@ class UnboundedBatch:
             start = int(hits.filled[0])
             some, rows = np.split(rows, [len(hits.pairs) - start])
             hits.filled[0] = stop = start + len(some)
-            hits.pairs[start:stop], hits.highs[start:stop] = some << SLOT_BITS, np.inf
+            hits.pairs[start:stop] = some << SLOT_BITS
+            hits.highs[start:stop] = np.inf
             yield

@@ -24,7 +24,9 @@ class Window:
     """The queries at some positions. A query's slot is its place in the window."""
 
     def __init__(self, scan: Scan, queries: RowSet, positions: range, k: int, metric: int) -> None:
-        self._scan, self._positions, self._metric = scan, positions, metric
+        self._scan = scan
+        self._positions = positions
+        self._metric = metric
         self._symmetric = queries is scan.candidates.rows
         self.rows = queries.read(positions.start, positions.stop)
         self._best = TopK(k, metric, self.rows[:, None].copy(), scan.raw.dim)
@@ -34,15 +36,19 @@ class Window:
 
     def batches(self) -> Iterator[range]:
         # Waiting queries have no thresholds until they have met a batch, so the first are small.
-        start, most = 0, self._scan.plan.batch
+        start = 0
+        most = self._scan.plan.batch
         while start < len(self.rows):
             size = min(most, max(ROW_MULTIPLE, 2 * start)) if self._symmetric else most
             yield range(start, min(start + size, len(self.rows)))
             start += size
 
     def search(self, slots: range) -> Found:
-        scan, best, rows = self._scan, self._best, self.rows[slots.start : slots.stop]
-        vectors, metric = gather(scan.raw.vectors, rows), self._metric
+        scan = self._scan
+        best = self._best
+        rows = self.rows[slots.start : slots.stop]
+        vectors = gather(scan.raw.vectors, rows)
+        metric = self._metric
         own = OwnRows(rows, excluded_rows(scan.raw, scan.candidates, rows))
         batch = VectorBatch(scan.raw, vectors, metric, slots.start, own)
         best.close(slots.start + np.flatnonzero(~batch.answerable))
@@ -52,12 +58,12 @@ class Window:
                 theirs = gather(scan.raw.vectors, self.rows[start : start + _RESCORED_AT_ONCE])
                 yield VectorScorer(theirs, metric, start)
 
-        total, first, end = len(scan.candidates.rows), self._positions.start, self._positions.stop
+        total = len(scan.candidates.rows)
+        first = self._positions.start
+        end = self._positions.stop
         if self._symmetric:
-            same, later = (
-                range(first, end)[slots.start : slots.stop],
-                range(first + slots.stop, end),
-            )
+            same = range(first, end)[slots.start : slots.stop]
+            later = range(first + slots.stop, end)
             scan.screen(batch, best, same, waiting=waiting)
             scan.screen(batch, best, later, row_slot=slots.stop, waiting=waiting)
         for others in [range(first), range(end, total)] if self._symmetric else [range(total)]:

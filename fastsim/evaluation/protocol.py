@@ -150,7 +150,8 @@ class Protocol:
 
     def look_up(self, store: Store, words: Sequence[str]) -> NDArray[np.int64]:
         """Internal: each word's row, or -1."""
-        distinct, limit = list(dict.fromkeys(words)), self.among(store) or len(store)
+        distinct = list(dict.fromkeys(words))
+        limit = self.among(store) or len(store)
         if self.lookup == "upper":
             rows = np.array(_lowest_with_same_upper(store, distinct, limit), np.int64)
         else:
@@ -187,7 +188,8 @@ def words_at(store: Store, rows: ArrayLike) -> list[str]:
 
 def stored_words(store: Store, limit: int) -> Iterator[str]:
     """The same for each of the first rows."""
-    keys, spelling = store.raw.iter_words(0, limit), store.raw.spelling
+    keys = store.raw.iter_words(0, limit)
+    spelling = store.raw.spelling
     return keys if spelling.plain else (spelling.words([key])[0] or "" for key in keys)
 
 
@@ -195,7 +197,8 @@ def _lowest_with_same_upper(store: Store, words: list[str], limit: int) -> list[
     uppers = [word.upper() for word in words]
     variants = variant_rows(store.raw, uppers)
     spellings = iter(words_at(store, [row for rows in variants for row in rows]))
-    dotless, lowest = _dotless_rows(store, limit), []
+    dotless = _dotless_rows(store, limit)
+    lowest = []
     for upper, rows in zip(uppers, variants, strict=True):
         same = [row for row in rows if next(spellings).upper() == upper]
         row = min([*same, dotless.get(upper, limit)])

@@ -87,7 +87,8 @@ def by_name(stores: Iterable[tuple[str, StoreLike]]) -> dict[str, StoreLike]:
 
 def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
     """Those that cannot be read become problems, unless none can be."""
-    loaded, errors = Loaded(), []
+    loaded = Loaded()
+    errors = []
     for name, source in _sources(tasks, data_dir, loaded):
         try:
             if isinstance(source, TaskFile):

@@ -129,7 +129,8 @@ def evaluate(
     1  rg65   0.72    59     65
     """
     resources = Resources.of(memory, threads, progress)
-    named, protocol = request.named_stores(stores), get_protocol(protocol)
+    named = request.named_stores(stores)
+    protocol = get_protocol(protocol)
     sizes = request.token_counts({} if corpus_sizes is None else corpus_sizes, named)
     asked = _diagnostics(diagnostics)
     if split not in _SPLITS:

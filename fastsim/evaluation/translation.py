@@ -28,7 +28,8 @@ Dictionary: TypeAlias = (
     str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Iterable[Iterable[str]]
 )
 
-_WORD_BYTES, _MOST_BYTES = 200, 2**24
+_WORD_BYTES = 200
+_MOST_BYTES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,18 +112,15 @@ def evaluate_translation(
     depths = sorted({positive_int(n, "k") for n in (k if isinstance(k, Iterable) else [k])})
     if not depths:
         raise InputError("k needs at least one number")
-    entries, protocol = _entries(dictionary, encoding), rows_only(protocol)
-    resources, words, answers = (
-        Resources.of(memory, threads, progress),
-        [*entries],
-        [*entries.values()],
-    )
+    entries = _entries(dictionary, encoding)
+    protocol = rows_only(protocol)
+    resources = Resources.of(memory, threads, progress)
+    words = [*entries]
+    answers = [*entries.values()]
     with ExitStack() as files:
         stores = origin, target = [files.enter_context(using(s)) for s in (source, reference)]
-        rows, row_of = (
-            usable_rows(origin, words, protocol, "cosine"),
-            answer_rows(target, answers, protocol),
-        )
+        rows = usable_rows(origin, words, protocol, "cosine")
+        row_of = answer_rows(target, answers, protocol)
         used = (rows >= 0) & np.array([any(row_of[word] >= 0 for word in a) for a in answers])
         if not used.any():
             raise _nothing_known(*((origin, words) if rows.max() < 0 else (target, [*row_of])))
@@ -161,7 +159,8 @@ def _ranks(
     rows_of: dict[str, list[int]] = {word: [row] for word, row in row_of.items()}
     key: Any = {"casefold": str.casefold, "upper": str.upper, "row": str}[match]
     if match != "row":
-        rows, rows_of = np.unique(found[found >= 0]), {key(word): [] for word in row_of}
+        rows = np.unique(found[found >= 0])
+        rows_of = {key(word): [] for word in row_of}
         for part, keys in store.raw.word_batches(rows, memory, _WORD_BYTES):
             for row, word in zip(rows[part].tolist(), store.raw.spelling.words(keys), strict=True):
                 rows_of.get(key(word), []).append(row)

@@ -129,7 +129,8 @@ class Mantel:
         return len(self.model) <= _MOST_LABELS
 
     def _draw(self, figure: "Figure") -> None:
-        order, size = self._order(), len(self.model)
+        order = self._order()
+        size = len(self.model)
         labels = [printable(label)[:24] for label in self.model.index[order]]
         sides = [
             (

@@ -100,7 +100,8 @@ class Program:
     """A binary variable for each target, then one for each of its candidates."""
 
     def __init__(self, contested: Contested, matcher: Matcher, random: np.random.Generator) -> None:
-        self._matcher, self._targets = matcher, list(contested)
+        self._matcher = matcher
+        self._targets = list(contested)
         sizes = [len(words) for each in contested.values() for words in each.values()]
         most = max(sizes)
         while most > 1 and np.minimum(sizes, most).sum() > _MOST_CHOICES:
@@ -143,7 +144,8 @@ class Program:
 
     def solve(self, sets: Sets, used: NDArray[np.bool_]) -> tuple[dict[int, dict[int, int]], bool]:
         """By target and condition, the words chosen; and whether none could be more."""
-        count, identities = len(self._targets), self._matcher.identities
+        count = len(self._targets)
+        identities = self._matcher.identities
         added, taken_off, low, high = zip(*self._rows, strict=True)
         size = count + len(self._choices)
         matrix = _incidence(added, size) - _incidence(taken_off, size)
@@ -190,8 +192,10 @@ class _Assigner:
     def __init__(
         self, candidates: Candidates, matcher: Matcher, random: np.random.Generator
     ) -> None:
-        self._candidates, self._random = candidates, random
-        self._strict, self._matcher = matcher, matcher.with_rounding()
+        self._candidates = candidates
+        self._random = random
+        self._strict = matcher
+        self._matcher = matcher.with_rounding()
         self._identities = matcher.identities
         self._owners = np.full(len(self._identities), _FREE, np.int32)  # by identity
         self._sets: Sets = {}
@@ -207,7 +211,9 @@ class _Assigner:
             if target not in impossible:
                 self._swap_in(target)
         failed = [target for target in order if target not in self._sets]
-        best, bound, work = dict(self._sets), self._supply(order) if failed else len(order), 0
+        best = dict(self._sets)
+        bound = self._supply(order) if failed else len(order)
+        work = 0
         while failed and len(best) < bound and work < _MOST_WORK:
             for target in failed:
                 self._contest(target)
@@ -215,7 +221,8 @@ class _Assigner:
             chosen, proven = program.solve(self._sets, self._owners != _FREE)
             if proven:
                 bound = min(bound, len(chosen) + len(order) - len(self._contested))
-            failed, work = self._rebuild(order, chosen), work + program.work
+            failed = self._rebuild(order, chosen)
+            work = work + program.work
             self._fit_all(target for target in order if target not in self._sets)
             best = max(best, dict(self._sets), key=len)
         return Assignment(best, impossible, len(best) == bound)
@@ -238,7 +245,8 @@ class _Assigner:
         return free
 
     def _take(self, target: int, words: list[int]) -> None:
-        self._sets[target], self._owners[self._identities[words]] = words, target
+        self._sets[target] = words
+        self._owners[self._identities[words]] = target
 
     def _fit(self, target: int, fixed: dict[int, int]) -> bool:
         free = [
@@ -270,7 +278,8 @@ class _Assigner:
             target = loser
 
     def _contest(self, target: int) -> None:
-        candidates, contested = self._candidates(target), self._contested.setdefault(target, {})
+        candidates = self._candidates(target)
+        contested = self._contested.setdefault(target, {})
         places = [place for place in range(len(candidates)) if place not in contested]
         # Leave out words that can be in no set, where that is quick to find.
         scarcest = min(contested.values() or candidates, key=len)
@@ -289,13 +298,16 @@ class _Assigner:
 
     def _rebuild(self, order: list[int], chosen: dict[int, dict[int, int]]) -> list[int]:
         """Keep the sets that the chosen words allow, and fit the rest anew. Gives the failures."""
-        earlier, self._sets, displaced = self._sets, {}, []
+        earlier = self._sets
+        self._sets = {}
+        displaced = []
         self._owners[:] = _FREE
         for target, fixed in chosen.items():
             self._owners[self._identities[list(fixed.values())]] = target
         for target in order:
             if target in chosen or target not in self._contested:
-                fixed, words = chosen.get(target, {}), earlier.get(target)
+                fixed = chosen.get(target, {})
+                words = earlier.get(target)
                 if words and all(
                     fixed[place] == word if place in fixed else len(self._free(np.array([word])))
                     for place, word in enumerate(words)

@@ -92,14 +92,16 @@ def weat(
     (1.54, 0.05)
     """
     number(count(permutations, "permutations", 1), "permutations", 1, 1e9)
-    budget, random = memory_bytes(memory), np.random.default_rng(count(seed, "seed"))
+    budget = memory_bytes(memory)
+    random = np.random.default_rng(count(seed, "seed"))
     with using(store) as opened:
         named = {"x": x, "y": y, "a": a, "b": b}.items()
         sets = [word_set(opened, texts, name, lookup, unknown, budget) for name, texts in named]
         line = mean_vector(sets[2], budget, True) - mean_vector(sets[3], budget, True)
         blocks = (block for some in sets[:2] for _, block in vector_blocks(some, budget, "cosine"))
         values = np.concatenate([unit_rows(block.astype(float)) @ line for block in blocks])
-    size, spread = len(sets[0]), values.std(ddof=1)
+    size = len(sets[0])
+    spread = values.std(ddof=1)
     if spread < 1e-12:
         raise InputError("every word of x and y has the same association with a and b")
     exact = math.comb(len(values), size) <= permutations

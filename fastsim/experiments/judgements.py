@@ -21,7 +21,8 @@ from fastsim_store.text.cells import Row
 from fastsim_store.text.numbers import is_missing, is_number, parse_column
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 30, 20
+_SAMPLE_ROWS = 30
+_SAMPLE_CELLS = 20
 
 
 class Judgements(NamedTuple):
@@ -47,10 +48,12 @@ def label_places(wanted: Sequence[str], labels: Sequence[str]) -> Rows:
 def among(given: Judgements, usable: NDArray[np.bool_]) -> tuple[Judgements, Rows]:
     """The pairs of usable words, with only the labels that are in one; and those labels' places."""
     kept = usable[given.first] & usable[given.second]
-    first, second = given.first[kept], given.second[kept]
+    first = given.first[kept]
+    second = given.second[kept]
     paired = np.zeros(len(usable), bool)
     paired[first] = paired[second] = True
-    places, renumbered = np.flatnonzero(paired), paired.cumsum() - 1
+    places = np.flatnonzero(paired)
+    renumbered = paired.cumsum() - 1
     labels = [given.labels[place] for place in places]
     pairs = renumbered[first], renumbered[second], given.values[kept]
     return Judgements(labels, *pairs, given.zero_diagonal), places
@@ -65,7 +68,9 @@ def only(given: Judgements, words: list[str]) -> Judgements:
 def aligned(control: Judgements, used: Judgements) -> Doubles:
     """The control's value for each pair that is used."""
     places = _places_of(used.labels, control, "the judgements' labels differ from those of control")
-    first, second, size = places[used.first], places[used.second], len(control.labels)
+    first = places[used.first]
+    second = places[used.second]
+    size = len(control.labels)
     wanted = np.minimum(first, second) * size + np.maximum(first, second)
     held = np.append(control.first * size + control.second, size**2)  # ascending
     found = np.searchsorted(held, wanted)
@@ -122,7 +127,8 @@ def read_judgements(
 def _averaged(labels: list[str], first: Rows, second: Rows, values: Doubles) -> Judgements:
     """Over repeats and both orders. A word with itself is the diagonal, which is never used."""
     used = (first != second) & ~np.isnan(values)
-    low, high = np.minimum(first, second)[used], np.maximum(first, second)[used]
+    low = np.minimum(first, second)[used]
+    high = np.maximum(first, second)[used]
     pairs, spread, counts = np.unique(
         low * len(labels) + high, return_inverse=True, return_counts=True
     )
@@ -156,7 +162,8 @@ def _frame_matrix(frame: pd.DataFrame, name: str) -> Matrix | None:
         and not numeric[0]
         and isinstance(frame.index, pd.RangeIndex)
     ):
-        frame, numeric = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0]), numeric[1:]
+        frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0])
+        numeric = numeric[1:]
     down, across = (
         None if isinstance(axis, pd.RangeIndex) else [trimmed(cell_text(label)) for label in axis]
         for axis in (frame.index, frame.columns)
@@ -186,13 +193,15 @@ def _cells_matrix(cells: Cells) -> Matrix:
     if not all(all_values(row.cells) for row in tops):
         top = max(tops, key=lambda row: sum(cell.casefold() in starts for cell in row.cells[1:]))
         top = top if top.cells[0] == "" or not all_values(top.cells[1:]) else tops[0]
-        across, named = top.cells, {cell.casefold() for cell in top.cells}
+        across = top.cells
+        named = {cell.casefold() for cell in top.cells}
         rows = [row for row in rows if row.line > top.line and row.cells != across]
         notes = [row for row in rows if row.width == 1 and row.cells[0].casefold() not in named]
         if not all_values([row.cells[0] for row in rows if row not in notes]) or not across[0]:
             warn_skipped(cells.origin, cells.unit, [row.line for row in notes], "taken for a note")
             rows = [row for row in rows if row not in notes]
-            down, rows = [r.cells[0] for r in rows], [Row(r.line, r.cells[1:]) for r in rows]
+            down = [r.cells[0] for r in rows]
+            rows = [Row(r.line, r.cells[1:]) for r in rows]
             full = max((row.width for row in rows), default=0) == len(across)
             # R gives the column of labels no cell in the header.
             is_label = across[0].casefold() in map(str.casefold, down) and len(across) == len(down)
@@ -235,7 +244,8 @@ def _of_matrix(
         raise InputError(f"the labels of {name} differ{_odd_labels(labels, across or labels)}")
     values = values[:, places]
     first, second = np.triu_indices(size, 1)
-    upper, lower = values[first, second], values[second, first]
+    upper = values[first, second]
+    lower = values[second, first]
     if np.isinf(upper).any() or np.isinf(lower).any():
         raise InputError(f"{name} holds infinity: leave that pair empty")
     for empty, other in [(upper, lower), (lower, upper)]:

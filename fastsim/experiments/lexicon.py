@@ -37,7 +37,8 @@ LexiconSource = TableSource | Iterable[str] | int | None
 # The words, their measures, each row's number, and the table's name and word for a row.
 _Columns = tuple[list[str], dict[str, Doubles], Sequence[int], str, str]
 
-_WORD_BYTES, _COLUMN_BYTES = 64, 24  # for each word, and for each of its measures and conditions
+_WORD_BYTES = 64  # for each word
+_COLUMN_BYTES = 24  # for each of a word's measures and conditions
 _ROWS_AT_ONCE = 2**12
 
 _SHORTEST_STEM = 2
@@ -92,13 +93,15 @@ def read_lexicon(
         check_size(size)
         return _of_store(store, size, memory)
     else:
-        words, measures = text_list(cast(Any, source), "lexicon"), {}
+        words = text_list(cast(Any, source), "lexicon")
+        measures = {}
     check_size(len(words))
     found = resolve(store, words, lookup, name="lexicon", memory=memory)
     places = np.flatnonzero(accept([found], "skip", announce=False)[0])
     if not len(places):
         raise InputError(f"none of the lexicon's words is in {store.path}")
-    found, measures = found.at(places), {name: each[places] for name, each in measures.items()}
+    found = found.at(places)
+    measures = {name: each[places] for name, each in measures.items()}
     measures.setdefault("length", np.array([len(tidied(word)) for word in found.texts], float))
     return Lexicon(
         found.ids,
@@ -159,7 +162,8 @@ def _read_columns(table: Table, columns: Sequence[str]) -> _Columns:
                 f"the lexicon, {table.origin}, has no column {name!r}. It has {listed}"
             )
     given = {name: place for name, place in places.items() if place is not None}
-    words, measures = table.cells(given.pop("word")), {}
+    words = table.cells(given.pop("word"))
+    measures = {}
     for name, place in given.items():
         # Measures repeat, and parsing is slow.
         spread = distinct_texts(table.cells(place))[1]
@@ -171,7 +175,8 @@ def _read_columns(table: Table, columns: Sequence[str]) -> _Columns:
 def _of_store(store: Store, size: int, memory: int) -> Lexicon:
     """Its whole words, which are read a batch at a time and not kept."""
     raw = store.raw
-    folds, lengths = np.zeros(size, np.uint64), np.zeros(size)
+    folds = np.zeros(size, np.uint64)
+    lengths = np.zeros(size)
     for part in slices(size, _ROWS_AT_ONCE):
         rows = np.arange(part.start, part.stop)
         rows = rows[gather(raw.repeats, rows)[:, 0] == 0]
@@ -198,7 +203,8 @@ def relatives(word: str) -> set[str]:
 
 
 def _forms(stem: str) -> set[str]:
-    bases, plurals = [stem, stem + stem[-1:]], [stem + "s", stem + "es", stem + stem[-1:] + "es"]
+    bases = [stem, stem + stem[-1:]]
+    plurals = [stem + "s", stem + "es", stem + stem[-1:] + "es"]
     if stem.endswith("e"):
         bases.append(stem[:-1])
     if stem.endswith("y"):
@@ -242,8 +248,12 @@ class Pools:
         allow_targets: bool,
         allow_variants: bool,
     ) -> None:
-        self._bits, self._targets, self._lexicon, self._bands = bits, targets, lexicon, bands
-        self._allow_variants, self._size = allow_variants, len(lexicon.ids)
+        self._bits = bits
+        self._targets = targets
+        self._lexicon = lexicon
+        self._bands = bands
+        self._allow_variants = allow_variants
+        self._size = len(lexicon.ids)
         self._width = -(-self._size // 8)
         self._folds, self.identities = np.unique(lexicon.folds, return_inverse=True)
         self._barred = np.zeros(self._size, bool)
@@ -258,7 +268,9 @@ class Pools:
         return [np.flatnonzero(np.unpackbits(line).view(bool)) for line in lines]
 
     def fill(self, metric: str, resources: Resources) -> None:
-        dim, count, memory = self._targets.store.dim, len(self._targets), resources.memory // 2
+        dim = self._targets.store.dim
+        count = len(self._targets)
+        memory = resources.memory // 2
         thread_bytes = TILE_BYTES + _BLOCK * (8 * dim + 12 * _MOST_TARGETS)
         target_bytes = 8 * dim + len(self._bands) * self._width
         require_memory(resources.memory, 2 * (thread_bytes + target_bytes), "choosing stimuli")
@@ -287,7 +299,8 @@ class Pools:
 
     def _barred_for(self, target: int) -> NDArray[np.bool_]:
         one = self._targets.at(np.array([target]))
-        text, own = one.texts[0], np.ravel(one.own_rows() or ()) if one.rows[0] < 0 else one.rows
+        text = one.texts[0]
+        own = np.ravel(one.own_rows() or ()) if one.rows[0] < 0 else one.rows
         barred: NDArray[np.bool_] = self._barred | np.isin(self._lexicon.ids, own)
         if not self._allow_variants or one.rows[0] < 0:
             forms = folds_of([text] if self._allow_variants else relatives(folded(text)))

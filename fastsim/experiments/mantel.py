@@ -47,7 +47,8 @@ _TIE = 1e-10  # a permutation that gives the same pairs sums them in another ord
 Pairwise: TypeAlias = TableSource | Task | Store | NDArray[Any]
 
 _FEWEST_WORDS = 4
-_CELL_BYTES, _PAIR_BYTES = 24, 160
+_CELL_BYTES = 24
+_PAIR_BYTES = 160
 
 
 class Outcome(NamedTuple):
@@ -67,7 +68,8 @@ class RankCorrelation:
         self, model: Doubles, first: Rows, second: Rows, values: Doubles, control: Doubles | None
     ) -> None:
         self.size = size = len(model)
-        self.first, self._second = first, second
+        self.first = first
+        self._second = second
         self._against = _standard(rankdata(values))[:, None]
         if control is not None:
             held = _standard(rankdata(control))
@@ -102,7 +104,8 @@ def permutation_test(
 ) -> Outcome:
     """Every order of the words is tried if there are no more than `permutations`."""
     turn = {"greater": np.positive, "less": np.negative, "two-sided": np.abs}[alternative]
-    statistic, extreme = rho.observed(), 0
+    statistic = rho.observed()
+    extreme = 0
     exact = rho.size < 20 and math.factorial(rho.size) <= permutations + 1
     count = math.factorial(rho.size) if exact else permutations
     step = max(1, _PAIRS_AT_ONCE // len(rho.first))
@@ -117,7 +120,8 @@ def permutation_test(
 
 
 def _orders(size: int, count: int, step: int, seed: int | None) -> Iterator[Rows]:
-    every, random = itertools.permutations(range(size)), np.random.default_rng(seed)
+    every = itertools.permutations(range(size))
+    random = np.random.default_rng(seed)
     for start, stop in spans(count, step):
         if seed is None:
             yield np.array(list(itertools.islice(every, stop - start)))
@@ -200,7 +204,8 @@ def mantel(
     >>> round(result.statistic, 2), round(result.p, 2), result.coverage
     (0.72, 0.1, 1.0)
     """
-    resources, seed = Resources.of(memory, threads, progress), count(seed, "seed")
+    resources = Resources.of(memory, threads, progress)
+    seed = count(seed, "seed")
     number(count(permutations, "permutations", 1), "permutations", 1, 1e9)
     if alternative not in ALTERNATIVES:
         raise InputError(f"alternative is one of {', '.join(ALTERNATIVES)}, not {alternative!r}")

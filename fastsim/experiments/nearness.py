@@ -51,10 +51,12 @@ def pair_scores(
 ) -> Doubles:
     """Of pairs of places. Sheets repeat their words, so many pairs share one reading of them."""
     require_memory(memory, TILE_BYTES + 32 * dim, "scoring these words")
-    number, scores = metric_number(metric), np.empty(len(first))
+    number = metric_number(metric)
+    scores = np.empty(len(first))
     for part in slices(len(first), max(1, memory // 2 // (2 * (4 * dim + 64)))):
         words, places = np.unique([first[part], second[part]], return_inverse=True)
-        held, places = vectors(words), places.reshape(2, -1)
+        held = vectors(words)
+        places = places.reshape(2, -1)
         fill_sort_keys(
             held, places[0], held, moments_of(held, number), places[1], number, scores[part]
         )

@@ -56,7 +56,8 @@ def density(
     >>> fastsim.experiments.density("minilm.h5", ["cat", "seven"], k=10).round(2).to_dict()
     {'cat': 0.45, 'seven': 0.54}
     """
-    k, resources = positive_int(k, "k"), Resources.of(memory, threads, progress)
+    k = positive_int(k, "k")
+    resources = Resources.of(memory, threads, progress)
     with using(store) as opened:
         found = resolve(opened, words, lookup, memory=resources.memory)
         (usable,) = accept([found], unknown, check_metric(metric))
@@ -70,7 +71,8 @@ def densities(
 ) -> Doubles:
     """For every text; NaN but at `places`."""
     _, firsts, spread = np.unique(found.ids[places], return_index=True, return_inverse=True)
-    means, values = np.empty(len(firsts)), np.full(len(found), np.nan)
+    means = np.empty(len(firsts))
+    values = np.full(len(found), np.nan)
     share = resources.memory // 8  # for the lists of neighbours
     searcher = Searcher(found.store, resources._replace(memory=resources.memory - share))
     for part in slices(len(firsts), max(1, share // (32 * min(k, max(1, len(among)))))):
@@ -90,7 +92,8 @@ def ranks(
     assert own is not None
     inside = [row in some for row, some in zip(found.rows[responses].tolist(), own, strict=True)]
     apart = ~np.array(inside, bool) & (found.ids[cues] != found.ids[responses])
-    queries, targets = found.at(cues[apart]), found.at(responses[apart])
+    queries = found.at(cues[apart])
+    targets = found.at(responses[apart])
     places = np.full(len(cues), np.nan)
     places[apart] = Searcher(found.store, resources).ranks(
         queries.source(metric), targets.source(metric), targets.rows, metric, among

@@ -91,8 +91,10 @@ def extend_norms(
     >>> norms.predicted.round(1).to_dict()
     {'happy': 5.9, 'agony': 4.1}
     """
-    resources, folds = Resources.of(memory, None, progress), count(folds, "folds", 2)
-    random, budget = np.random.default_rng(count(seed, "seed")), resources.memory
+    resources = Resources.of(memory, None, progress)
+    folds = count(folds, "folds", 2)
+    random = np.random.default_rng(count(seed, "seed"))
+    budget = resources.memory
     number(penalty, "penalty", 1e-9, 1e30)
     if not isinstance(ratings, Mapping | pd.Series):
         raise InputTypeError("ratings must be a dict or a Series, from each word to its rating")
@@ -106,17 +108,16 @@ def extend_norms(
         require_memory(budget, 2 * TILE_BYTES + 2 * 48 * (opened.dim + 2) ** 2, "ridge regression")
         rated = resolve(opened, given.index, lookup, name="ratings", memory=budget)
         places = np.flatnonzero(accept([rated], unknown, "cosine")[0] & ~np.isnan(values))
-        rated, values = rated.at(places), values[places]
+        rated = rated.at(places)
+        values = values[places]
         distinct, spread = np.unique(rated.ids, return_inverse=True)
         if len(distinct) < folds or values.min() == values.max():
             raise InputError(
                 f"ratings has {len(distinct)} words with a vector. It needs as many as there are "
                 f"folds ({folds}), and two different values"
             )
-        fold_of, held_out = (
-            (random.permutation(len(distinct)) % folds)[spread],
-            np.empty(len(values)),
-        )
+        fold_of = (random.permutation(len(distinct)) % folds)[spread]
+        held_out = np.empty(len(values))
         whole = _products(rated, values, budget)
         for fold in range(folds):
             some = np.flatnonzero(fold_of == fold)
@@ -146,7 +147,8 @@ def _products(found: Resolved, values: Doubles, memory: int) -> Doubles:
 
 def _fit(products: Doubles, penalty: float) -> Doubles:
     """The weights, and last the intercept."""
-    system, dimensions = products[:-1, :-1].copy(), np.arange(len(products) - 2)
+    system = products[:-1, :-1].copy()
+    dimensions = np.arange(len(products) - 2)
     system[dimensions, dimensions] += penalty
     return np.asarray(np.linalg.solve(system, products[:-1, -1]), float)
 
@@ -165,7 +167,8 @@ def _predict(found: Resolved, weights: Doubles, memory: int) -> Doubles:
 
 
 def _predict_all(store: Store, weights: Doubles, resources: Resources) -> pd.Series:
-    values, size = np.empty(len(store)), block_size(store.dim, resources.memory // 2)
+    values = np.empty(len(store))
+    size = block_size(store.dim, resources.memory // 2)
     firsts = np.empty(len(store), bool)
     with resources.progress_bar("Predicting", len(store)) as advance:
         for part in slices(len(store), size):

@@ -26,7 +26,8 @@ from fastsim_store.text.streams import open_path
 from fastsim_store.write.atomic import atomic_target
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
-_SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767
+_SHEET_ROWS = 1_048_576
+_CELL_CHARACTERS = 32_767
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
@@ -36,10 +37,8 @@ _ROWS_AT_ONCE = 2**14
 @contextmanager
 def table_target(target: PathLike, overwrite: bool, *inputs: object) -> Iterator[tuple[Path, str]]:
     """A temporary file and its kind. Enter it before the work, so that a refusal comes early."""
-    path, files = (
-        as_path(target, "the output"),
-        [i for i in inputs if isinstance(i, str | os.PathLike)],
-    )
+    path = as_path(target, "the output")
+    files = [i for i in inputs if isinstance(i, str | os.PathLike)]
     kind = path.suffix.lower()
     if any(is_same_file(path, file) for file in files):
         raise InputError(f"{path} is the input, which is never changed: name another file")
@@ -118,7 +117,8 @@ def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> 
         if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
             frame = frame.reset_index(allow_duplicates=True)
         return write_frames(path, kind, {"Sheet1": frame})
-    cells, width = sheet.cells, sheet.frame.shape[1]
+    cells = sheet.cells
+    width = sheet.frame.shape[1]
     same_kind = kind == sheet.path.suffix.lower() and (kind == ".xlsx") == bool(cells.sheet)
     if not same_kind or cells.delimiter == " ":
         typed: Sequence[Sequence[Any]] = [row.cells for row in cells.rows]
@@ -140,7 +140,9 @@ def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> 
 
 
 def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd.DataFrame) -> None:
-    mark, width, rows = cells.delimiter, sheet.frame.shape[1], cells.rows[sheet.header :]
+    mark = cells.delimiter
+    width = sheet.frame.shape[1]
+    rows = cells.rows[sheet.header :]
     with ExitStack() as files:
         head = (stream := open_path(source, files)).head(2**16)
         lines = whole_lines(stream, files, sheet.encoding)
@@ -153,7 +155,8 @@ def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd
     with path.open("w", encoding="utf-8-sig" if marked else "utf-8", newline="") as file:
         file.writelines(line + ending for line in lines[:done])
         for (start, own), more in zip(rows, _added_lines(added, mark, point), strict=True):
-            text, done = lines[start - 1], start
+            text = lines[start - 1]
+            done = start
             if '"' in text:  # a quoted cell may span lines
                 done += "".join(own).count("\n")
                 text = "\n".join(lines[start - 1 : done])

@@ -64,10 +64,8 @@ def project(
             raise InputError("low and high have the same mean vector, so they define no scale")
         found = resolve(opened, words, lookup, memory=budget)
         metric = "cosine" if unit else None
-        places, values = (
-            np.flatnonzero(accept([found], unknown, metric)[0]),
-            np.full(len(found), np.nan),
-        )
+        places = np.flatnonzero(accept([found], unknown, metric)[0])
+        values = np.full(len(found), np.nan)
         for part, vectors in vector_blocks(found.at(places), budget, metric):
             points = unit_rows(vectors.astype(float)) if unit else vectors
             values[places[part]] = (points - start) @ line / (line @ line)

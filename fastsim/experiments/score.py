@@ -107,9 +107,11 @@ def score(
     1  tea pot        0.23        composed     tea + pot
     2                  NaN           empty
     """
-    resources, stores = Resources.of(memory, threads, progress), named_stores(store)
+    resources = Resources.of(memory, threads, progress)
+    stores = named_stores(store)
     k = None if density is False else 20 if density is True else positive_int(density, "density")
-    asked, columns = _Asked(check_metric(metric), rank, k, among), _two_names(columns)
+    asked = _Asked(check_metric(metric), rank, k, among)
+    columns = _two_names(columns)
     with ExitStack() as stack:
         if output is not None:
             target = stack.enter_context(table_target(output, overwrite, table))
@@ -117,7 +119,8 @@ def score(
         given = read_sheet(table, columns, encoding, sheet)
         labels = [str(given.frame.columns[place]).strip() for place in given.chosen]
         texts, places = distinct_texts(itertools.chain(*map(given.texts, given.chosen)))
-        sides, coverage = places.reshape(2, -1), {}
+        sides = places.reshape(2, -1)
+        coverage = {}
         added: dict[str, pd.Series] = {}
         for name, one in opened.items():
             found = resolve(one, texts, lookup, name="table", memory=resources.memory)
@@ -128,7 +131,8 @@ def score(
         if output is not None:
             write_extended(*target, given, extra)
     scored = pd.concat([given.frame.reset_index(drop=True), extra], axis=1)
-    scored.index, scored.attrs = given.frame.index, {**given.frame.attrs, "coverage": coverage}
+    scored.index = given.frame.index
+    scored.attrs = {**given.frame.attrs, "coverage": coverage}
     return scored
 
 
@@ -147,10 +151,13 @@ def _two_names(columns: Any) -> Sequence[Hashable] | None:
 def _new_columns(
     found: Resolved, sides: Rows, labels: list[str], asked: _Asked, resources: Resources
 ) -> dict[str, pd.Series]:
-    store, metric, count = found.store, asked.metric, len(found)
+    store = found.store
+    metric = asked.metric
+    count = len(found)
     pairs, spread = np.unique(sides[0] * count + sides[1], return_inverse=True)
     cues, responses = np.divmod(pairs, max(count, 1))
-    scores, known = np.full(len(pairs), np.nan), found.known[cues] & found.known[responses]
+    scores = np.full(len(pairs), np.nan)
+    known = found.known[cues] & found.known[responses]
     scores[known] = pair_scores(
         found.vectors, cues[known], responses[known], store.dim, metric, resources.memory
     )
@@ -160,7 +167,8 @@ def _new_columns(
     if asked.rank or asked.density:
         among = candidate_rows(store, asked.among, found.lookup or "exact")
     if asked.rank:
-        places, usable = np.full(len(pairs), np.nan), ~np.isnan(scores)
+        places = np.full(len(pairs), np.nan)
+        usable = ~np.isnan(scores)
         places[usable] = ranks(found, cues[usable], responses[usable], metric, among, resources)
         new["rank"] = pd.Series(places[spread]).astype("Int64")
     facts = {"status": found.statuses(), "keys": np.array([*map(shown_keys, found.keys())], object)}
@@ -190,7 +198,8 @@ def _coverage(found: Resolved, sides: Rows, scores: pd.Series) -> dict[str, Any]
 
 def _renamed(added: Mapping[str, pd.Series], taken: Iterable[Hashable]) -> dict[str, pd.Series]:
     """The user's own `similarity`, which may hold ratings, is never replaced."""
-    used, renamed = {str(name).strip().casefold() for name in taken}, {}
+    used = {str(name).strip().casefold() for name in taken}
+    renamed = {}
     for name in added:
         options = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
         renamed[name] = next(option for option in options if option.casefold() not in used)

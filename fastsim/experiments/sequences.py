@@ -56,11 +56,10 @@ def divergent_association(
     >>> round(fastsim.experiments.divergent_association("minilm.h5", ["cat", "dog"], count=2), 1)
     57.6
     """
-    count, budget = whole_number(count, "count", 2), memory_bytes(memory)
-    answers, allowed = (
-        _lowered(words, "words"),
-        None if valid is None else {*_lowered(valid, "valid")},
-    )
+    count = whole_number(count, "count", 2)
+    budget = memory_bytes(memory)
+    answers = _lowered(words, "words")
+    allowed = None if valid is None else {*_lowered(valid, "valid")}
     with using(store) as opened:
         found = resolve(opened, answers, lookup, memory=budget)
         usable = found.scorable("cosine") & (found.rows >= 0)
@@ -164,10 +163,13 @@ def fluency_switches(
     with using(store) as opened:
         found = resolve(opened, words, lookup, memory=budget)
         (usable,) = accept([found], unknown, "cosine")
-        later, steps = np.flatnonzero(usable[1:] & usable[:-1]) + 1, np.full(len(found) + 2, np.nan)
+        later = np.flatnonzero(usable[1:] & usable[:-1]) + 1
+        steps = np.full(len(found) + 2, np.nan)
         vectors = functools.partial(found.vectors, metric="cosine")
         steps[later + 1] = pair_scores(vectors, later - 1, later, opened.dim, "cosine", budget)
-    before, own, after = steps[:-2], steps[1:-1], steps[2:]
+    before = steps[:-2]
+    own = steps[1:-1]
+    after = steps[2:]
     switches = pd.arrays.BooleanArray(
         (before > own) & (own < after), np.isnan(before + own + after)
     )
@@ -182,7 +184,8 @@ def _lowered(texts: Texts, name: str) -> list[str]:
 
 def _earlier_distances(found: Resolved, memory: int) -> Doubles:
     """For each word, the sum of its cosine distances to those before it."""
-    totals, running = np.empty(len(found)), np.zeros(found.store.dim)
+    totals = np.empty(len(found))
+    running = np.zeros(found.store.dim)
     for part, vectors in vector_blocks(found, memory, "cosine"):
         for place, unit in enumerate(unit_rows(vectors.astype(float)), part.start):
             totals[place] = place - (unit * running).sum()

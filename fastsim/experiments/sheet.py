@@ -64,7 +64,8 @@ def read_sheet(
     cells = read_cells(source, encoding=encoding, sheet=sheet, blanks=True)
     top = [row.cells for row in cells.rows[:_HEADER_WITHIN]]
     header, chosen = _find_header(top, columns, cells.origin)
-    names, body = top[header], cells.rows[header + 1 :]
+    names = top[header]
+    body = cells.rows[header + 1 :]
     values = cells.values[header + 1 :] if cells.values else [row.cells for row in body]
     width = max(len(names), max(map(len, values), default=0))
     if cells.values:

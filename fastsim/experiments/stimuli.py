@@ -87,7 +87,8 @@ class Stimuli:
             write_frames(*target, vars(self))
 
     def __repr__(self) -> str:
-        complete, stopped = self.items["target"].nunique(), self.unmatched["constraint"]
+        complete = self.items["target"].nunique()
+        stopped = self.unmatched["constraint"]
         lines = [f"{complete:,} of {complete + len(stopped):,} targets have a complete set"]
         if complete:
             lines.append(text_table(list(self.balance), self.balance.itertuples(index=False)))
@@ -128,7 +129,8 @@ def unmatched_of(
     columns: list[str],
 ) -> pd.DataFrame:
     """Indexed by each target's place among those asked for."""
-    matcher, random = matcher.with_rounding(), np.random.default_rng(0)
+    matcher = matcher.with_rounding()
+    random = np.random.default_rng(0)
 
     def why(target: int) -> tuple[str, str]:
         candidates = pools(target)
@@ -234,7 +236,8 @@ def stimuli(
     3    king  unrelated      cloud        0.07       5
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
-    limits, tolerances = check_bands(bands, check_metric(metric)), _check_match(match)
+    limits = check_bands(bands, check_metric(metric))
+    tolerances = _check_match(match)
     random = np.random.default_rng(count(seed, "seed"))
     with using(store) as opened, ScratchArray(np.uint8, temp_dir) as bits:
         asked = resolve(opened, targets, lookup, name="targets", memory=resources.memory)

@@ -59,7 +59,9 @@ def _sheet_part(book: zipfile.ZipFile, title: str) -> str:
 
 class _Row:
     def __init__(self, number: int, start: int, prefix: str) -> None:
-        self.number, self.start, self.prefix = number, start, prefix
+        self.number = number
+        self.start = start
+        self.prefix = prefix
         self.cells: list[tuple[int, int]] = []  # each one's column, from 1, and offset
         self.formulas = 0  # the last column that holds one
         self.end = 0  # of the cells
@@ -67,7 +69,8 @@ class _Row:
 
 def _rows(xml: bytes) -> list[_Row]:
     rows: list[_Row] = []
-    parser, inside = expat.ParserCreate(), []
+    parser = expat.ParserCreate()
+    inside = []
 
     def opened(name: str, attributes: dict[str, str]) -> None:
         prefix, colon, local = name.rpartition(":")
@@ -76,7 +79,8 @@ def _rows(xml: bytes) -> list[_Row]:
             number = int(attributes.get("r", rows[-1].number + 1 if rows else 1))
             rows.append(_Row(number, parser.CurrentByteIndex, prefix + colon))
         elif local == "c" and inside[-2] == "row":
-            cells, letters = rows[-1].cells, attributes.get("r", "").rstrip("0123456789")
+            cells = rows[-1].cells
+            letters = attributes.get("r", "").rstrip("0123456789")
             following = cells[-1][0] + 1 if cells else 1
             column = column_index_from_string(letters) if letters else following
             cells.append((column, parser.CurrentByteIndex))
@@ -87,16 +91,20 @@ def _rows(xml: bytes) -> list[_Row]:
         if inside.pop() == "row" and inside[-1] == "sheetData":
             rows[-1].end = parser.CurrentByteIndex
 
-    parser.StartElementHandler, parser.EndElementHandler = opened, closed
+    parser.StartElementHandler = opened
+    parser.EndElementHandler = closed
     parser.Parse(xml, True)
     return rows
 
 
 def _extended(xml: bytes, start: int, stop: int, added: Added) -> bytes:
-    rows, pieces, done = _rows(xml), [], 0
+    rows = _rows(xml)
+    pieces = []
+    done = 0
     # A formula that has never been worked out reads as empty, but must not be replaced.
     shift = max(0, max(row.formulas for row in rows) - start)
-    start, stop = start + shift, stop + shift
+    start = start + shift
+    stop = stop + shift
     for row in rows:
         if row.number in added and row.cells:
             before, after = (

@@ -19,7 +19,8 @@ from fastsim.kernels.llvm import F64, I32, I64, Emitter, Value, emitted
 PARTIAL_SUMS = 16
 _LANES = CHOSEN.lanes // 2
 # AVX2 has 16 registers, and the others 32.
-HEIGHT, WIDTH = 3 if _LANES == 4 else 4, 4
+HEIGHT = 3 if _LANES == 4 else 4
+WIDTH = 4
 STAGED = 64  # columns of sums that become scores together
 
 _REGISTER = ir.VectorType(F64, _LANES)
@@ -27,7 +28,8 @@ _REGISTER = ir.VectorType(F64, _LANES)
 
 def _totals(emit: Emitter, sums: list[Value]) -> list[Value]:
     """Fold each register's lanes in halves. Two are folded by one addition, so none is idle."""
-    lanes, width = range(2 * _LANES), _LANES
+    lanes = range(2 * _LANES)
+    width = _LANES
     while width := width // 2:
         masks = [[lane for lane in lanes if lane // width % 2 == half] for half in (0, 1)]
         sums = [
@@ -97,7 +99,8 @@ def _squared_gaps(emit: Emitter, total: Value, x: Value, y: Value) -> Value:
 @inlined
 def _widen(vectors: Floats, metric: int, wide: Doubles, squares: Doubles) -> None:
     for row in range(len(vectors)):
-        vector, target = vectors[row], wide[row]
+        vector = vectors[row]
+        target = wide[row]
         mean, squares[row] = moments(vector, metric)
         for place in range(len(vector)):
             target[place] = vector[place] - mean
@@ -133,8 +136,10 @@ def fill_scores(
     `single` says that float32 values are multiplied as they are. `sums` is STAGED wide, with room
     for `a` in whole tiles. `wide` starts as zeros, with WIDTH more rows; `squares` has STAGED more.
     """
-    height, length = len(sums), wide.shape[1]
-    across, across_squares = wide[height:], squares[height:]
+    height = len(sums)
+    length = wide.shape[1]
+    across = wide[height:]
+    across_squares = squares[height:]
     _widen(a, metric, wide, squares)
     for start in range(0, len(b), STAGED):
         some = b[start : start + STAGED]

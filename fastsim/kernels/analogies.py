@@ -59,9 +59,13 @@ class Questions(NamedTuple):
 
 @inlined
 def _fill_target(asked: Questions, question: int, out: Doubles) -> None:
-    a, star, b = asked.trios[question, 0], asked.trios[question, 1], asked.trios[question, 2]
-    of_a, of_star = asked.signs[0] * asked.scales[a], asked.signs[1] * asked.scales[star]
-    of_b, words = asked.signs[2] * asked.scales[b], asked.vectors
+    a = asked.trios[question, 0]
+    star = asked.trios[question, 1]
+    b = asked.trios[question, 2]
+    of_a = asked.signs[0] * asked.scales[a]
+    of_star = asked.signs[1] * asked.scales[star]
+    of_b = asked.signs[2] * asked.scales[b]
+    words = asked.vectors
     for i in range(len(out)):
         out[i] = of_star * words[star, i] + of_a * words[a, i] + of_b * words[b, i]
 
@@ -88,10 +92,14 @@ def fill_analogy_sort_keys(
     out: Doubles,
 ) -> None:
     """The exact key of each pair of a row and a question. `work` holds two vectors."""
-    dim, target, moved = rows.shape[1], work[0], work[1]
+    dim = rows.shape[1]
+    target = work[0]
+    moved = work[1]
     for pair in range(len(out)):
-        row, question = rows[row_places[pair]], questions[pair]
-        square, b = moments(row, COSINE)[1], asked.trios[question, 2]
+        row = rows[row_places[pair]]
+        question = questions[pair]
+        square = moments(row, COSINE)[1]
+        b = asked.trios[question, 2]
         if asked.rule == MULTIPLY:
             near = _shifted_cosine(asked, asked.trios[question, 1], row, square)
             far = _shifted_cosine(asked, asked.trios[question, 0], row, square)
@@ -105,7 +113,8 @@ def fill_analogy_sort_keys(
             scale = 1 / math.sqrt(square)
             for i in range(dim):
                 moved[i] = scale * row[i] - asked.scales[b] * asked.vectors[b, i]
-            product, square = sum_products(moved, target, dim), sum_products(moved, moved, dim)
+            product = sum_products(moved, target, dim)
+            square = sum_products(moved, moved, dim)
             square = square if square > SAME_DIRECTION else np.nan
         else:
             product = sum_products(row, target, dim)
@@ -132,7 +141,8 @@ class Ranges(NamedTuple):
 def _fill_any(
     line: Singles, word: Terms, rows: VectorStats, used: int, at: int, work: Ranges
 ) -> None:
-    highs, negated = work.highs[at], work.highs[len(work.highs) // 2 + at]
+    highs = work.highs[at]
+    negated = work.highs[len(work.highs) // 2 + at]
     most = 1.0 if rows.metric == COSINE else np.inf
     for i in range(used):
         key, error = estimate(line[i], terms_at(work.terms, i), word, rows)
@@ -140,7 +150,8 @@ def _fill_any(
         # Where float32 could overflow, infinity lets the row pass.
         error += ROUNDING * size + 1 / TOO_LARGE if size < TOO_LARGE else np.inf
         key = key if size < TOO_LARGE else 0.0
-        highs[i], negated[i] = key + error, most if error - key > most else error - key
+        highs[i] = key + error
+        negated[i] = most if error - key > most else error - key
 
 
 @emitted(types.void)
@@ -148,7 +159,8 @@ def _fill_plain(
     emit: Emitter, products: Value, rows: Value, word: Value, highs: Value, negated: Value
 ) -> None:
     """`estimate` for a cosine. `word` is its step, reach, residual, lift and slack."""
-    build, floats = emit.ir, ir.VectorType(F32, STRIP)
+    build = emit.ir
+    floats = ir.VectorType(F32, STRIP)
     step, residual, length, half_square = (
         emit.load(emit.at(rows, i * STRIP), floats) for i in range(4)
     )
@@ -159,7 +171,8 @@ def _fill_plain(
     def fused(a: Value, b: Value, c: Value) -> Value:
         return emit.call(f"llvm.fmuladd.v{STRIP}f32", floats, a, b, c)
 
-    scale, one = build.fmul(step, of_word[0]), floats([1.0] * STRIP)
+    scale = build.fmul(step, of_word[0])
+    one = floats([1.0] * STRIP)
     key = fused(scale, emit.load(products, floats), build.fsub(of_word[3], half_square))
     error = fused(residual, of_word[1], fused(length, of_word[2], of_word[4]))
     emit.store(build.fadd(key, error), highs)
@@ -195,7 +208,8 @@ def _pair_tops(rule: int) -> Callable[..., None]:
     return emitted(types.void)(fill)
 
 
-_sum_tops, _ratio_tops = _pair_tops(ADD), _pair_tops(MULTIPLY)
+_sum_tops = _pair_tops(ADD)
+_ratio_tops = _pair_tops(MULTIPLY)
 
 
 @bare_kernel
@@ -203,7 +217,8 @@ def fill_ranges(
     given: Singles, rows: VectorStats, first: int, words: Doubles, rule: int, work: Ranges
 ) -> None:
     """From the whole block's products, if BLAS has `given` them; else from `work.products`."""
-    count, used = words.shape[1], min(STRIP, len(rows.rows) - first)
+    count = words.shape[1]
+    used = min(STRIP, len(rows.rows) - first)
     products, column = (given, first) if len(given) else (work.products, 0)
     plain = not len(given) and used == STRIP and is_plain(rows)
     fill_terms(rows, first, used, work.terms, work.wanted)
@@ -211,7 +226,8 @@ def fill_ranges(
         for i in range(STRIP):
             work.singles[field, i] = work.terms[field, i]
     for at in range(count):
-        word, line = terms_at(words, at), products[at, column:]
+        word = terms_at(words, at)
+        line = products[at, column:]
         if plain:
             # No half square exceeds 2, beyond its own error.
             slack = 9 * rows.length_error + _PLAIN_ROUNDING
@@ -221,7 +237,8 @@ def fill_ranges(
             _fill_any(line, word, rows, used, at, work)
         _word_tops(work.highs[at], work.tops[at])  # b is never negated
     for pair in range(len(work.pairs)):
-        a, star = work.highs[work.pairs[pair, 0]], work.highs[work.pairs[pair, 1]]
+        a = work.highs[work.pairs[pair, 0]]
+        star = work.highs[work.pairs[pair, 1]]
         if rule == MULTIPLY:
             _ratio_tops(a, star, work.needs[0, 1], work.tops[len(work.highs) + pair])
         else:
@@ -265,13 +282,16 @@ def _finder(rule: int) -> Callable[..., int]:
         def reaching(question: Value, pair: Value, b: Value) -> Value:
             """It never fails because `pair` or `b` rose, so it holds for their tops too."""
             width = b.type.count
-            zero, one, least = b.type(None), b.type([1.0] * width), need(question, 0, width)
+            zero = b.type(None)
+            one = b.type([1.0] * width)
+            least = need(question, 0, width)
             if rule == ADD:
                 sides = build.fadd(pair, b), least
             elif rule == MULTIPLY:
                 sides = build.fmul(pair, build.fadd(one, b)), least
             else:
-                along, gap = build.fadd(pair, need(question, 1, width)), build.fsub(one, b)
+                along = build.fadd(pair, need(question, 1, width))
+                gap = build.fsub(one, b)
                 gap = build.select(build.fcmp_ordered("<", gap, zero), zero, gap)
                 size = emit.call(f"llvm.fabs.v{width}f32", b.type, along)
                 sides = build.fmul(along, size), build.fmul(least, gap)
@@ -322,12 +342,16 @@ class Words(NamedTuple):
 @inlined
 def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tuple[float, float]:
     def ends(part: int) -> tuple[float, float]:
-        line, words = work.lines[question, part], len(asked.vectors)
+        line = work.lines[question, part]
+        words = len(asked.vectors)
         opposite = line if line == 2 * words else line - words if line >= words else line + words
         return -np.float64(work.highs[opposite, place]), np.float64(work.highs[line, place])
 
-    (a_low, a), (star_low, star), (b_low, b) = ends(0), ends(1), ends(2)
-    offset, size = asked.offsets[question], asked.sizes[question]
+    (a_low, a) = ends(0)
+    (star_low, star) = ends(1)
+    (b_low, b) = ends(2)
+    offset = asked.offsets[question]
+    size = asked.sizes[question]
     if asked.rule == ADD:
         return (a_low + star_low + b_low + offset) / size, (a + star + b + offset) / size
     if asked.rule == MULTIPLY:
@@ -335,8 +359,10 @@ def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tup
         return low, (1 + star) * (1 + b) / (2 - 2 * a + 4 * asked.epsilon)
     if b >= 1:
         return -np.inf, np.inf
-    near, far = size * math.sqrt(2 - 2 * b), size * math.sqrt(2 - 2 * b_low)
-    low, high = a_low + star_low + offset, a + star + offset
+    near = size * math.sqrt(2 - 2 * b)
+    far = size * math.sqrt(2 - 2 * b_low)
+    low = a_low + star_low + offset
+    high = a + star + offset
     return min(low / near, low / far), max(high / near, high / far)
 
 
@@ -345,7 +371,8 @@ def screen_questions(
     block: Block, words: Words, thresholds: Thresholds, hits: Hits, position: int
 ) -> int:
     """As `screen_panels`, but here the rows are packed into panels and the words are not."""
-    rows, given = block.stats, block.products
+    rows = block.stats
+    given = block.products
     asked, terms, codes, segment, panels, work = words
     count = len(asked.trios)
     for question in range(count):

@@ -64,7 +64,9 @@ def terms_from(
 def row_terms(stats: VectorStats, first: int, place: int, metric: int) -> Terms:
     """Of row `first + place`, with no penalty. A loop over `place` can be vectorised."""
     # A row's view is indexed on past its end, into the rows that follow.
-    coded, norms, at = stats.quantisation[first], stats.norms[first], 3 * place
+    coded = stats.quantisation[first]
+    norms = stats.norms[first]
+    at = 3 * place
     given = np.float64(coded[at]), np.float64(coded[at + 1]), np.float64(coded[at + 2])
     return terms_from(given, norms[2 * place], norms[2 * place + 1], metric, stats.length_error)
 
@@ -79,9 +81,15 @@ def fill_terms(
     stats: VectorStats, first: int, count: int, out: Doubles, wanted: NDArray[np.uint16]
 ) -> None:
     """A line of `out` for each field of Terms, and all ones in `wanted` for each candidate."""
-    norms, excluded, metric = stats.norms[first], stats.excluded[first:], stats.metric
-    steps, residuals, lengths, half_squares = out[0], out[1], out[2], out[3]
-    gains, shifts = out[4], out[5]
+    norms = stats.norms[first]
+    excluded = stats.excluded[first:]
+    metric = stats.metric
+    steps = out[0]
+    residuals = out[1]
+    lengths = out[2]
+    half_squares = out[3]
+    gains = out[4]
+    shifts = out[5]
     # Several loops, as the compiler vectorises only those that write few arrays.
     for i in range(count):
         steps[i], residuals[i], lengths[i], half_squares[i], _, _ = row_terms(stats, first, i, DOT)
@@ -104,14 +112,17 @@ def terms_of(stats: VectorStats) -> Doubles:
 
 @inlined
 def terms_at(terms: Doubles, place: int) -> Terms:
-    e, at = terms, np.uint64(place)
+    e = terms
+    at = np.uint64(place)
     return Terms(e[0, at], e[1, at], e[2, at], e[3, at], e[4, at], e[5, at])
 
 
 @inlined
 def estimate(product: float, a: Terms, b: Terms, stats: VectorStats) -> tuple[float, float]:
     """The key of two vectors, and the most that it can be off."""
-    half_square, gain, shift = a.half_square + b.half_square, a.gain * b.gain, a.shift + b.shift
+    half_square = a.half_square + b.half_square
+    gain = a.gain * b.gain
+    shift = a.shift + b.shift
     error = a.residual * (b.length + b.residual) + a.length * b.residual
     error += 2 * stats.length_error * half_square
     key = gain * (1 - half_square + a.step * b.step * product) + shift
@@ -133,7 +144,8 @@ def centre_rows(
     A row's residual is error[0] + error[1] * its length about the centre.
     """
     for row in range(len(vectors)):
-        vector, centred = vectors[row], out[row]
+        vector = vectors[row]
+        centred = out[row]
         norms[row, 0] = norms[row, 1] = norm = math.sqrt(moments(vector, COSINE)[1])
         if metric == CORRELATION:
             norms[row, 1] = math.sqrt(moments(vector, CORRELATION)[1])
@@ -141,5 +153,6 @@ def centre_rows(
         for place in range(len(vector)):
             centred[place] = vector[place] * inverse - centre[place]
         length = math.sqrt(moments(centred, COSINE)[1])
-        quantisation[row, 0], quantisation[row, 2] = 1, length
+        quantisation[row, 0] = 1
+        quantisation[row, 2] = length
         quantisation[row, 1] = error[0] + error[1] * length

@@ -42,7 +42,8 @@ def _sum_terms(
         values = [widened(emit.load(emit.at(array, place), kind(array))) for array in arrays]
         return [build.fadd(sums[0], term(*values))]
 
-    whole, before = build.udiv(count, I64(_PARTIAL_SUMS)), build.block
+    whole = build.udiv(count, I64(_PARTIAL_SUMS))
+    before = build.block
     with build.if_then(build.icmp_signed(">", whole, I64(0))):
         (looped,) = emit.loop(whole, [_WIDE(None)], add_terms)
         inside = build.block
@@ -136,9 +137,12 @@ def fill_sort_keys(
     out: Doubles,
 ) -> None:
     """The sort key of each pair of places. Pairs that share a row should be adjacent."""
-    measured, of_row = -1, (0.0, 0.0)
+    measured = -1
+    of_row = (0.0, 0.0)
     for pair in range(len(out)):
-        row, query = row_places[pair], query_places[pair]
+        row = row_places[pair]
+        query = query_places[pair]
         if row != measured:
-            measured, of_row = row, moments(rows[row], metric)
+            measured = row
+            of_row = moments(rows[row], metric)
         out[pair] = sort_key(rows[row], of_row, queries[query], query_moments[query], metric)

@@ -83,7 +83,8 @@ BYTES, HIGH, LOW = map(variable, range(3))
 
 _LANES = ir.VectorType(I32, CHOSEN.lanes)
 
-_FIRST, _ONE = variable(0), variable(1)
+_FIRST = variable(0)
+_ONE = variable(1)
 _LEAST_STEP = 2.0**-40
 _DRIFT = 2.0**-20  # far more than float64 can move a unit vector while it is coded
 
@@ -111,7 +112,8 @@ def _multiplier(form: int) -> Callable[..., None]:
     def multiply(
         emit: Emitter, rows: Value, half: Value, first: Value, second: Value, out: Value
     ) -> None:
-        build, pitch = emit.ir, emit.ir.mul(half, I64(2 if form == BYTES else 1))
+        build = emit.ir
+        pitch = emit.ir.mul(half, I64(2 if form == BYTES else 1))
 
         def add(total: Value, pairs: list[tuple[Value, Value]]) -> Value:
             sums = _LANES(None) if CHOSEN.narrow else total
@@ -120,7 +122,8 @@ def _multiplier(form: int) -> Callable[..., None]:
             return build.add(total, CHOSEN.widen(emit, sums)) if CHOSEN.narrow else sums
 
         def add_register(number: Value, sums: list[Value]) -> list[Value]:
-            place, results = build.mul(number, I64(REGISTER.count)), []
+            place = build.mul(number, I64(REGISTER.count))
+            results = []
             query = [emit.load(emit.at(part, place), _LANES) for part in (first, second)]
             source = emit.at(rows, place)
             for total in sums:
@@ -182,7 +185,8 @@ def _mix(values: Doubles, start: int, columns: int, mixer: Singles, spare: Doubl
         for column in range(columns):
             mixed[column] = 0
         for other in range(size):
-            weight, given = mixer[line, other], values[start + other * columns :]
+            weight = mixer[line, other]
+            given = values[start + other * columns :]
             for column in range(columns):
                 mixed[column] += weight * given[column]
     for place in range(size * columns):
@@ -192,7 +196,9 @@ def _mix(values: Doubles, start: int, columns: int, mixer: Singles, spare: Doubl
 @bare_kernel
 def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
     """`rows` gives only the metric and the errors of arithmetic."""
-    dim, size, values = vectors.shape[1], len(few.mixer), few.work[0]
+    dim = vectors.shape[1]
+    size = len(few.mixer)
+    values = few.work[0]
     half = (dim + 3) // 4 * 2
     for query in range(len(vectors)):
         few.moments[query, 0], few.moments[query, 1] = moments(vectors[query], rows.metric)
@@ -213,13 +219,15 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
             if dim % size:
                 _mix(values, dim - size, _ONE, few.mixer, few.work[1])
 
-        step, total = _LEAST_STEP, 0.0
+        step = _LEAST_STEP
+        total = 0.0
         for i in range(dim):
             step = max(step, abs(values[i]) * (1 / QUERY_LIMIT))
         for i in range(dim):
             code = np.rint(values[i] / step)
             few.signed[query, np.intp(i >= half), i - half * (i >= half)] = np.int8(code)
-            values[i], total = values[i] - step * code, total + code
+            values[i] = values[i] - step * code
+            total = total + code
         residual = math.sqrt(sum_products(values, values, dim)) + _DRIFT
         few.totals[query] = total
         terms = terms_from((step, residual, length), norm, norm, rows.metric, rows.length_error)
@@ -253,8 +261,11 @@ def _scaling(few: FewQueries, query: int, form: int) -> tuple[float, float]:
 def _mark_rows(
     piece: Piece, count: int, few: FewQueries, query: int, form: int, metric: int, low: float
 ) -> None:
-    asked, (factor, term) = terms_at(few.terms, query), _scaling(few, query, form)
-    products, marks, stats = piece.products[query], piece.marks[query], piece.stats
+    asked = terms_at(few.terms, query)
+    (factor, term) = _scaling(few, query, form)
+    products = piece.products[query]
+    marks = piece.marks[query]
+    stats = piece.stats
     for row in range(count):
         given = row_terms(stats, 0, row, metric)
         key, error = estimate(factor * products[row] + term, given, asked, stats)
@@ -264,7 +275,8 @@ def _mark_rows(
 @bare_kernel
 def _mark(piece: Piece, count: int, few: FewQueries, query: int, form: int, low: float) -> int:
     """Returns how many rows may reach `low`."""
-    marked, marks = 0, piece.marks[query]
+    marked = 0
+    marks = piece.marks[query]
     if piece.stats.metric == COSINE:  # apart, so that the compiler drops what it does not need
         _mark_rows(piece, count, few, query, form, COSINE, low)
     else:
@@ -297,10 +309,13 @@ def _keep_marked(
     thresholds: Thresholds,
     hits: Hits,
 ) -> None:
-    (start, count), stats = span, piece.stats
+    (start, count) = span
+    stats = piece.stats
     for query in range(len(few.signed)):
-        asked, (factor, term) = terms_at(few.terms, query), _scaling(few, query, form)
-        slot, dropped = few.first_slot + query, 0
+        asked = terms_at(few.terms, query)
+        (factor, term) = _scaling(few, query, form)
+        slot = few.first_slot + query
+        dropped = 0
         for first in range(0, count, 8):
             if dropped > _WORTH_MARKING_AGAIN:
                 _mark(piece, count, few, query, form, threshold_of(thresholds, slot))
@@ -328,7 +343,8 @@ def screen_few(
     read: FusedRead, piece: Piece, few: FewQueries, thresholds: Thresholds, hits: Hits, _: int
 ) -> int:
     """As `read_and_screen_panels`. Threads may share `read.span`, and take pieces from it."""
-    size, planes = piece.marks.shape[1], read.planes
+    size = piece.marks.shape[1]
+    planes = read.planes
     rescoring = 8 + _RESCORING_BYTES // piece.codes.shape[1]
     for _piece in range(_PIECES_AT_ONCE):
         if hits.filled[0] + size * len(few.signed) > len(hits.pairs):
@@ -396,19 +412,24 @@ def _keep(best: Best, slot: int, row: int, key: float) -> None:
 @bare_kernel
 def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors) -> int:
     """Empties the hits. Returns how many rows it read, or -1 if the file ended early."""
-    count, vector, metric = 0, stored.row, best.metric
+    count = 0
+    vector = stored.row
+    metric = best.metric
     sift_hits(best.thresholds, hits, 0, 0)
     for slot in range(len(queries)):
-        top, bottom = -np.inf, np.inf
+        top = -np.inf
+        bottom = np.inf
         for place in range(hits.filled[0]):
             if hits.pairs[place] & SLOT_MASK == slot:
-                top, bottom = max(top, hits.highs[place]), min(bottom, hits.highs[place])
+                top = max(top, hits.highs[place])
+                bottom = min(bottom, hits.highs[place])
         done = np.inf
         for left in range(_ROUNDS - 1, -1, -1):
             # Hits crowd towards the bottom, so the rounds narrow there.
             cut = min(done, bottom + (top - bottom) * (left / _ROUNDS) ** 2)
             for place in range(hits.filled[0]):
-                high, pair = hits.highs[place], hits.pairs[place]
+                high = hits.highs[place]
+                pair = hits.pairs[place]
                 if not cut <= high < done or pair & SLOT_MASK != slot:
                     continue
                 if high < best.thresholds.proven[slot]:
@@ -417,7 +438,8 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
                 offset = stored.run_offsets[run] + row * 4 * len(vector)
                 if not read_into(stored.descriptor, vector, 4 * len(vector), offset):
                     return -1
-                of_row, of_query = moments(vector, metric), best.few.moments[slot]
+                of_row = moments(vector, metric)
+                of_query = best.few.moments[slot]
                 key = sort_key(vector, of_row, queries[slot], of_query, metric)
                 count += 1
                 if key >= best.heaps.keys[slot, 0]:
@@ -432,7 +454,8 @@ def copy_best(heaps: Heaps, metric: int, rows: Integers, scores: Doubles) -> Non
     """From sorted heaps."""
     for slot in range(len(rows)):
         for place in range(heaps.k):
-            row, key = heaps.rows[slot, place], heaps.keys[slot, place]
+            row = heaps.rows[slot, place]
+            key = heaps.keys[slot, place]
             rows[slot, place] = -1 if row == NO_ROW else row
             key = 0.0 - key if metric == EUCLIDEAN else key
             scores[slot, place] = math.nan if row == NO_ROW else key

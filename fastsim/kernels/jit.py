@@ -33,7 +33,8 @@ class Entries:
     """One kernel's, in place of Numba's IndexDataCacheFile."""
 
     def __init__(self, folder: str, name: str) -> None:
-        self._folder, self._name = Path(folder), name
+        self._folder = Path(folder)
+        self._name = name
 
     def load(self, key: Any) -> Any:
         data = self._path(key).read_bytes()
@@ -43,7 +44,8 @@ class Entries:
         return entry if stored_key == key else None
 
     def save(self, key: Any, entry: Any) -> None:
-        data, path = dumps((key, entry)), self._path(key)
+        data = dumps((key, entry))
+        path = self._path(key)
         temporary = path.with_suffix(f".{secrets.token_hex(4)}")
         try:
             temporary.write_bytes(hashlib.sha256(data).digest() + data)

@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-F32, F64 = ir.FloatType(), ir.DoubleType()
+F32 = ir.FloatType()
+F64 = ir.DoubleType()
 Value = Any  # an LLVM value, which llvmlite does not type
 
 
@@ -63,7 +64,8 @@ class Emitter:
         self, count: Value, values: list[Value], body: Callable[[Value, list[Value]], list[Value]]
     ) -> list[Value]:
         """Carry `values` in registers through `body`, `count` times but at least once."""
-        before, inside = self.ir.block, self.ir.append_basic_block()
+        before = self.ir.block
+        inside = self.ir.append_basic_block()
         self.ir.branch(inside)
         self.ir.position_at_end(inside)
         firsts = [I64(0), *values]

@@ -16,7 +16,8 @@ from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import I8, I64, Emitter, Value, emitted
 
 # code = HIGH_STEP * high + low, and the high plane alone takes `low` to be MIDDLE_LOW.
-HIGH_STEP, MIDDLE_LOW = 8, 3.5
+HIGH_STEP = 8
+MIDDLE_LOW = 3.5
 REGISTER = ir.VectorType(I8, 4 * CHOSEN.lanes)
 
 
@@ -40,7 +41,8 @@ def registers_for(emit: Emitter, size: Value) -> Value:
 
 @emitted(types.void)
 def _join_row(emit: Emitter, high: Value, low: Value, half: Value, out: Value) -> None:
-    build, size = emit.ir, I64(REGISTER.count)
+    build = emit.ir
+    size = I64(REGISTER.count)
     # The last register overlaps the one before it. A lone one spills, and is then overwritten.
     last = build.select(build.icmp_signed(">", half, size), build.sub(half, size), I64(0))
 

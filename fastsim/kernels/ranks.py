@@ -34,7 +34,8 @@ def _sift(heap: Integers, parent: int, size: int) -> None:
             child += 1
         if heap[child] <= entry:
             break
-        heap[parent], parent = heap[child], child
+        heap[parent] = heap[child]
+        parent = child
     heap[parent] = entry
 
 
@@ -50,7 +51,8 @@ def _heapsort(entries: Integers) -> None:
 @inlined
 def _rank_run(run: Integers, scores: Doubles, bits: int, lowest: int, ranks: Int32s) -> None:
     """For entries that share their leading bits. `lowest` is the rank of the first, if untied."""
-    mask, ordered = (1 << bits) - 1, True
+    mask = (1 << bits) - 1
+    ordered = True
     for at in range(len(run)):
         place = run[at] & mask
         run[at] = (_in_order(scores[place]) & mask) << bits | place
@@ -75,7 +77,9 @@ def fill_entries(scores: Doubles, bits: int, entries: Integers) -> None:
 @bare_kernel
 def fill_ranks(entries: Integers, scores: Doubles, bits: int, ranks: Int32s) -> None:
     """From sorted entries: twice the distance of each average rank from the middle rank."""
-    mask, start, size = (1 << bits) - 1, 0, len(entries)
+    mask = (1 << bits) - 1
+    start = 0
+    size = len(entries)
     while start < size:
         stop = start + 1
         while stop < size and entries[stop] >> bits == entries[start] >> bits:

@@ -30,7 +30,8 @@ def handle_of(descriptor: int) -> int:
 
 def _read_file(emit: Emitter, handle: Value, target: Value, size: Value, offset: Value) -> Value:
     """As fastsim_store/support/windows.py reads: overlapped, and waiting on an event of its own."""
-    build, words = emit.ir, ir.ArrayType(I64, 4)
+    build = emit.ir
+    words = ir.ArrayType(I64, 4)
     request, count = (cgutils.alloca_once(build, kind) for kind in (words, I32))
     event = emit.call("CreateEventW", I64, I64(0), I32(1), I32(0), I64(0))
     build.store(build.insert_value(build.insert_value(words(None), offset, 2), event, 3), request)
@@ -67,14 +68,17 @@ def read_into(descriptor: int, out: NDArray[Any] | int, size: int, offset: int) 
 def read_rows(
     descriptor: int, offsets: Integers, out: NDArray[np.uint8], scratch: NDArray[np.uint8]
 ) -> bool:
-    size, start = out.shape[1], 0
+    size = out.shape[1]
+    start = 0
     while start < len(offsets):
-        stop, span = start + 1, size
+        stop = start + 1
+        span = size
         while stop < len(offsets):
             place = offsets[stop] - offsets[start]
             if not span <= place <= min(span + _GAP_WORTH_READING, len(scratch) - size):
                 break
-            stop, span = stop + 1, place + size
+            stop = stop + 1
+            span = place + size
         direct = span == (stop - start) * size
         if not read_into(descriptor, out[start] if direct else scratch, span, offsets[start]):
             return False

@@ -93,7 +93,8 @@ def _marker(used: int, passes: str) -> Callable[..., None]:
         lanes: Value,
         out: Value,
     ) -> None:
-        build, floats = emit.ir, ir.VectorType(F32, PANEL)
+        build = emit.ir
+        floats = ir.VectorType(F32, PANEL)
         of_lanes = [emit.load(emit.at(lanes, term * PANEL), floats) for term in range(used)]
         lines = [emit.at(factors, term * STRIP) for term in range(used)]
         lines[_HALF_SQUARE if used == _LIFT else _SHIFT] = swapped
@@ -112,8 +113,10 @@ def _marker(used: int, passes: str) -> Callable[..., None]:
     return emitted(types.void)(mark)
 
 
-_plain_over, _plain_under = _marker(_LIFT, ">="), _marker(_LIFT, "<=")
-_over, _under = _marker(FACTORS, ">="), _marker(FACTORS, "<=")
+_plain_over = _marker(_LIFT, ">=")
+_plain_under = _marker(_LIFT, "<=")
+_over = _marker(FACTORS, ">=")
+_under = _marker(FACTORS, "<=")
 
 
 @emitted(types.int64)
@@ -187,9 +190,11 @@ def fill_lanes(queries: VectorStats, plain: bool, ceilings: Doubles, lanes: Lane
     for place in range(len(queries.quantisation)):
         for test in range(3):
             query = divisible(terms_at(lanes.terms, place), test == UNDER)
-            size, way = query.length + query.residual, -1.0 if test == UNDER else 1.0
+            size = query.length + query.residual
+            way = -1.0 if test == UNDER else 1.0
             threshold = ceilings[place] if test == UNDER and len(ceilings) else 0.0
-            lean, factors = way * _ROUNDING, lanes.factors[test, place // PANEL, :, place % PANEL]
+            lean = way * _ROUNDING
+            factors = lanes.factors[test, place // PANEL, :, place % PANEL]
             factors[THRESHOLD] = threshold_factor(query, threshold, way, queries, plain)
             factors[_HALF_SQUARE] = _factor((way * 2 * queries.length_error - 1) / query.step, lean)
             factors[_RESIDUAL] = _factor(way * size * (1 + _ROUNDING) / query.step, lean)
@@ -255,7 +260,9 @@ def _prepare_strip(block: Block, first: int, count: int, limits: Thresholds, wor
 
 @inlined
 def _follow_thresholds(batch: Queries, panel: int, thresholds: Thresholds, plain: bool) -> None:
-    lanes, leader, width = batch.lanes, panel * PANEL, len(batch.lanes.wanted)
+    lanes = batch.lanes
+    leader = panel * PANEL
+    width = len(batch.lanes.wanted)
     for first in range(0, len(lanes.thresholds), width):
         for place in range(leader, min(leader + PANEL, width)):
             now = threshold_of(thresholds, batch.first_slot + first + place)
@@ -274,28 +281,40 @@ def screen_panels(
     """Add a block's hits. Returns the position to go on from once they have room, or -1."""
     rows, codes, given, row_slot = block
     queries, first_slot, lanes, segment, panels, work = batch
-    panel_count, plain = lanes.factors.shape[1], is_plain(rows)
-    capped, symmetric = len(thresholds.ceilings) > 0, row_slot >= 0
-    width, twins = len(lanes.wanted), len(lanes.thresholds) > len(lanes.wanted)
+    panel_count = lanes.factors.shape[1]
+    plain = is_plain(rows)
+    capped = len(thresholds.ceilings) > 0
+    symmetric = row_slot >= 0
+    width = len(lanes.wanted)
+    twins = len(lanes.thresholds) > len(lanes.wanted)
     for first in range(position // panel_count * STRIP, len(rows.rows), STRIP):
-        count, multiplied = min(STRIP, len(rows.rows) - first), -PANELS_AT_ONCE
+        count = min(STRIP, len(rows.rows) - first)
+        multiplied = -PANELS_AT_ONCE
         _prepare_strip(block, first, count, thresholds, work)
         for panel in range(position % panel_count, panel_count):
             if hits.filled[0] + ROOM_NEEDED > len(hits.pairs):
                 return position
-            position, leader = position + 1, panel * PANEL
+            position = position + 1
+            leader = panel * PANEL
             used = min(PANEL, width - leader)
             _follow_thresholds(batch, panel, thresholds, plain)
-            products, top, left = given, first, leader
+            products = given
+            top = first
+            left = leader
             if len(codes):
                 if panel >= multiplied + PANELS_AT_ONCE:
-                    multiplied, some = panel, panels[panel : panel + PANELS_AT_ONCE]
+                    multiplied = panel
+                    some = panels[panel : panel + PANELS_AT_ONCE]
                     multiply_panels(codes[first : first + count], segment, some, work.products)
-                products, top, left = work.products, 0, (panel - multiplied) * PANEL
-            corner, pitch = products[top, left:], products.shape[1]
+                products = work.products
+                top = 0
+                left = (panel - multiplied) * PANEL
+            corner = products[top, left:]
+            pitch = products.shape[1]
             for test in range(3):
                 if test == REACHES or (symmetric or twins if test == SECOND else capped):
-                    factors, marks = lanes.factors[test, panel], work.marks[test]
+                    factors = lanes.factors[test, panel]
+                    marks = work.marks[test]
                     mark_rows(corner, pitch, count, work.factors, factors, plain, test, marks)
 
             in_use = ((1 << used) - 1) * _ONE_PER_ROW
@@ -315,21 +334,28 @@ def screen_panels(
                 while bits:
                     bit = lowest_bit(bits)
                     bits &= bits - 1
-                    place, query = start + (bit >> 4), leader + (bit & 15)
-                    product, slot = products[top + place, left + (bit & 15)], first_slot + query
+                    place = start + (bit >> 4)
+                    query = leader + (bit & 15)
+                    product = products[top + place, left + (bit & 15)]
+                    slot = first_slot + query
                     row = terms_at(work.terms, place)
                     key, error = estimate(product, row, terms_at(lanes.terms, query), rows)
-                    high, likely = key + error, key - thresholds.caution * error
+                    high = key + error
+                    likely = key - thresholds.caution * error
                     if counted_above(thresholds, hits, slot, query, key - error):
                         continue
-                    found, wanted = rows.rows[first + place], work.wanted[place]
+                    found = rows.rows[first + place]
+                    wanted = work.wanted[place]
                     if high >= threshold_of(thresholds, slot) and wanted:
                         offer(thresholds, hits, slot, found, high, likely)
                     if symmetric:
-                        found, wanted = queries.rows[query], lanes.wanted[query]
+                        found = queries.rows[query]
+                        wanted = lanes.wanted[query]
                         slot = row_slot + first + place
                     elif twins:  # the row's shift is its penalty, which a twin does not take
-                        slot, high, likely = slot + width, high - row.shift, likely - row.shift
+                        slot = slot + width
+                        high = high - row.shift
+                        likely = likely - row.shift
                     else:
                         continue
                     if high >= threshold_of(thresholds, slot) and wanted:
@@ -362,7 +388,8 @@ def load_arrays(read: FusedRead, arrays: Integers, start: int, count: int) -> bo
 def is_offered(read: FusedRead, row: int) -> bool:
     if len(read.members) and not read.members[row >> 3] >> (row & 7) & 1:
         return False
-    low, high = 0, len(read.excluded)
+    low = 0
+    high = len(read.excluded)
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if read.excluded[middle] < row else (low, middle)
@@ -374,12 +401,14 @@ def read_and_screen_panels(
     read: FusedRead, buffers: Block, batch: Queries, thresholds: Thresholds, hits: Hits, at: int
 ) -> int:
     """As `screen_panels`, or ENDED_EARLY."""
-    stats, sifts = buffers.stats, len(read.members) or len(read.excluded)
+    stats = buffers.stats
+    sifts = len(read.members) or len(read.excluded)
     while read.span[0] < read.span[1]:
         start = read.span[0]
         count = min(len(stats.rows), read.span[1] - start)
         for place in range(count):
-            stats.rows[place], stats.excluded[place] = start + place, 0
+            stats.rows[place] = start + place
+            stats.excluded[place] = 0
         if not load_arrays(read, read.arrays, start, count):
             return ENDED_EARLY
         if read.refining:
@@ -393,5 +422,6 @@ def read_and_screen_panels(
         at = screen_panels(block, batch, thresholds, hits, at)
         if at >= 0:
             return at
-        read.span[0], at = start + count, 0
+        read.span[0] = start + count
+        at = 0
     return -1

@@ -42,7 +42,8 @@ class Hits(NamedTuple):
 
 
 def no_hits(room: int, queries: int) -> Hits:
-    count, above = np.zeros(1, np.int64), np.zeros(queries, np.int64)
+    count = np.zeros(1, np.int64)
+    above = np.zeros(queries, np.int64)
     return Hits(np.empty(room, np.int64), np.empty(room), count, above)
 
 
@@ -74,7 +75,8 @@ def offer(
         if thresholds.leave_out[slot, place] == row:
             return
     place = hits.filled[0]
-    hits.pairs[place], hits.highs[place] = row << SLOT_BITS | slot, high
+    hits.pairs[place] = row << SLOT_BITS | slot
+    hits.highs[place] = high
     hits.filled[0] = place + 1
     # Nobody waits for the lock: a lost estimate only leaves the threshold a little lower.
     if (
@@ -89,14 +91,18 @@ def offer(
 @bare_kernel
 def _replace_lowest(heap: Doubles, likely: float) -> float:
     """Returns the new lowest. Unsigned places spare Numba's handling of negative ones."""
-    one, last = np.uint64(1), np.uint64(len(heap) - 1)
-    place, child = np.uint64(0), one
+    one = np.uint64(1)
+    last = np.uint64(len(heap) - 1)
+    place = np.uint64(0)
+    child = one
     if likely > heap[place]:
         while child <= last:
             child += np.uint64(heap[min(child + one, last)] < heap[child])
             if likely <= heap[child]:
                 break
-            heap[place], place, child = heap[child], child, child + child + one
+            heap[place] = heap[child]
+            place = child
+            child = child + child + one
         heap[place] = likely
     return heap[0]  # type: ignore[no-any-return]
 
@@ -109,16 +115,19 @@ def sift_hits(thresholds: Thresholds, hits: Hits, first: int, stop: int) -> int:
     """
     others = kept = 0
     for place in range(hits.filled[0]):
-        pair, high = hits.pairs[place], hits.highs[place]
+        pair = hits.pairs[place]
+        high = hits.highs[place]
         slot = pair & SLOT_MASK
         if high < threshold_of(thresholds, slot):
             continue
         target = kept
         if not first <= slot < stop:
-            hits.pairs[kept], hits.highs[kept] = hits.pairs[others], hits.highs[others]
+            hits.pairs[kept] = hits.pairs[others]
+            hits.highs[kept] = hits.highs[others]
             target = others
             others += 1
-        hits.pairs[target], hits.highs[target] = pair, high
+        hits.pairs[target] = pair
+        hits.highs[target] = high
         kept += 1
     hits.filled[0] = kept
     return others
@@ -155,7 +164,8 @@ def line_length(k: int) -> int:
 
 def empty_heaps(count: int, k: int) -> Heaps:
     shape = count, line_length(k)
-    keys, rows = np.full(shape, -np.inf), np.full(shape, NO_ROW, np.int64)
+    keys = np.full(shape, -np.inf)
+    rows = np.full(shape, NO_ROW, np.int64)
     return Heaps(keys, rows, np.zeros(count, np.int64), k)
 
 
@@ -166,26 +176,28 @@ def _worse(key: float, row: int, other_key: float, other_row: int) -> bool:
 
 @bare_kernel
 def _replace_worst(keys: Doubles, rows: Integers, size: int, key: float, row: int) -> None:
-    one, last = np.uint64(1), np.uint64(size - 1)  # unsigned, as in thresholds.py
-    place, child = np.uint64(0), one
+    one = np.uint64(1)
+    last = np.uint64(size - 1)  # unsigned, to spare Numba's handling of negative places
+    place = np.uint64(0)
+    child = one
     while child <= last:
         right = min(child + one, last)
         child += np.uint64(_worse(keys[right], rows[right], keys[child], rows[child]))
         if not _worse(keys[child], rows[child], key, row):
             break
-        keys[place], rows[place], place, child = (
-            keys[child],
-            rows[child],
-            child,
-            child + child + one,
-        )
-    keys[place], rows[place] = key, row
+        keys[place] = keys[child]
+        rows[place] = rows[child]
+        place = child
+        child = child + child + one
+    keys[place] = key
+    rows[place] = row
 
 
 @inlined
 def keep_if_better(heaps: Heaps, slot: int, key: float, row: int) -> float:
     """Returns the worst sort key that is kept."""
-    keys, rows = heaps.keys[slot], heaps.rows[slot]
+    keys = heaps.keys[slot]
+    rows = heaps.rows[slot]
     if _worse(keys[0], rows[0], key, row):
         _replace_worst(keys, rows, heaps.k, key, row)
     return keys[0]  # type: ignore[no-any-return]
@@ -208,7 +220,8 @@ def keep_best(
         if not screen_key(keys[pair], metric) >= threshold_of(thresholds, slot):
             continue
         place = heaps.k + heaps.queued[slot]
-        heaps.keys[slot, place], heaps.rows[slot, place] = keys[pair], pairs[pair] >> SLOT_BITS
+        heaps.keys[slot, place] = keys[pair]
+        heaps.rows[slot, place] = pairs[pair] >> SLOT_BITS
         heaps.queued[slot] += 1
         if place + 1 == heaps.keys.shape[1]:
             _take_queue(heaps, slot)
@@ -221,8 +234,11 @@ def sort_best(heaps: Heaps, start: int, stop: int) -> None:
     """Turn these slots' heaps into lists, best first."""
     for slot in range(start, stop):
         _take_queue(heaps, slot)
-        keys, rows = heaps.keys[slot], heaps.rows[slot]
+        keys = heaps.keys[slot]
+        rows = heaps.rows[slot]
         for last in range(heaps.k - 1, 0, -1):
-            key, row = keys[last], rows[last]
-            keys[last], rows[last] = keys[0], rows[0]
+            key = keys[last]
+            row = rows[last]
+            keys[last] = keys[0]
+            rows[last] = rows[0]
             _replace_worst(keys, rows, last, key, row)

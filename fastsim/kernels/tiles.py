@@ -53,7 +53,8 @@ def empty_panels(count: int, width: int, segment: int) -> NDArray[np.int16]:
 def _pack_segment(
     emit: Emitter, codes: Value, width: Value, groups: Value, panel: Value, place: Value
 ) -> None:
-    build, whole = emit.ir, ir.VectorType(I32, PANEL)
+    build = emit.ir
+    whole = ir.VectorType(I32, PANEL)
     panel = emit.at(build.bitcast(panel, codes.type), place)
     parts = range(0, _GROUP, 4 * CHOSEN.lanes)
     offsets = _LANES([0x01010101 * OFFSET] * CHOSEN.lanes)
@@ -160,7 +161,8 @@ def _tile_for(panels: int) -> Callable[..., None]:
     return emitted(types.void)(tile)
 
 
-_single_tile, _widest_tile = _tile_for(1), _tile_for(PANELS_AT_ONCE)
+_single_tile = _tile_for(1)
+_widest_tile = _tile_for(PANELS_AT_ONCE)
 
 
 @bare_kernel
@@ -168,7 +170,10 @@ def multiply_panels(
     codes: NDArray[np.uint8], segment: int, panels: NDArray[np.int16], out: NDArray[np.float32]
 ) -> None:
     """out[row, PANEL * panel + lane] = codes[row] . that lane. Reads and writes whole tiles."""
-    width, gap, pitch, panel = codes.shape[1], 2 * panels.shape[1], out.shape[1], 0
+    width = codes.shape[1]
+    gap = 2 * panels.shape[1]
+    pitch = out.shape[1]
+    panel = 0
     while panel < len(panels):
         wide = PANELS_AT_ONCE > 1 and panel + PANELS_AT_ONCE <= len(panels)
         for row in range(0, len(codes), TILE_ROWS):

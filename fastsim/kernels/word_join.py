@@ -38,7 +38,9 @@ def _same(table: Table, word: int, text: Bytes, start: int, stop: int) -> bool:
 @inlined
 def _hash_group(table: Table, text: Bytes, offsets: Integers, first: int, count: int) -> None:
     """Also touch what the words will need, so that their waits for memory overlap."""
-    slots, hashes, touched = table.slots, table.hashes, 0
+    slots = table.slots
+    hashes = table.hashes
+    touched = 0
     for place in range(count):
         mixed = np.uint64(0)
         for at in range(offsets[first + place], offsets[first + place + 1]):
@@ -68,7 +70,8 @@ def _slot(table: Table, hashed: int, text: Bytes, start: int, stop: int) -> int:
 @bare_kernel
 def enter_words(table: Table, firsts: Integers) -> None:
     """`firsts` gets the place where each word first comes."""
-    text, offsets = table.text, table.offsets
+    text = table.text
+    offsets = table.offsets
     for word in range(len(firsts)):
         if word % GROUP == 0:
             _hash_group(table, text, offsets, word, min(GROUP, len(firsts) - word))
@@ -82,12 +85,14 @@ def enter_words(table: Table, firsts: Integers) -> None:
 @bare_kernel
 def note_rows(table: Table, text: Bytes, offsets: Integers, first_row: int, rows: Integers) -> int:
     """Give asked words, at their first places, the rows that they have here. Counts the new."""
-    count, found = len(offsets) - 1, 0
+    count = len(offsets) - 1
+    found = 0
     for place in range(count):
         if place % GROUP == 0:
             _hash_group(table, text, offsets, place, min(GROUP, count - place))
         slot = _slot(table, table.hashes[place % GROUP], text, offsets[place], offsets[place + 1])
         word = (table.slots[slot] & _PLACE) - 1
         if word >= 0 and rows[word] < 0:
-            rows[word], found = first_row + place, found + 1
+            rows[word] = first_row + place
+            found = found + 1
     return found

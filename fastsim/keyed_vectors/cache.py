@@ -56,7 +56,8 @@ class Word2VecFile:
 def cached_store(file: Word2VecFile, resources: Resources) -> Store:
     import filelock  # slow to import
 
-    version, folder = _version(file.path), cache_folder() / "stores"
+    version = _version(file.path)
+    folder = cache_folder() / "stores"
     real = file.path.resolve()
     name = re.sub(r"[^A-Za-z0-9]+", "_", real.name)[:40]  # for whoever reads a message
     stem = f"{name}-{_digest(*astuple(replace(file, path=real)))}"

@@ -35,7 +35,8 @@ def read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str]
     if not (delimiter is None or (isinstance(delimiter, str) and delimiter)):
         raise InputTypeError(f"delimiter must be some text, not {delimiter!r:.60}")
     words: list[str] = []
-    ratings, skipped = [], []
+    ratings = []
+    skipped = []
     numbered = enumerate(read_lines(as_path(path, "pairs"), encoding), 1)
     lines = [(number, line) for number, line in numbered if line.strip() and line[0] != "#"]
     for number, line in lines:
@@ -58,7 +59,9 @@ def read_analogies(
 ) -> tuple[list[Section], list[Section], list[Question]]:
     """The sections, each question's section, and the questions."""
     sections: list[Section] = []
-    homes, questions, skipped = [], [], []
+    homes = []
+    questions = []
+    skipped = []
     for number, line in enumerate(read_lines(as_path(path, "analogies"), None), 1):
         words = (line.upper() if upper else line).split()
         if line.startswith(": "):
@@ -226,7 +229,8 @@ class Evaluating(Table):
         >>> fastsim.KeyedVectors.log_accuracy({"section": "all", "correct": [], "incorrect": []})
         """
         try:
-            name, right = section["section"], len(section["correct"])
+            name = section["section"]
+            right = len(section["correct"])
             asked = right + len(section["incorrect"])
         except (TypeError, LookupError):
             raise InputTypeError("section must come from evaluate_word_analogies") from None

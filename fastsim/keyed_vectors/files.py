@@ -91,9 +91,11 @@ def read_counts(path: Path, store: Store, vectors: Word2VecFile) -> NDArray[np.i
     """From lines of a word and its count, encoded as the vectors are."""
     counts = np.full(len(store), -1, np.int64)
     with ExitStack() as files:
-        stream, number = text_stream(open_path(path, files), files, None), 0
+        stream = text_stream(open_path(path, files), files, None)
+        number = 0
         for lines in line_batches(stream, _BATCH_BYTES):
-            words, values = [], []
+            words = []
+            values = []
             for line in lines:
                 number += 1
                 if not (cells := line.rsplit(None, 1)):

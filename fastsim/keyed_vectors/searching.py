@@ -109,12 +109,15 @@ class Searching(Terms):
         list of (key, float)
             Keys and scores, best first. With `topn=None`, an array of every searched row's score.
         """
-        positive, negative = listed(positive, "positive"), listed(negative, "negative")
+        positive = listed(positive, "positive")
+        negative = listed(negative, "negative")
         if not positive:
             raise InputError("most_similar_cosmul needs at least one positive key")
-        given, searcher = negative + positive, self._searcher()
+        given = negative + positive
+        searcher = self._searcher()
         vectors, rows = zip(*map(self._directed, given), strict=True)
-        terms, inputs = np.array(vectors), [row for some in rows for row in some]
+        terms = np.array(vectors)
+        inputs = [row for some in rows for row in some]
         # As in gensim, a given vector is not scaled to unit length.
         scales = np.where(list(map(is_vector, given)), lengths(terms), 1)
         span = self._span(0, None, restrict_vocab)
@@ -131,7 +134,8 @@ class Searching(Terms):
         among = Candidates(RowSet.first(span.stop))
         if (len(negative), len(positive)) != (1, 2) or (scales != 1).any():
             return self._named(searcher.top_k_by(score, k, among, inputs))
-        words, rule = QuerySource.of_vectors(terms), rule_named("3cosmul", GENSIM_EPSILON)
+        words = QuerySource.of_vectors(terms)
+        rule = rule_named("3cosmul", GENSIM_EPSILON)
         return self._named(searcher.analogies(words, np.arange(3)[None], k, rule, among, [inputs]))
 
     def similar_by_key(
@@ -414,9 +418,11 @@ class Ranking(Searching, Scoring):
         int
             One more than the number of other words that are closer to `key1` than `key2` is.
         """
-        query, target = self._query(key1), self._query(key2)
+        query = self._query(key1)
+        target = self._query(key2)
         # No tie comes before row 0.
-        ties, everything = np.zeros(1, np.int64), RowSet.first(len(self))
+        ties = np.zeros(1, np.int64)
+        everything = RowSet.first(len(self))
         return int(self._searcher().ranks(query, target, ties, "cosine", everything)[0])
 
     def relative_cosine_similarity(self, wa: Key, wb: Key, topn: int = 10) -> float:

@@ -81,8 +81,10 @@ class Table:
                 "Make one with fastsim.convert(vectors, path, words=keys)"
             )
         self.store = path if isinstance(path, Store) else Store(path)
-        self._raw, self._lookup = self.store.raw, lookup
-        self._memory, self._threads = memory, threads
+        self._raw = self.store.raw
+        self._lookup = lookup
+        self._memory = memory
+        self._threads = threads
         self._stand_ins: StandIns | None = stand_ins(self.store, lookup)
         self._counts: NDArray[np.int64] | range | None = None
         self._resources = Resources.of(memory, threads)
@@ -269,7 +271,8 @@ def at_unit_length(vectors: Floats) -> Doubles:
 
 def summed(vectors: Iterable[Floats], weights: Iterable[float], dim: int) -> Doubles:
     """The weighted sum of any number of vectors, a few at a time."""
-    total, terms = np.zeros(dim), zip(vectors, weights, strict=False)
+    total = np.zeros(dim)
+    terms = zip(vectors, weights, strict=False)
     while some := list(itertools.islice(terms, _SUMMED_AT_ONCE)):
         total += weighted_sum(np.array([vector for vector, _ in some]), [w for _, w in some])
     return total
@@ -332,7 +335,8 @@ class Vectors(Terms):
             norms = np.empty(len(self), np.float32)
             for start, stop in spans(len(self), _VALUES_AT_ONCE):
                 norms[start:stop] = self._raw.norms.read(start, stop)[:, 0]
-            norms.flags.writeable, self._norms = False, norms
+            norms.flags.writeable = False
+            self._norms = norms
         return self._norms
 
     def get_vector(self, key: Key, norm: bool = False) -> Singles:

@@ -45,7 +45,9 @@ class KeysByRow(Sequence[Any]):
     """`index_to_key`. It compares and adds as the list that gensim has."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._raw, self._words = store, store.raw, store.words
+        self._store = store
+        self._raw = store.raw
+        self._words = store.words
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KeysByRow, (self._store,)
@@ -96,7 +98,8 @@ class RowsByKey(Mapping[Any, int]):
     """`key_to_index`."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._raw = store, store.raw
+        self._store = store
+        self._raw = store.raw
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowsByKey, (self._store,)
@@ -125,9 +128,13 @@ class Matrix(NDArrayOperatorsMixin):
     """Indexing reads only its rows. Arithmetic and an array's methods read the whole table."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._rows = store, store.vectors
-        self.shape, self.ndim, self.dtype = (len(store), store.dim), 2, np.dtype(np.float32)
-        self.size, self.itemsize = len(store) * store.dim, self.dtype.itemsize
+        self._store = store
+        self._rows = store.vectors
+        self.shape = (len(store), store.dim)
+        self.ndim = 2
+        self.dtype = np.dtype(np.float32)
+        self.size = len(store) * store.dim
+        self.itemsize = self.dtype.itemsize
         self.nbytes = self.size * self.itemsize
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -93,8 +93,10 @@ def analogy(
     >>> fastsim.analogy("minilm.h5", [("man", "king", "woman"), ("boy", "girl", "brother")]).words
     [['queen'], ['sister']]
     """
-    k, chosen = positive_int(k, "k"), rule_named(rule, epsilon)
-    metric, resources = METRICS[chosen.metric], Resources.of(memory, threads, progress)
+    k = positive_int(k, "k")
+    chosen = rule_named(rule, epsilon)
+    metric = METRICS[chosen.metric]
+    resources = Resources.of(memory, threads, progress)
     with using(store) as opened:
         found, members, usable = ask_groups(
             opened, questions, 3, metric, lookup, unknown, resources.memory, announce=False
@@ -114,7 +116,8 @@ def analogy(
             label = labels.one(question if places is None else int(places[question]))
             raise InputError(f"{label!r:.200} has no answer under {rule}: its vectors cancel out")
 
-        candidates, source = Candidates(candidate_rows(opened, among, lookup)), words.source(metric)
+        candidates = Candidates(candidate_rows(opened, among, lookup))
+        source = words.source(metric)
         searcher = Searcher(opened, resources)
         answers = searcher.analogies(source, trios, k, chosen, candidates, leave_out, refuse)
         return Neighbours(opened, labels, *spread(answers, places, len(members)), found.stand_ins())

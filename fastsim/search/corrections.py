@@ -64,12 +64,14 @@ def csls(
         raise InputError(f"source_among holds no word of {source.store.path}")
     hubness = _kept_hubness(searcher, metric, among.rows, source)
     own_rows = np.full(len(own), -1) if own_rows is None else own_rows
-    radii, penalised = hubness.recall(own_rows), replace(among, penalties=hubness.penalties)
+    radii = hubness.recall(own_rows)
+    penalised = replace(among, penalties=hubness.penalties)
     new = np.flatnonzero(radii == 0)
     same_candidates = asked is own and not len(among.excluded)
     if same_candidates and k <= _LONGEST_SHARED and 4 * len(new) > len(own):
         found, plain = searcher.top_k_twice(own, max(k, CSLS_NEIGHBOURS), metric, penalised)
-        rows, scores = np.ascontiguousarray(found[0][:, :k]), np.ascontiguousarray(found[1][:, :k])
+        rows = np.ascontiguousarray(found[0][:, :k])
+        scores = np.ascontiguousarray(found[1][:, :k])
         radii = _means(plain[1][:, :CSLS_NEIGHBOURS])
     else:
         if len(new):
@@ -105,7 +107,8 @@ class _Hubness:
     """By row, on temporary disk: each candidate's penalty, and r(x) of the words asked so far."""
 
     def __init__(self, temp_dir: TempDir) -> None:
-        files, self._lock = ExitStack(), threading.Lock()
+        files = ExitStack()
+        self._lock = threading.Lock()
         # Another thread may still be searching when these are dropped from the store.
         self.close = weakref.finalize(self, files.close)
         self.penalties = files.enter_context(ScratchArray(np.float64, temp_dir))
@@ -118,7 +121,8 @@ class _Hubness:
 
     def remember(self, rows: Rows, radii: Doubles) -> None:
         rows, firsts = np.unique(rows, return_index=True)
-        rows, radii = rows[rows >= 0], radii[firsts[rows >= 0]]
+        radii = radii[firsts[rows >= 0]]
+        rows = rows[rows >= 0]
         with self._lock:
             new = rowset.take(self._radii, rows) == 0
             rowset.add(self._radii, rows[new], radii[new])
@@ -179,7 +183,8 @@ def dinu(
 
     `own` is `asked` with only each query's own words left out.
     """
-    store, number = searcher.store, metric_number(metric)
+    store = searcher.store
+    number = metric_number(metric)
     # A vector that is no word of the store wins its ties.
     own_rows = left_out_matrix(own.leave_out, slice(0, len(own)))
     ties = np.where((own_rows >= 0).sum(axis=1) == 1, own_rows.max(axis=1, initial=-1), -1)
@@ -187,7 +192,8 @@ def dinu(
     rows, ranks = nothing_found(len(asked), min(k, len(among.rows)))
     if not depths.any():
         return rows, ranks
-    keys, depth = ranks.copy(), int(depths.max())
+    keys = ranks.copy()
+    depth = int(depths.max())
     step = max(1, min(256, _VALUES_AT_ONCE // max(store.dim, depth)))
 
     def keep(query: int, words: Rows, their_ranks: Rows, their_keys: Doubles) -> None:
@@ -200,14 +206,17 @@ def dinu(
 
     for words, listed, scores in searcher.neighbour_lists(among.rows, depth, metric, among.rows):
         for some in slices(len(words), step):
-            vectors, lists = gather(store.raw.vectors, words[some]), turned(scores[some], number)
+            vectors = gather(store.raw.vectors, words[some])
+            lists = turned(scores[some], number)
             firsts = gather(store.raw.repeats, words[some])[:, 0] == 0
             for part in slices(len(asked), step):
                 near = turned(score_matrix(asked.vectors(part), vectors, metric), number)
                 entered = firsts & ~np.isnan(near) & ~(near < lists[:, depths[part] - 1].T)
                 for place in np.flatnonzero(entered.any(axis=1)):
-                    query, hit = part.start + place, entered[place]
-                    key, lower = near[place, hit, None], listed[some][hit] < ties[query]
+                    query = part.start + place
+                    hit = entered[place]
+                    key = near[place, hit, None]
+                    lower = listed[some][hit] < ties[query]
                     before = (lists[hit] > key) | ((lists[hit] == key) & lower)
                     keep(query, words[some][hit], 1 + before.sum(axis=1), key[:, 0])
     return rows, ranks
@@ -218,11 +227,14 @@ def _depths(
 ) -> Rows:
     """How far down anyone's list each query must be looked for: its nearest words show enough."""
     closest, _ = searcher.top_k(asked, 2 * k, metric, among)
-    depths, store = np.zeros(len(asked), np.int64), searcher.store
+    depths = np.zeros(len(asked), np.int64)
+    store = searcher.store
     for part in slices(len(asked), max(1, _VALUES_AT_ONCE // store.dim)):
         found = closest[part] >= 0
-        whose, ranks = part.start + np.nonzero(found)[0], np.zeros(found.shape, np.int64)
-        rows, targets = closest[part][found], asked.at(whose)
+        whose = part.start + np.nonzero(found)[0]
+        ranks = np.zeros(found.shape, np.int64)
+        rows = closest[part][found]
+        targets = asked.at(whose)
         queries = QuerySource.of_rows(store, rows, leave_out=rows[:, None])
         ranks[found] = searcher.ranks(queries, targets, ties[whose], metric, among.rows)
         for place, line in enumerate(ranks):

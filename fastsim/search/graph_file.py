@@ -21,7 +21,8 @@ from fastsim_store.write.hdf5_output import new_hdf5
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-FORMAT, VERSION = "fastsim graph", 1
+FORMAT = "fastsim graph"
+VERSION = 1
 Settings = dict[str, Any]  # store, words, k, metric and among
 
 
@@ -154,7 +155,8 @@ class Graph:
 
         if self.metric == "dot":
             raise InputError("a dot product is no distance: build the graph with another metric")
-        rows, count = self.rows, len(self)
+        rows = self.rows
+        count = len(self)
         if rows.max() >= count:
             raise StoreError(f"{self.path} is damaged: it names rows that the store does not have")
         distances = self.scores if self.metric == "euclidean" else 1 - self.scores

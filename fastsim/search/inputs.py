@@ -60,7 +60,8 @@ def ask(
     """Texts, each of which leaves out its own words, or vectors, labelled by position."""
     given: Any = queries
     if isinstance(given, str | bytes):
-        given, are_texts = [given], True
+        given = [given]
+        are_texts = True
     elif not hasattr(given, "shape") and isinstance(given, Iterable):
         given = list(given)
         are_texts = any(isinstance(item, str | bytes) for item in given) or all(map(is_gap, given))
@@ -73,7 +74,8 @@ def ask(
         return Asked(source.labels, None, source)
     found = resolve(store, given, lookup, name="queries", memory=memory)
     (usable,) = accept([found], unknown, metric, announce=False)
-    labels, places = found.texts, None
+    labels = found.texts
+    places = None
     if unknown == "skip" and not usable.all():
         found = found.at(places := np.flatnonzero(usable))
     return Asked(labels, places, found.source(metric), found)
@@ -216,7 +218,8 @@ def candidate_rows(
         # A Series by word need not be in the store's order, and its integers are no rows.
         if kind != "b":
             raise InputTypeError(f"{name} is a Series of numbers by word: give its index")
-        given, kind = given.index[given], "O"
+        given = given.index[given]
+        kind = "O"
     if kind not in "biu":
         return RowSet.of(known_rows(store, given, name, lookup))
     values = np.asarray(given)

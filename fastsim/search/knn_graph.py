@@ -89,13 +89,16 @@ def knn_graph(
     >>> graph.rows.shape
     (30522, 2)
     """
-    k, metric, target = positive_int(k, "k"), check_metric(metric), as_path(target, "the target")
+    k = positive_int(k, "k")
+    metric = check_metric(metric)
+    target = as_path(target, "the target")
     if executor is not None and not hasattr(executor, "submit"):
         raise InputTypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     threads = 1 if threads is None and executor is not None else threads
     resources = Resources.of(memory, threads, progress)
     with using(store) as opened:
-        candidates, count = candidate_rows(opened, among), len(opened)
+        candidates = candidate_rows(opened, among)
+        count = len(opened)
         if not len(candidates):
             raise InputError(f"among holds no word of {opened.path}")
         if is_same_file(target, opened.path):
@@ -161,7 +164,8 @@ def _farmed_out(job: _Job, span: range, executor: Executor) -> Iterator[Found]:
     """Results are taken in order, so only as many tasks are out as the budget can hold."""
     lines_held = max(1, job.resources.memory // 2 // (16 * job.k))
     size = max(1, min(_LARGEST_TASK, len(span) // 16, lines_held // 16))
-    tasks, waiting = slices(len(span), size), deque[Future[list[Found]]]()
+    tasks = slices(len(span), size)
+    waiting = deque[Future[list[Found]]]()
     try:
         with job.resources.progress_bar("Linking", len(span), "queries") as advance:
             while True:
@@ -183,7 +187,8 @@ def _work_in_progress(target: Path, settings: Settings, overwrite: bool) -> Iter
     """Yield the partial file, which becomes `target` once it is whole, and goes only after that."""
     if not target.resolve().name:
         raise FileError(f"cannot write {target}: it is a folder, not a file")
-    partial, whole = target.resolve().with_name(f"{target.resolve().name}.partial"), False
+    partial = target.resolve().with_name(f"{target.resolve().name}.partial")
+    whole = False
     try:
         with atomic_target(target, overwrite) as finished:
             if not _can_resume(partial, settings, overwrite):

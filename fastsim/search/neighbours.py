@@ -95,7 +95,8 @@ def neighbours(
     >>> fastsim.neighbours("minilm.h5", ["king", "paris"], k=2, exclude="kings").words
     [['queen', 'monarch'], ['parisian', 'france']]
     """
-    k, metric = positive_int(k, "k"), check_metric(metric)
+    k = positive_int(k, "k")
+    metric = check_metric(metric)
     _check_correction(correction, source is not None, source_among is not None)
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened, nullcontext(opened) if source is None else using(source) as origin:
@@ -106,7 +107,8 @@ def neighbours(
             )
         asked = ask(origin, queries, metric, lookup, unknown, resources.memory)
         own = asked.source if source is None else replace(asked.source, leave_out=None)
-        wanted, candidates = own, Candidates(candidate_rows(opened, among, lookup))
+        wanted = own
+        candidates = Candidates(candidate_rows(opened, among, lookup))
         if exclude is not None or exclude_variants:
             variants_of = asked.found if exclude_variants else None
             wanted, candidates = excluding(opened, own, candidates, exclude, variants_of, lookup)

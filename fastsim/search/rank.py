@@ -75,7 +75,8 @@ def rank(
         candidates = candidate_rows(opened, among, lookup)
         firsts, seconds = map(found.at, members[usable].T)
         _check_places(firsts, seconds, candidates)
-        queries, targets = firsts.source(metric), seconds.source(metric)
+        queries = firsts.source(metric)
+        targets = seconds.source(metric)
         # A vector that is no row ties as row -1, and so wins.
         ranks = Searcher(opened, resources).ranks(
             queries, targets, seconds.rows, metric, candidates
@@ -88,7 +89,8 @@ def rank(
 
 
 def _check_places(firsts: Resolved, seconds: Resolved, candidates: RowSet) -> None:
-    rows, own = seconds.rows, firsts.ids == seconds.ids
+    rows = seconds.rows
+    own = firsts.ids == seconds.ids
     if isinstance(lists := firsts.own_rows(), list):
         own |= np.array([row in some for row, some in zip(rows.tolist(), lists, strict=True)], bool)
     for wrong, reason in [

@@ -32,15 +32,16 @@ class Spellings:
     def __init__(self, store: Store, rows: Rows) -> None:
         if rows.size <= _FEW:
             few = sorted({*rows.ravel().tolist()} - {-1})
-            self._rows, self._words = (
-                np.array(few, np.int64),
-                np.array(store.raw.words_at(few), object),
-            )
+            self._rows = np.array(few, np.int64)
+            self._words = np.array(store.raw.words_at(few), object)
             return
-        flat, found, start = rows.reshape(-1), np.empty(0, np.int64), 0
+        flat = rows.reshape(-1)
+        found = np.empty(0, np.int64)
+        start = 0
         while start < len(flat):
             stop = start + max(_ROWS_AT_ONCE, len(found))
-            found, start = distinct(np.concatenate([found, flat[start:stop]])), stop
+            found = distinct(np.concatenate([found, flat[start:stop]]))
+            start = stop
         self._rows = found[found >= 0]
         self._words = np.array(store.raw.words_at(self._rows), object)
 
@@ -52,7 +53,8 @@ class Questions:
     """The texts of some analogies, which become labels only if those are read."""
 
     def __init__(self, texts: Sequence[Any], members: Rows) -> None:
-        self.texts, self.members = texts, members
+        self.texts = texts
+        self.members = members
 
     def one(self, question: int) -> str:
         return "{} : {} :: {}".format(*map(self.texts.__getitem__, self.members[question]))
@@ -96,7 +98,9 @@ class Neighbours:
         width = rows.shape[1]
         while width and len(rows) and rows[0, width - 1] < 0 and rows[:, width - 1].max() < 0:
             width -= 1
-        self.rows, self.scores, self.stand_ins = rows[:, :width], scores[:, :width], stand_ins or {}
+        self.rows = rows[:, :width]
+        self.scores = scores[:, :width]
+        self.stand_ins = stand_ins or {}
         self._spell = Spellings(store, rows)
         if isinstance(queries, Questions):
             self._questions = queries
@@ -150,7 +154,8 @@ class Neighbours:
 
         queries, places = found = np.nonzero(self.rows >= 0)
         rows = self.rows[found]
-        labels, words = text_column(self.queries, queries), text_column(self._spell(rows))
+        labels = text_column(self.queries, queries)
+        words = text_column(self._spell(rows))
         columns = labels, places + 1, words, rows, self.scores[found]
         frame = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
         if self.stand_ins:

@@ -19,7 +19,10 @@ from fastsim_store.support.threads import map_in_order, slices
 
 LEAST_PAIRS = 2**10
 _AT_ONCE = 2**13
-_STORED_PAIR_BYTES, _ROW_BYTES, _THREAD_BYTES = 120, 24, 2**20  # beside the vectors
+# Beside the vectors.
+_STORED_PAIR_BYTES = 120
+_ROW_BYTES = 24
+_THREAD_BYTES = 2**20
 
 _BLOCK = 256
 _THREAD_FIXED = 2**21  # a tile of scores with its places, and a stack
@@ -29,7 +32,8 @@ _PAIR_BYTES = 160  # its texts, rows and score, and what looking them up has lef
 
 def stored_scores(vectors: RowArray, pairs: Rows, metric: str, given: Resources) -> Doubles:
     """NaN where there is no score."""
-    number, scores = metric_number(metric), np.full(len(pairs), np.nan)
+    number = metric_number(metric)
+    scores = np.full(len(pairs), np.nan)
     threads = max(1, min(given.threads, given.memory // 16 // _THREAD_BYTES))
     most_rows = given.memory * 3 // 4 // (vectors.row_bytes + _ROW_BYTES)
     with given.progress_bar("Scoring", len(pairs), "pairs") as advance:
@@ -67,7 +71,8 @@ def _fitting(pairs: Rows, places: Rows, most_rows: int) -> Iterator[tuple[Rows, 
 
 def _sort_keys(vectors: RowArray, rows: Rows, lines: Rows, metric: int, threads: int) -> Doubles:
     held = np.empty((len(rows), vectors.shape[1]), np.float32)
-    moments, keys = np.empty((len(rows), 2)), np.empty(lines.shape[1])
+    moments = np.empty((len(rows), 2))
+    keys = np.empty(lines.shape[1])
 
     def read(part: slice) -> None:
         # A little at a time, so that the vectors are still in cache when they are measured.
@@ -140,7 +145,8 @@ def similarity(
     >>> fastsim.similarity("minilm.h5", [("king", "queen"), ("paris", "france")]).round(3)
     array([0.627, 0.509])
     """
-    metric, resources = check_metric(metric), Resources.of(memory, threads, progress)
+    metric = check_metric(metric)
+    resources = Resources.of(memory, threads, progress)
     with using(store) as opened:
         found, members, usable = ask_groups(
             opened, pairs, 2, metric, lookup, unknown, resources.memory
@@ -150,7 +156,8 @@ def similarity(
             rows = found.rows.reshape(-1, 2)  # the texts of pairs keep their order
             stored = usable & (rows[:, 0] >= 0) & (rows[:, 1] >= 0)
             spare = max(resources.memory - _PAIR_BYTES * len(rows), resources.memory // 4)
-            rows, left = rows if stored.all() else rows[stored], resources._replace(memory=spare)
+            rows = rows if stored.all() else rows[stored]
+            left = resources._replace(memory=spare)
             scores[stored] = stored_scores(opened.raw.vectors, rows, metric, left)
         # These are few, or composed, or have no score, for a reason that is then given.
         places = np.flatnonzero(usable & np.isnan(scores))

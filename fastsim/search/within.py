@@ -87,7 +87,8 @@ def within(
         candidates = Candidates(candidate_rows(opened, among, lookup))
         searcher = Searcher(opened, resources)
         slots, rows, scores = searcher.in_radius(asked.source, low, high, metric, candidates)
-        words, stand_ins = text_column(Spellings(opened, rows)(rows)), asked.stand_ins()
+        words = text_column(Spellings(opened, rows)(rows))
+        stand_ins = asked.stand_ins()
     columns = {"query": text_column(asked.source.labels, slots), "word": words}
     frame = pd.DataFrame(columns | {"row": rows, "score": scores}, copy=False)
     if stand_ins:

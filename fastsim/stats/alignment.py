@@ -84,7 +84,8 @@ def _centred(matrix: Values) -> Values:
 
 
 def _matrices(vectors: ArrayLike, features: ArrayLike) -> tuple[Values, Values]:
-    x, y = finite(vectors, "vectors", 2), finite(features, "features", 2)
+    x = finite(vectors, "vectors", 2)
+    y = finite(features, "features", 2)
     if len(x) != len(y) or not x.shape[1] or not y.shape[1]:
         raise InputError(
             f"vectors and features need the same rows and some columns, not {x.shape} and {y.shape}"

@@ -43,7 +43,8 @@ class Clusters:
     def __init__(self, units: Codes, weights: Values | None = None) -> None:
         self.n = n = len(units)
         self.weights = np.full(n, 1 / n) if weights is None else weights / weights.sum()
-        low, high = units.min(axis=1), units.max(axis=1)
+        low = units.min(axis=1)
+        high = units.max(axis=1)
         # An item that has one unit gets a second that no other item has.
         high = np.where(low == high, high.max() + 1 + np.arange(n), high)
         self._units = np.concatenate([low, high])
@@ -92,7 +93,8 @@ class Clusters:
 
     def _linked(self, terms: Values) -> float:
         """The sum of the products of every two terms whose items share a unit."""
-        of_units, of_dyads = self.totals(terms), np.bincount(self._dyads, terms)
+        of_units = self.totals(terms)
+        of_dyads = np.bincount(self._dyads, terms)
         return float(of_units @ of_units - of_dyads @ of_dyads)
 
 
@@ -127,7 +129,8 @@ def limits(
     statistic: str, values: Values, gold: Values, clusters: Clusters, confidence: float = 0.95
 ) -> Interval:
     """Never narrower than the classical interval for independent items."""
-    quantile, n = clusters.quantile(confidence), clusters.n
+    quantile = clusters.quantile(confidence)
+    n = clusters.n
     if statistic == "spearman":
         rho, influence = _spearman(values, gold)
         low, high = spearman_interval(rho, n, confidence)
@@ -140,7 +143,8 @@ def limits(
         effect = clusters.variance(sides) * n / sides.var(ddof=1) if np.ptp(sides) else 1
         widened = 2 * ndtr(normal_quantile(confidence) * math.sqrt(max(1, effect))) - 1
         return median_interval(values, min(float(widened), _PERFECT))
-    mean, variance = clusters.mean(values), clusters.variance(values)
+    mean = clusters.mean(values)
+    variance = clusters.variance(values)
     if statistic == "accuracy":
         # Korn and Graubard's way: as many independent items as would vary this much.
         mean = float(values[0]) if not np.ptp(values) else min(1.0, mean)
@@ -159,7 +163,8 @@ def difference(
         return _of_correlations(_spearman(a, gold), _spearman(b, gold), clusters, confidence)
     if statistic == "median":
         return _of_medians(a, b, clusters, confidence)
-    gaps, accuracy = a - b, statistic == "accuracy"
+    gaps = a - b
+    accuracy = statistic == "accuracy"
     # After Agresti and Min, one more item's worth: models that agreed so far still may not.
     variance = clusters.variance(gaps) + accuracy * float(clusters.weights.max()) ** 2
     found = _student(clusters.mean(gaps), variance, clusters, confidence)
@@ -194,7 +199,8 @@ def _student(gap: float, variance: float, clusters: Clusters, confidence: float)
 
 
 def _mid_p(wins: int, losses: int) -> float:
-    fewer, n = min(wins, losses), wins + losses
+    fewer = min(wins, losses)
+    n = wins + losses
     return min(1.0, float(bdtr(fewer, n, 0.5) + (bdtr(fewer - 1, n, 0.5) if fewer else 0)))
 
 
@@ -206,7 +212,8 @@ def _spearman(values: Values, gold: Values) -> tuple[float, Values]:
 
 def _on_one_scale(*models: tuple[float, Values]) -> tuple[Values, Values, bool]:
     """The correlations and their influences, as Fisher's z unless one is perfect and has none."""
-    rhos, influences = np.array([rho for rho, _ in models]), np.array([f for _, f in models])
+    rhos = np.array([rho for rho, _ in models])
+    influences = np.array([f for _, f in models])
     if np.abs(rhos).max() > _PERFECT:
         return rhos, influences, False
     return np.arctanh(rhos), influences / (1 - rhos[:, None] ** 2), True
@@ -239,13 +246,15 @@ def _of_medians(a: Values, b: Values, clusters: Clusters, confidence: float) -> 
     test = difference(
         "accuracy", (a > b).astype(float), (a < b).astype(float), a, clusters, confidence
     )
-    x, y = float(np.median(a)), float(np.median(b))
+    x = float(np.median(a))
+    y = float(np.median(b))
     try:
         of_a, of_b = (limits("median", values, values, clusters, confidence) for values in (a, b))
     except InputError:
         return Difference(x - y, math.nan, math.nan, *test[3:])
     # Zou's way of joining two intervals. The medians correlate as the items' sides of them do.
-    u, v = np.sign(a - x), np.sign(b - y)
+    u = np.sign(a - x)
+    v = np.sign(b - y)
     spreads = clusters.variance(u), clusters.variance(v)
     alike = (
         (sum(spreads) - clusters.variance(u - v)) / 2 / math.sqrt(math.prod(spreads) or math.inf)
@@ -254,7 +263,8 @@ def _of_medians(a: Values, b: Values, clusters: Clusters, confidence: float) -> 
     def joined(p: float, q: float) -> float:
         return math.sqrt(max(0, p * p + q * q - 2 * max(-1, alike) * p * q))
 
-    low, high = -joined(x - of_a.low, of_b.high - y), joined(of_a.high - x, y - of_b.low)
+    low = -joined(x - of_a.low, of_b.high - y)
+    high = joined(of_a.high - x, y - of_b.low)
     return Difference(x - y, x - y + low, x - y + high, *test[3:])
 
 

@@ -226,7 +226,8 @@ def mrds(n: int, between: float = 0.7, p: float = 0.05) -> float:
     if (r := number(between, "between", -1, 1)) == -1:
         return 0.0
     # The baseline 0 needs the widest gap, and there Williams' t can be solved for it.
-    q, k = abs(float(stdtrit(n - 2, probability(p, "p")))), 2 * (n - 1) / (n - 3)
+    q = abs(float(stdtrit(n - 2, probability(p, "p"))))
+    k = 2 * (n - 1) / (n - 3)
     return q * math.sqrt(k * (1 - r * r) / ((n - 1) * (1 + r) + q * q * (k - (1 - r) ** 3 / 4)))
 
 
@@ -256,7 +257,8 @@ def mrds_accuracy(n: int, p: float = 0.05, *, baseline: float | None = None) -> 
     >>> fastsim.stats.mrds_accuracy(80)
     0.0663
     """
-    n, p = count(n, "n", 1), probability(p, "p")
+    n = count(n, "n", 1)
+    p = probability(p, "p")
     number(n, "n", 1, 10**9)
     if baseline is None:
         return min(_least_gain(n, p, start) for start in _PUBLISHED_BASELINES)

@@ -44,7 +44,8 @@ def accuracy_interval(accuracy: float, n: float, confidence: float = 0.95) -> In
     >>> [round(limit, 3) for limit in fastsim.stats.accuracy_interval(0.75, 80)]
     [0.645, 0.832]
     """
-    accuracy, n = number(accuracy, "accuracy", 0, 1), number(n, "n", 1, 2**63)
+    accuracy = number(accuracy, "accuracy", 0, 1)
+    n = number(n, "n", 1, 2**63)
     return wilson(accuracy, n, normal_quantile(confidence))
 
 
@@ -76,7 +77,8 @@ def mcnemar(only_a: int, only_b: int) -> Significance:
     >>> fastsim.stats.mcnemar(5, 0).p
     0.0625
     """
-    only_a, only_b = count(only_a, "only_a"), count(only_b, "only_b")
+    only_a = count(only_a, "only_a")
+    only_b = count(only_b, "only_b")
     if only_a == only_b:
         return Significance(0.0, 1.0)
     fewer, more = sorted((only_a, only_b))
@@ -105,13 +107,15 @@ def mcnemar_interval(only_a: int, only_b: int, n: int, confidence: float = 0.95)
     >>> [round(limit, 3) for limit in fastsim.stats.mcnemar_interval(12, 4, 80)]
     [0.001, 0.194]
     """
-    only_a, only_b = count(only_a, "only_a"), count(only_b, "only_b")
+    only_a = count(only_a, "only_a")
+    only_b = count(only_b, "only_b")
     if only_a + only_b > count(n, "n", 1):
         raise InputError(
             f"the models cannot differ on {only_a + only_b} of {n} items (only_a + only_b)"
         )
     # Half an item is added to each cell of the 2 × 2 table.
-    lead, total = only_a - only_b, n + 2
+    lead = only_a - only_b
+    total = n + 2
     margin = normal_quantile(confidence) * math.sqrt(only_a + only_b + 1 - lead**2 / total)
     return Interval(
         max(-1.0, min((lead - margin) / total, lead / n)),
@@ -142,7 +146,8 @@ def mean_interval(values: ArrayLike, confidence: float = 0.95) -> Interval:
     items = finite(values, "values")
     enough(len(items), 2, "an interval for the values' mean")
     quantile = stdtrit(len(items) - 1, (1 + probability(confidence, "confidence")) / 2)
-    mean, margin = float(items.mean()), float(quantile * _standard_error(items))
+    mean = float(items.mean())
+    margin = float(quantile * _standard_error(items))
     return Interval(mean - margin, mean + margin)
 
 

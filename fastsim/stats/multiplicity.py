@@ -28,6 +28,7 @@ def holm(p_values: ArrayLike) -> Values:
     p = finite(p_values, "p_values")
     if len(outside := p[(p < 0) | (p > 1)]):
         raise InputError(f"a p-value lies between 0 and 1, and {outside[0]:g} does not")
-    order, adjusted = np.argsort(p), np.empty(len(p))
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(adjusted, 1)

@@ -39,8 +39,10 @@ class Ranking:
         if len(self._ends) < len(self._order):
             reached = reached.take(self._ends, axis=1)
         below = np.empty_like(reached)
-        below[:, 0], below[:, 1:] = 0, reached[:, :-1]
-        total, sizes = reached[0, -1], reached - below
+        below[:, 0] = 0
+        below[:, 1:] = reached[:, :-1]
+        total = reached[0, -1]
+        sizes = reached - below
         ranks = np.add(reached, below, out=reached)
         ranks -= total
         sizes *= ranks
@@ -89,7 +91,8 @@ def _row_products(x: Counts, y: Counts, items: int) -> Values:
 
 def rank_influence(x: Values, y: Values) -> tuple[float, Values]:
     """Spearman's rho, and values whose mean varies between samples as rho does, ties included."""
-    n, sides = len(x), []
+    n = len(x)
+    sides = []
     for values in (x, y):
         _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
         sides.append((groups, (sizes.cumsum() - sizes / 2)[groups] / n - 0.5))
@@ -100,7 +103,8 @@ def rank_influence(x: Values, y: Values) -> tuple[float, Values]:
         sums = np.bincount(groups, terms)
         return (sums.sum() - sums.cumsum() + sums / 2)[groups] / n
 
-    a, b = u @ u / n, v @ v / n
+    a = u @ u / n
+    b = v @ v / n
     rho = float(np.clip(u @ v / n / np.sqrt(a * b), -1, 1))
     joint = (u * v + above(of_x, v) + above(of_y, u)) / np.sqrt(a * b)
     spreads = (u * u + 2 * above(of_x, u)) / a + (v * v + 2 * above(of_y, v)) / b
@@ -177,7 +181,8 @@ def paired_bootstrap(
     """
     first, second, truth, statistic = _checked(a, b, gold, statistic, "the bootstrap")
     tail = (1 - probability(confidence, "confidence")) / 2
-    n, random = len(first), np.random.default_rng(count(seed, "seed"))
+    n = len(first)
+    random = np.random.default_rng(count(seed, "seed"))
     draws = count(draws, "draws", 1)
     if statistic == "mean":
         # Accuracies differ in three ways only, so it is enough to draw how often each way occurs.
@@ -241,7 +246,8 @@ def paired_permutation(
     0.03125
     """
     first, second, truth, statistic = _checked(a, b, gold, statistic, "the permutation test")
-    n, random = len(first), np.random.default_rng(count(seed, "seed"))
+    n = len(first)
+    random = np.random.default_rng(count(seed, "seed"))
     exact = n < count(draws, "draws", 1).bit_length()
     difference = _of_swaps(first, second, truth, statistic)
     observed = float(difference(np.zeros((1, n), bool))[0])

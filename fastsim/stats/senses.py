@@ -47,7 +47,8 @@ def sense_similarity(
     x = _senses(first, "first")
     y = _senses(second, "second", x.shape[1], "first")
     cosines = np.clip(x @ y.T, -1, 1)
-    of_x, of_y = _probabilities(p, len(x), "p"), _probabilities(q, len(y), "q")
+    of_x = _probabilities(p, len(x), "p")
+    of_y = _probabilities(q, len(y), "q")
     likeliest = cosines[of_x.argmax(), of_y.argmax()]
     return SenseSimilarity(
         *map(float, (cosines.mean(), cosines.max(), of_x @ cosines @ of_y, likeliest))

@@ -54,7 +54,8 @@ def fit_weights(pairs: WeightedCosine, ratings: Values) -> Values:
     merits = np.zeros((_FOLDS, len(_PENALTIES) + 1))
     for fold in range(_FOLDS):
         held = folds == fold
-        tested, path = pairs.subset(held), _path(pairs.subset(~held), ratings[~held], _PENALTIES)
+        tested = pairs.subset(held)
+        path = _path(pairs.subset(~held), ratings[~held], _PENALTIES)
         found = [rank_correlation(tested.of(w), ratings[held]) for w in [np.ones(dim), *path]]
         merits[fold] = np.nan_to_num(found)
     # The strongest penalty within a standard error of the best, since few pairs make that noisy.
@@ -68,7 +69,8 @@ def _path(pairs: WeightedCosine, ratings: Values, penalties: tuple[float, ...]) 
     from scipy.optimize import minimize
 
     target = unit_rows(average_ranks(ratings) - (len(ratings) + 1) / 2)
-    logs, path = np.zeros(pairs.products.shape[2]), []
+    logs = np.zeros(pairs.products.shape[2])
+    path = []
     bounds = [(-_LARGEST_LOG, _LARGEST_LOG)] * len(logs)
     for penalty in penalties:
         options = {"jac": True, "bounds": bounds, "options": {"ftol": 1e-6}}

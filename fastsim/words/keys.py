@@ -31,7 +31,8 @@ def variant_rows(raw: StoreFile, words: Sequence[str]) -> list[list[int]]:
     spelling = raw.spelling
     if spelling.plain:
         return raw.variants(words)
-    owners, forms = list(range(len(words))), list(words)
+    owners = list(range(len(words)))
+    forms = list(words)
     # The index folds keys, and a letter that is written as bytes has no case there.
     for place, word in enumerate(words if spelling.tokenizer == BYTE_LEVEL else ()):
         if not word.isascii():

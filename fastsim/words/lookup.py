@@ -60,7 +60,8 @@ class Lookup:
         weights: Weights = None,
         known_only: bool = False,
     ) -> None:
-        steps, joiners = _strings(steps, "steps"), _strings(joiners, "joiners")
+        steps = _strings(steps, "steps")
+        joiners = _strings(joiners, "joiners")
         if not steps or len(set(steps) & set(STEPS)) < len(steps):
             raise InputError(
                 f"steps must be some of {', '.join(STEPS)}, each once, not {list(steps)!r:.80}"

@@ -49,7 +49,9 @@ def weighted_sum(vectors: Floats, weights: ArrayLike, unit: bool = False) -> Dou
 def means(phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool) -> Doubles:
     """Each phrase's weighted mean. Only one word of each is held at a time."""
     sums: Any = None
-    totals, places, turn = np.zeros(len(phrases)), list(range(len(phrases))), 0
+    totals = np.zeros(len(phrases))
+    places = list(range(len(phrases)))
+    turn = 0
     while places:
         going = [phrases[place] for place in places]
         weights = np.array([shares[turn] if shares else 1.0 for _, shares in going])
@@ -124,7 +126,8 @@ class Resolved:
         """Known, and neither zero under cosine nor constant under correlation."""
         usable = self.known
         if metric and metric in _NORM_COLUMNS:
-            stored, raw = self.rows >= 0, self.store.raw
+            stored = self.rows >= 0
+            raw = self.store.raw
             rows, places = np.unique(self.ids[stored], return_inverse=True)
             usable[stored] = (gather(raw.norms, rows)[:, _NORM_COLUMNS[metric]] > 0)[places]
             built = np.flatnonzero(self.ids >= raw.rows)

@@ -34,7 +34,8 @@ _AT_ONCE = 2**11  # strings that stay in cache while they are checked, measured 
 __all__ = ["Texts", "resolve", "text_list"]
 
 # What a batch holds for each text and each of its characters: all its forms, words and keys.
-_TEXT_BYTES, _CHARACTER_BYTES = 400, 40
+_TEXT_BYTES = 400
+_CHARACTER_BYTES = 40
 _MOST_BYTES = 2**25
 _DISTINCT_BYTES = 100  # a text's place, and at worst its entry in a dictionary
 
@@ -43,7 +44,10 @@ class Steps:
     """Each step takes the texts that are still open, as typed and tidied, and gives ids or -1."""
 
     def __init__(self, raw: StoreFile, lookup: Lookup, limit: int, memory: int) -> None:
-        self._raw, self._lookup, self._limit, self._memory = raw, lookup, limit, memory
+        self._raw = raw
+        self._lookup = lookup
+        self._limit = limit
+        self._memory = memory
         self.recipes: dict[Recipe, int] = {}  # with their ids, which count on from the last row
 
     def run(self, texts: list[str]) -> tuple[Rows, Codes]:
@@ -57,7 +61,8 @@ class Steps:
         self, steps: Sequence[str], texts: list[str], tidy: list[str]
     ) -> tuple[Rows, Codes]:
         both = np.fromiter(texts, object, len(texts)), np.fromiter(tidy, object, len(tidy))
-        ids, waiting = np.full(len(texts), -1, np.int64), np.flatnonzero(both[1])
+        ids = np.full(len(texts), -1, np.int64)
+        waiting = np.flatnonzero(both[1])
         status = np.full(len(texts), EMPTY, np.uint8)
         status[waiting] = UNKNOWN
         for step in steps:
@@ -68,7 +73,8 @@ class Steps:
         return ids, status
 
     def exact(self, texts: Strings, tidy: Strings) -> Rows:
-        rows, spelling = self._rows(texts), self._raw.spelling
+        rows = self._rows(texts)
+        spelling = self._raw.spelling
         if not spelling.plain:
             # A text that is spelt already, such as a neighbour that was returned, is its own key.
             missing = np.flatnonzero(rows < 0)
@@ -90,13 +96,15 @@ class Steps:
         return rows
 
     def subwords(self, texts: Strings, tidy: Strings) -> Rows:
-        ids, subwords = np.full(len(texts), -1, np.int64), self._raw.subwords
+        ids = np.full(len(texts), -1, np.int64)
+        subwords = self._raw.subwords
         if subwords is None:
             return ids
         found: NDArray[np.bool_]
         if subwords.kind == NGRAMS:
             found = np.array([" " not in text for text in tidy])
-            places, size = np.flatnonzero(found), max(1, self._memory // (8 * self._raw.dim))
+            places = np.flatnonzero(found)
+            size = max(1, self._memory // (8 * self._raw.dim))
             for some in np.array_split(places, 1 + len(places) // size):
                 found[some] = ~np.isnan(
                     subwords.vectors(tidy[some].tolist(), self._memory // 2)[:, 0]
@@ -108,7 +116,8 @@ class Steps:
         return ids
 
     def composed(self, texts: Strings, tidy: Strings) -> Rows:
-        lookup, ids = self._lookup, np.full(len(texts), -1, np.int64)
+        lookup = self._lookup
+        ids = np.full(len(texts), -1, np.int64)
         gaps = np.fromiter(map(str.count, tidy, itertools.repeat(" ")), np.int64, len(tidy))
         if not len(places := np.flatnonzero(gaps)):
             return ids
@@ -120,7 +129,8 @@ class Steps:
         known = np.add.reduceat(parts >= 0, starts, dtype=np.int64)
         whole = known > (0 if lookup.known_only else gaps[places])
         used = (parts >= 0) & np.repeat(whole, gaps[places] + 1)
-        flat, counts = iter(parts[used].tolist()), known[whole].tolist()
+        flat = iter(parts[used].tolist())
+        counts = known[whole].tolist()
         phrases = (tuple(itertools.islice(flat, count)) for count in counts)
         if lookup.weights is None:
             ids[places[whole]] = [self._id((phrase, None)) for phrase in phrases]
@@ -142,11 +152,13 @@ class Steps:
 
 def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
     """As `raw.find`. None if that is quicker, or if the words are odd or do not fit `memory`."""
-    text, offsets = raw.arrays["words/text"], raw.arrays["words/offsets"]
+    text = raw.arrays["words/text"]
+    offsets = raw.arrays["words/offsets"]
     if len(text) > _STORED_BYTES_PER_WORD * len(words) or (table := _table(words, memory)) is None:
         return None
     raw.check_unchanged()
-    firsts, rows = np.empty(len(words), np.int64), np.full(len(words), -1, np.int64)
+    firsts = np.empty(len(words), np.int64)
+    rows = np.full(len(words), -1, np.int64)
     enter_words(table, firsts)
     left = np.count_nonzero(table.slots)
     for part in slices(raw.rows, 2**15):
@@ -162,7 +174,8 @@ def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
 
 
 def _table(words: list[Any], memory: int) -> Table | None:
-    text, room = bytearray(), memory - _WORD_BYTES * len(words)
+    text = bytearray()
+    room = memory - _WORD_BYTES * len(words)
     for part in slices(len(words), _AT_ONCE):
         some = words[part]
         if set(map(type, some)) != {str} or 2 * len(text) + 8 * sum(map(len, some)) > room:
@@ -189,8 +202,11 @@ def resolve(
     memory: Memory = None,
 ) -> Resolved:
     """Find each text, in the first `limit` rows. `unknown.accept` deals with those not found."""
-    chosen, texts, raw = as_lookup(lookup), text_list(texts, name), store.raw
-    limit, status = limit or raw.rows, np.zeros(len(texts), np.uint8)  # EXACT
+    chosen = as_lookup(lookup)
+    texts = text_list(texts, name)
+    raw = store.raw
+    limit = limit or raw.rows
+    status = np.zeros(len(texts), np.uint8)  # EXACT
     if chosen is None:
         ids = _rows_of_keys(raw, texts, limit, name, memory)
         if len(missing := (ids < 0).nonzero()[0]):
@@ -199,9 +215,11 @@ def resolve(
             )
             status[missing] = np.where(np.fromiter(blank, bool), EMPTY, UNKNOWN)
         return Resolved(store, texts, ids, status, [], None, name)
-    words, ids = without_gaps(texts, name)[0], np.empty(len(texts), np.int64)
+    words = without_gaps(texts, name)[0]
+    ids = np.empty(len(texts), np.int64)
     share = min(memory_bytes(memory) // 4, _MOST_BYTES)
-    steps, lengths = Steps(raw, chosen, limit, share), np.fromiter(map(len, words), np.int64)
+    steps = Steps(raw, chosen, limit, share)
+    lengths = np.fromiter(map(len, words), np.int64)
     for start, stop in spans_within(_TEXT_BYTES + _CHARACTER_BYTES * lengths, share):
         ids[start:stop], status[start:stop] = steps.run(words[start:stop])
     return Resolved(store, texts, ids, status, list(steps.recipes), chosen, name)

@@ -42,7 +42,8 @@ def without_gaps(texts: list[Any], name: str) -> tuple[list[str], list[int]]:
     """With "" for each gap, and the gaps' places. NumPy's strings become plain ones in `texts`."""
     if set(map(type, texts)) <= {str}:
         return texts, []
-    words, gaps = texts.copy(), []
+    words = texts.copy()
+    gaps = []
     for place in [place for place, text in enumerate(texts) if type(text) is not str]:
         if isinstance(text := texts[place], str):
             texts[place] = words[place] = str(text)

@@ -54,7 +54,8 @@ def spelling_hint(raw: StoreFile, unknown: Iterable[str]) -> str:
         return ""
     if not (match := best([raw.spelling, *others], [bare[place] for place in tagged])):
         return ""
-    spelling, place = match[0], tagged[match[1]]
+    spelling = match[0]
+    place = tagged[match[1]]
     hint = (
         f"The words carry tags that the store's keys lack, as in {quoted(words[place])}: "
         f"give them without, as {quoted(bare[place])}"

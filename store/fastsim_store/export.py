@@ -85,7 +85,8 @@ def export(
     cat 3 4
     <BLANKLINE>
     """
-    path, resources = as_path(target, "the target"), Resources.of(memory, threads, progress)
+    path = as_path(target, "the target")
+    resources = Resources.of(memory, threads, progress)
     format = _chosen_format(path, format)
     require_memory(resources.memory, _LEAST_MEMORY, "exporting")
     with using(store) as opened, ExitStack() as stack:
@@ -96,7 +97,8 @@ def export(
             temporary = stack.enter_context(atomic_target(path, overwrite))
             return stack.enter_context(temporary.open("wb"))
 
-        raw, file = opened.raw, create(path)
+        raw = opened.raw
+        file = create(path)
         vocabulary = create(path.with_suffix(".vocab")) if format == "npy" else None
         rows = _checked_rows(raw, format, skip_unwritable, resources)
         if vocabulary:
@@ -115,7 +117,8 @@ def word2vec_lines(
     format = "word2vec-binary" if binary else "word2vec-text"
     require_memory(resources.memory, _LEAST_MEMORY, "exporting")
     _checked_rows(raw, format, False, resources)
-    pieces, lines = _pieces(raw, format, resources), _LINES[format]
+    pieces = _pieces(raw, format, resources)
+    lines = _LINES[format]
     return (lines([prefix + word for word in words], vectors) for words, vectors in pieces)
 
 

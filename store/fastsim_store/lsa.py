@@ -84,7 +84,8 @@ def lsa(
 
     path = as_path(target, "the target")
     resources = Resources.of(memory, threads, progress, temp_dir)
-    dim, min_count = positive_int(dim, "dim"), positive_int(min_count, "min_count")
+    dim = positive_int(dim, "dim")
+    min_count = positive_int(min_count, "min_count")
     check_shape((0, dim), "the result")
     request = Request(reader_share(resources, path, corpus), encoding=encoding)
     with atomic_target(path, overwrite) as temporary, request.files:
@@ -134,7 +135,9 @@ def _count(
 
     characters = _WordCharacters()
     numbers: dict[str, int] = {}
-    rows, counts, ends = array.array("i"), array.array("i"), array.array("q", [0])
+    rows = array.array("i")
+    counts = array.array("i")
+    ends = array.array("q", [0])
     for document in documents:
         if not isinstance(document, str):
             raise InputTypeError(f"a document must be text, not {type(document).__name__}")
@@ -154,7 +157,8 @@ def _count(
 
 def _weigh(matrix: Any) -> Any:
     """In place: log(1 + count) times 1 - (the word's entropy over documents) / log(documents)."""
-    starts, spread = matrix.indptr[:-1], np.diff(matrix.indptr)
+    starts = matrix.indptr[:-1]
+    spread = np.diff(matrix.indptr)
     totals = np.add.reduceat(matrix.data, starts)
     entropy = np.log(totals) - np.add.reduceat(matrix.data * np.log(matrix.data), starts) / totals
     weights = 1 - entropy / np.log(max(matrix.shape[1], 2))

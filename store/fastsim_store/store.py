@@ -33,11 +33,13 @@ _BLOCK_BYTES = 2**22
 class VectorTable:
     """A read-only array of rows x dimensions. Indexing reads those rows; np.asarray reads all."""
 
-    dtype, ndim = np.dtype(np.float32), 2
+    dtype = np.dtype(np.float32)
+    ndim = 2
 
     def __init__(self, raw: StoreFile) -> None:
         self._raw = raw
-        self.shape, self.size = (raw.rows, raw.dim), raw.rows * raw.dim
+        self.shape = (raw.rows, raw.dim)
+        self.size = raw.rows * raw.dim
         self.nbytes = self.size * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -79,7 +81,8 @@ class VectorTable:
             places = np.arange(numbers.size).reshape(numbers.shape)
             return self._whole_rows(numbers.reshape(-1))[places, *columns]
         # A few columns of every row must not need room for the whole table.
-        wanted, step = self._span(rows), max(1, _PIECE_BYTES // self._raw.vectors.row_bytes)
+        wanted = self._span(rows)
+        step = max(1, _PIECE_BYTES // self._raw.vectors.row_bytes)
         out = np.empty((len(wanted), *self._whole_rows(slice(0))[:, *columns].shape[1:]), "f4")
         for part in slices(len(wanted), step):
             out[part] = self._rows_in(wanted[part])[:, *columns]
@@ -295,7 +298,8 @@ class Store:
         >>> len(words), vectors.shape
         (1000, (1000, 384))
         """
-        most, room = None if rows is None else positive_int(rows, "rows"), memory_bytes(memory) // 4
+        most = None if rows is None else positive_int(rows, "rows")
+        room = memory_bytes(memory) // 4
         self.raw.check_unchanged()
         return blocks(self.raw, room if most else min(room, _BLOCK_BYTES), 4 * self.dim, most)
 

@@ -51,7 +51,8 @@ def ridge_map(
 ) -> tuple[pd.DataFrame, list[str]]:
     """R² from each source to each target on the words that both know, and why any is missing."""
     rows = {name: protocol.look_up(store, words) for name, store in stores.items()}
-    records, gaps = [], []
+    records = []
+    gaps = []
     for source, target in itertools.permutations(stores, 2):
         both = (rows[source] >= 0) & (rows[target] >= 0)
         paired = rows[source][both], rows[target][both]

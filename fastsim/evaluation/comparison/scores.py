@@ -114,7 +114,8 @@ def rater_ceiling(task: Task, mask: Mask) -> tuple[float, float]:
     if task.by_rater is None:
         return math.nan, math.nan
     given = task.by_rater[mask[task.by_rater["item"]]]
-    items, ratings = given["item"].to_numpy(), given["rating"].to_numpy()
+    items = given["item"].to_numpy()
+    ratings = given["rating"].to_numpy()
     others = np.bincount(items)[items] - 1
     with np.errstate(invalid="ignore"):
         # Rounded, so that equal means tie whatever the order of their sums.
@@ -163,7 +164,8 @@ def reordered(scores: pd.DataFrame) -> list[tuple[str, str, str]]:
 def item_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     frames = []
     for outcome in outcomes:
-        task, items = outcome.task, outcome.task.items
+        task = outcome.task
+        items = outcome.task.items
         labels = {"store": outcome.store, "task": task.name}
         labels |= {"metric": outcome.metric, "rule": outcome.rule}
         shown = {name: items[name] for name in items}

@@ -34,9 +34,11 @@ def select(
     reserved = {key for name in held for key in _item_keys(tasks[name])}
 
     deciding: dict[str, list[dict[str, float]]] = {}
-    records, unused = [], []
+    records = []
+    unused = []
     for group in groups.values():
-        task, shared = group[0].task, shared_items(group)
+        task = group[0].task
+        shared = shared_items(group)
         kind = _MIXED if mix else task.measures
         decides, reports = _sides(task, held, reserved)
         if reports is not None:

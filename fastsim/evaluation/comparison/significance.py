@@ -50,7 +50,9 @@ _Contest = tuple[Outcome, Outcome, Mask, Record]
 
 
 def classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
-    x, y, n = a.values[mask], b.values[mask], int(mask.sum())
+    x = a.values[mask]
+    y = b.values[mask]
+    n = int(mask.sum())
     if a.statistic == SPEARMAN:
         figures = a.score(mask), b.score(mask), (between := rank_correlation(x, y)), n
         try:
@@ -73,7 +75,8 @@ def classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
 
 
 def resampled(a: Outcome, b: Outcome, mask: Mask, draws: int, seed: int) -> Record:
-    x, y = a.values[mask], b.values[mask]
+    x = a.values[mask]
+    y = b.values[mask]
     options: Record = {"draws": draws, "seed": seed}
     if a.statistic == SPEARMAN:
         options["gold"] = a.ratings[mask]
@@ -175,7 +178,8 @@ def _compare(a: Outcome, b: Outcome, mask: Mask) -> Record:
             return record | {"note": f"{outcome.store}: {flaw}"}
     if used < FEWEST_ITEMS:
         return record | {"note": f"a test needs {FEWEST_ITEMS} shared items, and there are {used}"}
-    x, y = a.values[mask], b.values[mask]
+    x = a.values[mask]
+    y = b.values[mask]
     same = np.array_equal(x, y) or (a.statistic == SPEARMAN and rank_correlation(x, y) == 1)
     record |= {"test": "cluster-robust t", "identical": same}
     try:

@@ -81,7 +81,8 @@ def analogy_controls(
     >>> found.set_index("method")["score"][["3cosadd", "only-b"]].round(2).tolist()
     [0.84, 0.32]
     """
-    questions, protocol = task_of(task, "analogies", data_dir), rows_only(protocol)
+    questions = task_of(task, "analogies", data_dir)
+    protocol = rows_only(protocol)
     with using(store) as opened:
         return _controls(opened, questions, protocol, Resources.of(memory, threads, progress))
 
@@ -100,7 +101,8 @@ def diagnose(context: Context) -> Finding:
     if not (tasks := context.tasks("analogies")):
         return context.found({}, instead="The report has no analogy task.")
     found = [by_store(context.each_store(_controls, t, resources=context.resources)) for t in tasks]
-    scores, tables = pd.concat(found), {}
+    scores = pd.concat(found)
+    tables = {}
     if not scores.empty:
         context.remarks += [
             f"{row.store} has no {row.method} score on {row.task}: no question could be asked."
@@ -126,7 +128,8 @@ def _values(
         rule: answer(store, task, protocol, rule, resources)["value"].to_numpy()
         for rule in ("3cosadd", "only-b", "ignore-a", "add-opposite", "pairdirection")
     }
-    items, row_of = task.items, answer_rows(store, task.items["answers"], protocol)
+    items = task.items
+    row_of = answer_rows(store, task.items["answers"], protocol)
     # Each question's first answer that the store knows, or else its first.
     b_stars = [max(words, key=lambda word: row_of[word] >= 0) for words in items["answers"]]
     back = items.assign(a=items["a_star"], a_star=items["a"], b=b_stars)
@@ -150,12 +153,14 @@ def _three_cos_avg(
         return unit_rows(store.raw.vectors.take(some).astype(np.float64))
 
     queries: list[Values] = []
-    query_of, sources = np.full(len(items), -1), []
+    query_of = np.full(len(items), -1)
+    sources = []
     for section in items["section"].unique():
         within = (items["section"] == section).to_numpy()
         pairs = rows[within].reshape(-1, 2)
         pairs = np.unique(pairs[(pairs >= 0).all(axis=1)], axis=0)
-        offsets, asked = unit(pairs[:, 1]) - unit(pairs[:, 0]), within & (rows >= 0).all(axis=1)
+        offsets = unit(pairs[:, 1]) - unit(pairs[:, 0])
+        asked = within & (rows >= 0).all(axis=1)
         total = offsets.sum(axis=0)
         for b in np.unique(rows[asked, 2]):
             if not (own := pairs[:, 0] == b).all():

@@ -97,7 +97,8 @@ def read_scores(source: DownstreamScores, stores: list[str], encoding: str | Non
 
 
 def diagnose(context: Context) -> Finding:
-    options, scores = context.options, dict(context.downstream)
+    options = context.options
+    scores = dict(context.downstream)
     if options.downstream is not None:
         scores |= read_scores(options.downstream, list(context.stores), options.encoding)
     if len(context.stores) < FEWEST_STORES or not scores:
@@ -113,7 +114,8 @@ def diagnose(context: Context) -> Finding:
 def _table(source: TableSource, encoding: str | None) -> Scores:
     table = table_of(source, "downstream", [*_STORE_NAMES, "score", "accuracy"], encoding)
     filled = [column for column in range(table.width) if any(table.cells(column))]
-    numeric, named = table.numeric_columns(), table.find(*_STORE_NAMES)
+    numeric = table.numeric_columns()
+    named = table.find(*_STORE_NAMES)
     names = next((c for c in filled if c not in numeric), None) if named is None else named
     header = table.header or [f"column {column + 1}" for column in range(table.width)]
     # Row numbers and remarks are no scores, but a column with a few mistyped numbers is.
@@ -145,7 +147,8 @@ def _correlations(outcomes: Iterable[Outcome], scores: Scores) -> pd.DataFrame:
             shared = shared_items(group)
             x = np.array([outcome.on_equal_terms().score(shared) for outcome in group])
             x *= -1 if group and group[0].statistic == MEDIAN_RANK else 1
-            y, known = np.array([by_store[outcome.store] for outcome in group], float), ~np.isnan(x)
+            y = np.array([by_store[outcome.store] for outcome in group], float)
+            known = ~np.isnan(x)
             labels = {"downstream": name, "task": task_label(task, rule), "metric": metric}
             records.append(labels | {"stores": int(known.sum())} | _agreement(x[known], y[known]))
     table = pd.DataFrame(records, columns=_COLUMNS)

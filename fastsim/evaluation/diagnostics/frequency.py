@@ -72,7 +72,8 @@ def frequency_bands(
     >>> fastsim.safeguards.frequency_bands("minilm.h5", "ws353", "rows")["band"].tolist()
     ['common', 'middle', 'rare']
     """
-    pairs, protocol = task_of(task, "pairs", data_dir), rows_only(protocol)
+    pairs = task_of(task, "pairs", data_dir)
+    protocol = rows_only(protocol)
     counts = read_frequencies(frequencies, data_dir)
     with using(store) as opened:
         outcome = score_pairs("", opened, pairs, protocol, "cosine")
@@ -141,7 +142,8 @@ def frequency_effect(
         cosines = nearness(at_rows(opened, rows), first, second, "cosine")
     if np.ptp(cosines) < 1e-12:
         raise TooFewError("its cosines are all equal, so there is nothing to explain")
-    x, y = np.log(ranks[first]), np.log(ranks[second])
+    x = np.log(ranks[first])
+    y = np.log(ranks[second])
     design = np.column_stack([np.ones(_PAIRS), x + y, x * y, x * x + y * y])
     residuals = cosines - design @ np.linalg.lstsq(design, cosines, rcond=None)[0]
     thirds = np.sort([3 * first // len(rows), 3 * second // len(rows)], axis=0).T

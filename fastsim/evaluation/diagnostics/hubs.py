@@ -81,7 +81,8 @@ def csls_pairs(
     >>> list(fastsim.safeguards.csls_pairs("minilm.h5", "mc30"))
     ['word1', 'word2', 'rating', 'cosine', 'csls']
     """
-    pairs, protocol = task_of(task, "pairs", data_dir), rows_only(protocol)
+    pairs = task_of(task, "pairs", data_dir)
+    protocol = rows_only(protocol)
     with using(store) as opened:
         return _csls_pairs(opened, pairs, protocol, Resources.of(memory, threads, progress))
 
@@ -90,7 +91,8 @@ def _csls_pairs(store: Store, task: Task, protocol: Protocol, resources: Resourc
     rows = item_rows(store, task.items[PAIR], protocol, "cosine")
     cosines = pair_nearness(at_rows(store, rows.ravel()), "cosine")
     distinct, places = np.unique(rows.ravel(), return_inverse=True)
-    radii, known = np.full(len(distinct), np.nan), distinct[distinct >= 0]
+    radii = np.full(len(distinct), np.nan)
+    known = distinct[distinct >= 0]
     words = QuerySource.of_rows(store, known, known[:, None])
     with candidates(store, protocol, resources) as among:
         radii[distinct >= 0] = mean_nearness(Searcher(store, resources), words, "cosine", among)

@@ -78,8 +78,10 @@ def learn_metric(
     pairs = task_of(task, "pairs", data_dir)
     with using(store) as opened:
         rows = item_rows(opened, pairs.items[PAIR], rows_only(protocol), "cosine")
-        known, ratings = (rows >= 0).all(axis=1), pairs.items["rating"].to_numpy(np.float64)
-        dev, test = known & pairs.dev, known & ~pairs.dev
+        known = (rows >= 0).all(axis=1)
+        ratings = pairs.items["rating"].to_numpy(np.float64)
+        dev = known & pairs.dev
+        test = known & ~pairs.dev
         if min(dev.sum(), test.sum()) < _FEWEST_PAIRS or np.ptp(ratings[dev]) == 0:
             raise TooFewError(
                 f"learning a metric needs {_FEWEST_PAIRS} dev and test pairs with varied ratings, "
@@ -87,7 +89,8 @@ def learn_metric(
             )
         with serial_blas():
             weights = fit_weights(_cosine(opened, rows[dev]), ratings[dev])
-        held_out, outcomes = _cosine(opened, rows[test]), []
+        held_out = _cosine(opened, rows[test])
+        outcomes = []
         for name, tried in (("cosine", np.ones(opened.dim)), ("learned", weights)):
             similarities = np.full(len(rows), np.nan)
             similarities[test] = held_out.of(tried)

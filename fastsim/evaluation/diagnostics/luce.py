@@ -80,11 +80,13 @@ def luce_association(
     with using(store) as opened:
         rows = usable_rows(opened, cues.tolist(), rows_only(protocol), "cosine")
         vectors = unit_rows(opened.raw.vectors.take(rows[rows >= 0]).astype(np.float64))
-    known, items = cues[rows >= 0], task.items
+    known = cues[rows >= 0]
+    items = task.items
     links = items.assign(i=known.get_indexer(items["cue"]), j=known.get_indexer(items["response"]))
     usable = (links["i"] >= 0) & (links["j"] >= 0) & (links["i"] != links["j"])
     usable &= links["strength"] > 0
-    dev, test = links[usable & task.dev], links[usable & ~task.dev].reset_index(drop=True)
+    dev = links[usable & task.dev]
+    test = links[usable & ~task.dev].reset_index(drop=True)
     if min(len(dev), len(test)) < _FEWEST_LINKS:
         raise TooFewError(f"the store knows only {usable.sum()} links between cues of {task.name}")
 
@@ -121,8 +123,11 @@ def _temperature(vectors: Values, dev: pd.DataFrame, bias: Values | None) -> flo
     cues = np.unique(dev["i"])
     cues = cues[:: -(-len(cues) // _FITTING_CUES)]
     links = dev[dev["i"].isin(cues)]
-    place, j, strength = cues.searchsorted(links["i"]), links["j"], links["strength"].to_numpy()
-    cosines, pull = _cosines(vectors, cues), np.zeros(1)
+    place = cues.searchsorted(links["i"])
+    j = links["j"]
+    strength = links["strength"].to_numpy()
+    cosines = _cosines(vectors, cues)
+    pull = np.zeros(1)
     if bias is not None:
         # A cue's own responses must not vouch for themselves.
         pull = np.tile(bias, (len(cues), 1))
@@ -143,7 +148,8 @@ def _temperature(vectors: Values, dev: pd.DataFrame, bias: Values | None) -> flo
 def _probabilities(
     vectors: Values, i: Rows, j: Rows, rules: dict[str, Record]
 ) -> dict[str, Values]:
-    found, cues = {rule: np.zeros(len(i)) for rule in rules}, np.unique(i)
+    found = {rule: np.zeros(len(i)) for rule in rules}
+    cues = np.unique(i)
     for start in range(0, len(cues), _CUES_AT_ONCE):
         some = cues[start : start + _CUES_AT_ONCE]
         cosines = _cosines(vectors, some)

@@ -95,7 +95,8 @@ def probe(
 def read_texts(source: TableSource | None, data_dir: DataDir, encoding: str | None) -> pd.DataFrame:
     """`text`, `label`, and the `fold` in which the text is tested, or -1 if it only trains."""
     if source is None:
-        texts, origin = trec(data_dir)[["text", "label", "split"]], "TREC"
+        texts = trec(data_dir)[["text", "label", "split"]]
+        origin = "TREC"
     else:
         table = table_of(source, "texts", [*_TEXT_NAMES, *_LABEL_NAMES, "split"], encoding)
         columns = {
@@ -107,11 +108,13 @@ def read_texts(source: TableSource | None, data_dir: DataDir, encoding: str | No
         if (column := table.find("split")) is not None:
             texts["split"] = [cell.lower() for cell in table.texts(column)]
             if len(odd := np.flatnonzero(~texts["split"].isin(["train", "test"]))):
-                where, cell = table.where(odd[0]), table.cells(column)[odd[0]]
+                where = table.where(odd[0])
+                cell = table.cells(column)[odd[0]]
                 raise InputError(f"{where}: split is train or test, not {cell!r}")
         for _, spellings in texts["label"].groupby(texts["label"].map(str.casefold)):
             if len(forms := spellings.drop_duplicates()) > 1:
-                where, (one, other) = table.where(forms.index[1]), forms.iloc[:2]
+                where = table.where(forms.index[1])
+                (one, other) = forms.iloc[:2]
                 raise InputError(f"{where}: the label {other!r} is also written {one!r}; use one")
     texts = texts.assign(fold=_folds(texts))[["text", "label", "fold"]]
     folds = set(texts["fold"]) - {-1}
@@ -166,10 +169,12 @@ def _averages(store: Store, texts: pd.Series, protocol: Protocol) -> tuple[Value
     """Each text's mean vector (zero if no token is known), its known tokens, and their share."""
     tokens = [_TOKEN.findall(text) for text in texts]
     rows = protocol.look_up(store, [token for some in tokens for token in some])
-    means, known = np.zeros((len(texts), store.dim)), np.zeros(len(texts), np.int64)
+    means = np.zeros((len(texts), store.dim))
+    known = np.zeros(len(texts), np.int64)
     for text, some in enumerate(np.split(rows, np.cumsum(list(map(len, tokens)))[:-1])):
         if len(some := some[some >= 0]):
-            means[text], known[text] = store.raw.vectors.take(some).mean(0, np.float64), len(some)
+            means[text] = store.raw.vectors.take(some).mean(0, np.float64)
+            known[text] = len(some)
     return means, known, float(known.sum() / len(rows))
 
 
@@ -177,7 +182,8 @@ def _probe(store: Store, texts: pd.DataFrame, protocol: Protocol) -> Probe:
     features, known, coverage = _averages(store, texts["text"], protocol)
     if not coverage:
         raise TooFewError("the store knows no word of the texts")
-    labels, folds = texts["label"].to_numpy(object), texts["fold"].to_numpy()
+    labels = texts["label"].to_numpy(object)
+    folds = texts["fold"].to_numpy()
     predicted = labels.copy()
     for fold in np.unique(folds[folds >= 0]):
         model = _sklearn("pipeline").make_pipeline(

@@ -81,7 +81,8 @@ def sense_scores(
     >>> fastsim.safeguards.sense_scores("minilm.h5", task="mc30")["score"].round(2).tolist()
     [0.82]
     """
-    pairs, protocol = _with_contexts(task, data_dir), rows_only(protocol)
+    pairs = _with_contexts(task, data_dir)
+    protocol = rows_only(protocol)
     with using(store) as opened:
         if senses is None:
             found = {"context-free": score_pairs("", opened, pairs, protocol, "cosine").values}
@@ -93,7 +94,8 @@ def sense_scores(
 
 
 def diagnose(context: Context) -> Finding:
-    given, stores = context.options.senses, context.stores
+    given = context.options.senses
+    stores = context.stores
     examples = dict(given) if isinstance(given, Mapping) else dict.fromkeys(stores, given)
     if unknown := [name for name in examples if name not in stores]:
         raise InputError(f"senses are given for {unknown[0]!r}; the stores: {', '.join(stores)}")
@@ -160,7 +162,8 @@ def _vectors(store: Store, entry: Entry) -> _Word | None:
 def _similarities(
     store: Store, items: pd.DataFrame, example: str, protocol: Protocol
 ) -> dict[str, Values]:
-    pairs, in_context = items[["word1", "word2"]].to_numpy().tolist(), "left1" in items
+    pairs = items[["word1", "word2"]].to_numpy().tolist()
+    in_context = "left1" in items
     windows = [_windows(items[f"left{n}"], items[f"right{n}"]) for n in "12" if in_context]
     wanted = {word for lists in (pairs, *windows) for words in lists for word in words}
     entries = find_senses(store, wanted, Convention.like(example), protocol)
@@ -172,7 +175,8 @@ def _similarities(
         context = sum((other.whole for other in around if other), np.zeros(store.dim))
         return stats.sense_probabilities(word.senses, context)
 
-    found, any_mean = np.full((len(pairs), len(_MEASURES) + 1), np.nan), False
+    found = np.full((len(pairs), len(_MEASURES) + 1), np.nan)
+    any_mean = False
     for item, pair in enumerate(pairs):
         first, second = (_vectors(store, entries.get(word, Entry())) for word in pair)
         if first and second:

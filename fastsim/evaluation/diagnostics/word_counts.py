@@ -47,7 +47,8 @@ class Frequencies:
             rows = np.flatnonzero(spelt & (store.raw.repeats.read(0, len(spelt))[:, 0] == 0))
             rows = rows[at_rows(store, rows).scorable("cosine")]
             return rows, rows.astype(float) + 1
-        words, ranks = self.ranks.index.tolist(), self.ranks.to_numpy()
+        words = self.ranks.index.tolist()
+        ranks = self.ranks.to_numpy()
         held = spelt_rows(store.raw, words) >= 0
         words = list(itertools.islice(itertools.compress(words, held), MOST_WORDS))
         rows = usable_rows(store, words, Protocol(lookup="exact", vocabulary=limit), "cosine")

@@ -177,7 +177,8 @@ def _figures(report: Results) -> list[Section]:
 
 
 def _sections_of_tasks(report: Results) -> list[Section]:
-    tables, rows = {}, report.scores[report.scores["level"] == SECTION]
+    tables = {}
+    rows = report.scores[report.scores["level"] == SECTION]
     owners = {
         f"{task.name}/{part}": (task.name, part)
         for task in (outcome.task for outcome in report.outcomes)
@@ -231,7 +232,8 @@ def _method(report: Results) -> Section:
 
 
 def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
-    title, metric = "Across stores", scores["metric"].iloc[0]
+    title = "Across stores"
+    metric = scores["metric"].iloc[0]
     try:
         matrix = score_matrix(scores, metric)
     except InputError as error:
@@ -241,7 +243,8 @@ def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
         f"Pearson's r over the {len(matrix)} stores' scores by {metric}. With so many, only an r "
         f"beyond ±{t / math.sqrt(t * t + len(matrix) - 2):.3f} is significant at 5%."
     )
-    between, properties = task_correlations(matrix), property_correlations(matrix, stores)
+    between = task_correlations(matrix)
+    properties = property_correlations(matrix, stores)
     tables = {}
     if len(between) > 1:
         numbers = [f"({place})" for place in range(1, len(between) + 1)]

@@ -80,14 +80,16 @@ _WORDING = {
 
 
 def diagnostic_section(name: str, finding: Finding) -> Section:
-    (title, wording), facts = _WORDING[name], finding.facts
+    (title, wording) = _WORDING[name]
+    facts = finding.facts
     text = finding.instead or wording.format(**facts)
     tables = {caption: tidy(table) for caption, table in finding.tables.items() if not table.empty}
     if not facts.get("named", True):
         text += " For a store with senses, name its convention: senses (--senses), such as word#2."
     if len(facts.get("comparisons", ())):
         compared = verdicts(facts["comparisons"])
-        text, tables = f"{text}\n\n{compared.text}", tables | compared.tables
+        text = f"{text}\n\n{compared.text}"
+        tables = tables | compared.tables
     plots = [hub_plot(facts["hubs"])] if facts.get("hubs") else []
     plots += [weight_plot(facts["metrics"], facts["stores"])] if facts.get("metrics") else []
     paragraphs = filter(None, [text, " ".join(dict.fromkeys(finding.remarks))])

@@ -99,7 +99,8 @@ class Grid:
 
 
 def grids(scores: pd.DataFrame) -> list[Grid]:
-    stores, result = list(scores["store"].unique()), []
+    stores = list(scores["store"].unique())
+    result = []
     for metric, of_metric in scores[scores["level"] < SECTION].groupby("metric", sort=False):
         groups: dict[str, list[GridRow]] = {}
         for _, rows in of_metric.groupby(["task", "rule"], sort=False):
@@ -212,7 +213,8 @@ def summary(report: Results) -> Summary:
     names = (
         "".join(n) for k in (1, 2, 3) for n in itertools.product(string.ascii_lowercase, repeat=k)
     )
-    letters, several = dict(zip(stores, names, strict=False)), len(stores) > 1
+    letters = dict(zip(stores, names, strict=False))
+    several = len(stores) > 1
     beaten: dict[tuple[str, ...], list[str]] = {}
     for test in report.comparisons[report.comparisons["significant"]].itertuples():
         loser = letters[test.b if test.better == test.a else test.a]

@@ -19,7 +19,8 @@ from fastsim.evaluation.tasks.scoring import Scoring
 from fastsim_store import __version__
 from fastsim_store.store import Store
 
-_CLUSTERS, _HOLM = "Aronow, Samii & Assenova, 2015", "Holm, 1979"
+_CLUSTERS = "Aronow, Samii & Assenova, 2015"
+_HOLM = "Holm, 1979"
 _SPACE = "Steyvers, Shiffrin & Nelson, 2004"
 _CLASSICAL = {
     "p_williams": "Williams, 1959",
@@ -84,7 +85,8 @@ def _what(report: Results) -> list[str]:
 
 
 def _task(name: str, dataset: str | None, rows: pd.DataFrame) -> str:
-    least, most = rows["used"].min(), rows["used"].max()
+    least = rows["used"].min()
+    most = rows["used"].max()
     used = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     facts = f"{used} of {rows['total'].max():,} items scored"
     if len(rows["store"].unique()) > 1 and (shared := rows["used_shared"].max()) != least:
@@ -99,7 +101,8 @@ def _task(name: str, dataset: str | None, rows: pd.DataFrame) -> str:
 
 
 def _how(report: Results) -> list[str]:
-    scores, settings = report.scores, report.protocol.describe()
+    scores = report.scores
+    settings = report.protocol.describe()
     metrics = list(scores.loc[scores["rule"] == "", "metric"].unique())
     rules = [rule for rule in scores["rule"].unique() if rule]
     texts = [f"We scored {listed([_SCORES[name] for name in scores['statistic'].unique()])}."]

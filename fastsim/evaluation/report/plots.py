@@ -49,9 +49,11 @@ def score_plot(scores: pd.DataFrame) -> Plot:
 
 def difference_plot(comparisons: pd.DataFrame) -> Plot:
     """A panel for every two stores and a mark for each metric, or the other way round."""
-    name, what = "differences", "Paired differences on the items that both stores know"
+    name = "differences"
+    what = "Paired differences on the items that both stores know"
     if "store" in comparisons:
-        name, what = "metric-differences", "Paired differences between each store's metrics"
+        name = "metric-differences"
+        what = "Paired differences between each store's metrics"
         comparisons = comparisons.assign(metric=comparisons["store"], rule="")
     comparisons = _charted(comparisons)
     labels, metrics = (list(comparisons[key].unique()) for key in ("label", "metric"))
@@ -64,7 +66,8 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
         pairs = [pair for pair in pairs if pair[0] == pairs[0][0]]
         caption += " Only the comparisons with the first are drawn."
     longest = max(len(side) for pair in pairs for side in pair)
-    across, gap = min(3 if longest < 24 else 2, len(pairs)), " " if longest < 12 else "\n"
+    across = min(3 if longest < 24 else 2, len(pairs))
+    gap = " " if longest < 12 else "\n"
     down = math.ceil(len(pairs) / across)
 
     def draw(figure: "Figure") -> None:
@@ -120,13 +123,15 @@ def ridge_plot(ridge: pd.DataFrame) -> Plot:
 
 
 def _heat_map(ridge: pd.DataFrame, figure: "Figure") -> None:
-    axes, values = figure.subplots(), ridge.to_numpy(float)
+    axes = figure.subplots()
+    values = ridge.to_numpy(float)
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), cmap="Blues", vmin=0, vmax=1, ec="white")
     for (row, column), value in np.ndenumerate(values):
         colour = "white" if value > 0.6 else "black"
         text = "" if math.isnan(value) else f"{value:.2f}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
-    places, names = np.arange(len(ridge)) + 0.5, list(map(printable, ridge.index))
+    places = np.arange(len(ridge)) + 0.5
+    names = list(map(printable, ridge.index))
     axes.set_xticks(places, names, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(places, names)
     axes.set(xlabel="target", ylabel="source", aspect="equal", ylim=(len(ridge), 0))
@@ -151,7 +156,8 @@ def _points(
 
 
 def _mark(series: int, filled: bool = True) -> dict[str, Any]:
-    colour, marker = f"C{series}", _MARKERS[series % len(_MARKERS)]
+    colour = f"C{series}"
+    marker = _MARKERS[series % len(_MARKERS)]
     face = colour if filled else "white"
     return {"ls": "", "marker": marker, "ms": 4, "color": colour, "markerfacecolor": face}
 
@@ -186,14 +192,16 @@ def hub_plot(found: Mapping[str, Hubs]) -> Plot:
 
 
 def weight_plot(found: Mapping[str, Mapping[str, LearnedMetric]], stores: list[str]) -> Plot:
-    draw, height = functools.partial(_draw_weights, found, stores), 0.5 + 2 * -(-len(found) // 4)
+    draw = functools.partial(_draw_weights, found, stores)
+    height = 0.5 + 2 * -(-len(found) // 4)
     return Plot("weights", "The learned weights, heaviest first.", draw, (8.0, height))
 
 
 def _draw_hubs(found: Mapping[str, Hubs], figure: "Figure") -> None:
     left, right = figure.subplots(1, 2)
     for series, hubs in enumerate(found.values()):
-        colour, histogram = f"C{series}", hubs.hubness.histogram
+        colour = f"C{series}"
+        histogram = hubs.hubness.histogram
         at_least = histogram[::-1].cumsum()[::-1] / histogram.sum()
         left.step(histogram.index, at_least, color=colour, lw=1.2)
         if hubs.law is not None:

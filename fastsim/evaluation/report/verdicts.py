@@ -34,7 +34,8 @@ def metric_verdicts(comparisons: pd.DataFrame, details: bool) -> Section:
     records = []
     by_task = pd.concat(rows for _, rows in comparisons.groupby("task", sort=False))
     for (store, task), rows in by_task.groupby(["store", "task"], sort=False):
-        real, rest = rows[rows["significant"]], rows[~rows["significant"] & rows["p"].notna()]
+        real = rows[rows["significant"]]
+        rest = rows[~rows["significant"] & rows["p"].notna()]
         losers = real["a"].where(real["better"] == real["b"], real["b"])
         wins = [
             f"{better} > {', '.join(worse)}"
@@ -88,7 +89,8 @@ def _by_pair(comparisons: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFr
 
 
 def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
-    untested, same = rows["p"].isna(), rows["verdict"] == "identical"
+    untested = rows["p"].isna()
+    same = rows["verdict"] == "identical"
     claims = {
         f"{a} is better than {b} on": rows["better"] == a,
         f"{b} is better than {a} on": rows["better"] == b,

@@ -29,25 +29,28 @@ class Analogies:
     def __init__(
         self, store: Store, task: Task, protocol: Protocol, rule: str, resources: Resources
     ) -> None:
-        self._store, self._task, self._protocol, self._rule = store, task, protocol, rule
+        self._store = store
+        self._task = task
+        self._protocol = protocol
+        self._rule = rule
         self._searcher = Searcher(store, resources)
         self._metric = "euclidean" if rule == "euclidean" else "cosine"
         places, words = pd.factorize(np.array(flat(task.items[QUESTION]), object))
         self._words = find(store, words.tolist(), protocol, self._metric)
-        self._trios, self._answers = places.reshape(-1, 3), task.items["answers"].tolist()
+        self._trios = places.reshape(-1, 3)
+        self._answers = task.items["answers"].tolist()
         row_of = answer_rows(store, self._answers, protocol)
         answerable = [any(row_of[word] >= 0 for word in words) for words in self._answers]
         self.asked = self._words.known[self._trios].all(axis=1) & np.array(answerable, bool)
         self._rows = np.full(len(self.asked), -1)
         with candidates(store, protocol, resources) as among:
-            self._rows[self.asked], self._size = self._best(self.asked, among), len(among)
+            self._rows[self.asked] = self._best(self.asked, among)
+            self._size = len(among)
         self.table = marked(store, self._rows, self.asked, self._answers, protocol)
 
     def outcome(self, name: str) -> Outcome:
-        values, details = (
-            self.table["value"].to_numpy(),
-            {"predicted": self.table["predicted"].to_numpy()},
-        )
+        values = self.table["value"].to_numpy()
+        details = {"predicted": self.table["predicted"].to_numpy()}
         if self._protocol.subwords:
             details["subwords"] = self.asked & (self._words.rows[self._trios] < 0).any(axis=1)
         chance = 1 / max(1, self._size - 3)
@@ -91,7 +94,8 @@ class Analogies:
         ids, firsts, places = np.unique(
             self._words.ids[trios], return_index=True, return_inverse=True
         )
-        words, left_out = self._words.at(trios.ravel()[firsts]), None
+        words = self._words.at(trios.ravel()[firsts])
+        left_out = None
         if self._protocol.leave_out != "nothing":
             own_rows: Any = words.own_rows()
             lists = [list(map(int, rows)) for rows in own_rows]
@@ -102,17 +106,16 @@ class Analogies:
                     for own, more, row in zip(lists, variants, words.rows, strict=True)
                 ]
             left_out = [lists[a] + lists[a_star] + lists[b] for a, a_star, b in places.tolist()]
-        source, rule = (
-            QuerySource(ids.tolist(), words.vectors),
-            rule_named(self._rule, self._protocol.epsilon),
-        )
+        source = QuerySource(ids.tolist(), words.vectors)
+        rule = rule_named(self._rule, self._protocol.epsilon)
         return self._searcher.analogies(source, places, k, rule, Candidates(among), left_out)[0]
 
     def _is_variant(self, trios: Rows, found: Rows) -> Any:
         def upper(rows: Rows) -> Any:
             return np.array([word.upper() for word in words_at(self._store, rows.ravel())], object)
 
-        given, inputs = upper(found).reshape(found.shape), upper(self._words.rows)[trios]
+        given = upper(found).reshape(found.shape)
+        inputs = upper(self._words.rows)[trios]
         return (given[:, :, None] == inputs[:, None, :]).any(axis=2) & (found >= 0)
 
 
@@ -138,7 +141,8 @@ def marked(
     key: Callable[[str], object] = str.upper if protocol.match == "upper" else str.casefold
     given = list(map(key, predicted))
     if protocol.match == "row":
-        key, given = answer_rows(store, answers, protocol).get, rows.tolist()
+        key = answer_rows(store, answers, protocol).get
+        given = rows.tolist()
     values = np.where(asked | (protocol.unknown == "wrong" and asked.any()), 0.0, np.nan)
     for item in np.flatnonzero(rows >= 0).tolist():
         values[item] = given[item] in map(key, answers[item])

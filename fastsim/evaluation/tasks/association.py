@@ -43,7 +43,9 @@ class Association:
     """Scores stores on the norms. Every ranking is among the cues that the store knows."""
 
     def __init__(self, task: Task, space: Store, protocol: Protocol, resources: Resources) -> None:
-        self._space, self._protocol, self._resources = space, protocol, resources
+        self._space = space
+        self._protocol = protocol
+        self._resources = resources
         norms = task.items
         self._cues = pd.Index(norms["cue"].unique())
         strongest = norms[norms["strength"] == norms.groupby("cue")["strength"].transform("max")]
@@ -68,7 +70,8 @@ class Association:
         others = int((rows >= 0).sum()) - 1
         if self._protocol.unknown == "wrong" and others > 0:
             for overlaps, ranks in (own, shared):
-                overlaps[np.isnan(overlaps)], ranks[np.isnan(ranks)] = 0, len(rows)
+                overlaps[np.isnan(overlaps)] = 0
+                ranks[np.isnan(ranks)] = len(rows)
         chances = (min(1, TOP / others), (others + 1) / 2) if others > 0 else (math.nan, math.nan)
         kinds = zip((self._task, self._rank_task), (OVERLAP, MEDIAN_RANK), strict=True)
         return [
@@ -141,8 +144,10 @@ def build_space(
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     cues = pd.Index(norms["cue"].unique())
-    sources, targets = cues.get_indexer(norms["cue"]), cues.get_indexer(norms["response"])
-    normed, shape = targets >= 0, (len(cues), len(cues))
+    sources = cues.get_indexer(norms["cue"])
+    targets = cues.get_indexer(norms["response"])
+    normed = targets >= 0
+    shape = (len(cues), len(cues))
     strengths = norms["strength"].to_numpy()[normed]
     forward = sparse.csr_array((strengths, (sources[normed], targets[normed])), shape=shape)
     links = forward + forward.T

@@ -13,7 +13,10 @@ from fastsim.datasets.task import Mask, Task
 from fastsim.stats.base import Values
 from fastsim.stats.resampling import rank_correlation
 
-SPEARMAN, ACCURACY, OVERLAP, MEDIAN_RANK = "spearman", "accuracy", "overlap", "median rank"
+SPEARMAN = "spearman"
+ACCURACY = "accuracy"
+OVERLAP = "overlap"
+MEDIAN_RANK = "median rank"
 WHOLE, MAIN_PART, SECTION = range(3)  # how much of a task a score is about
 
 

@@ -48,10 +48,12 @@ def score_choices(name: str, store: Store, task: Task, protocol: Protocol, metri
     choices = task.items["choices"].tolist()
     counts = np.array([len(options) for options in choices])
     words = task.items["probe"].tolist() + [word for options in choices for word in options]
-    found, owners = find(store, words, protocol, metric), np.arange(len(choices)).repeat(counts)
+    found = find(store, words, protocol, metric)
+    owners = np.arange(len(choices)).repeat(counts)
     near = nearness(found, owners, np.arange(len(choices), len(words)), metric)
     scores = np.split(near, counts.cumsum()[:-1])
-    values, predicted = np.full(len(choices), np.nan), [""] * len(choices)
+    values = np.full(len(choices), np.nan)
+    predicted = [""] * len(choices)
     for item, (near, answer) in enumerate(zip(scores, task.items["answer"], strict=True)):
         if not np.isnan(near).any():
             # Tied choices share the point, which is what guessing among them would earn.
@@ -84,7 +86,9 @@ class Scoring:
     shared: dict[tuple[str, ...], dict[str, RowSet]] = field(default_factory=dict)  # by the stores
 
     def add(self, task: Task) -> None:
-        self._task, self._words, self._failed = task, task.words(), set[str]()
+        self._task = task
+        self._words = task.words()
+        self._failed = set[str]()
         if task.kind == "association":
             with association_space(task.items) as space:
                 association = Association(task, space, self.protocol, self.resources)
@@ -125,7 +129,8 @@ class Scoring:
         self.outcomes += [outcome for both in found.values() for outcome in both]
 
     def _add_analogies(self, rule: str) -> None:
-        task, protocol = self._task, self.protocol
+        task = self._task
+        protocol = self.protocol
         solved = self._each(lambda _, store: Analogies(store, task, protocol, rule, self.resources))
         outcomes = {name: answers.outcome(name) for name, answers in solved.items()}
         # A store that knows none of the questions would leave the others nothing to share.
@@ -141,7 +146,8 @@ class Scoring:
 
     def _among(self, name: str, rivals: tuple[str, ...]) -> RowSet:
         if name not in (known := self.shared.setdefault(rivals, {})):
-            store, others = self.stores[name], [self.stores[other] for other in rivals]
+            store = self.stores[name]
+            others = [self.stores[other] for other in rivals]
             if self.protocol.lookup != "lower":  # only then can a store not know its own word
                 others = [other for other in others if other is not store]
             rows = candidates(store, self.protocol, self.resources, others)

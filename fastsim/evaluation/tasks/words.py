@@ -21,11 +21,13 @@ from fastsim_store.support.resources import Resources
 from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.support.threads import slices
 
-PAIR, QUESTION = ["word1", "word2"], ["a", "a_star", "b"]
+PAIR = ["word1", "word2"]
+QUESTION = ["a", "a_star", "b"]
 _BLOCK_VALUES = 2**18
 _BY_SUBWORDS = Lookup(["subwords"])
 
-_WORD_BYTES, _BYTES_PER_LETTER = 160, 4  # in a set
+_WORD_BYTES = 160  # in a set
+_BYTES_PER_LETTER = 4
 
 
 def find(store: Store, words: Sequence[str], protocol: Protocol, metric: str | None) -> Resolved:
@@ -34,8 +36,10 @@ def find(store: Store, words: Sequence[str], protocol: Protocol, metric: str | N
     if protocol.subwords and len(missing := np.flatnonzero(~found.known)):
         texts = [words[place] for place in missing.tolist()]
         built = resolve(store, texts, _BY_SUBWORDS, limit=protocol.among(store))
-        found.ids[missing], found.status[missing] = built.ids, built.status
-        found.recipes, found.lookup = built.recipes, built.lookup
+        found.ids[missing] = built.ids
+        found.status[missing] = built.status
+        found.recipes = built.recipes
+        found.lookup = built.lookup
     found.ids[~found.scorable(metric)] = -1
     return found
 
@@ -79,7 +83,8 @@ def audit(
     """For each word that is not simply found: the word, what became of it, and its stand-in."""
     found = find(store, words, protocol, None)
     usable = np.all([found.scorable(metric) for metric in metrics], axis=0)
-    rows, records = found.rows, []
+    rows = found.rows
+    records = []
     stored = words_at(store, rows)
     # A cue is also a candidate, which a word without a row cannot be.
     built = (found.status == SUBWORDS) & usable & (task.kind != "association")
@@ -98,7 +103,8 @@ def candidates(
     store: Store, protocol: Protocol, resources: Resources, others: Sequence[Store] = ()
 ) -> Iterator[RowSet]:
     """A key that spells no word, such as a word's ending, is never a candidate."""
-    raw, limit = store.raw, protocol.among(store) or len(store)
+    raw = store.raw
+    limit = protocol.among(store) or len(store)
     if raw.spelling.plain and not others:
         yield RowSet.first(limit)
         return
@@ -112,20 +118,25 @@ def _known_rows(
     store: Store, others: Sequence[Store], protocol: Protocol, memory: int
 ) -> Iterator[Rows]:
     tests = [_knows(other, protocol, memory // len(others)) for other in others]
-    raw, start = store.raw, 0
+    raw = store.raw
+    start = 0
     for words in raw.words.blocks(0, protocol.among(store) or len(store)):
-        rows, start = start + np.arange(len(words)), start + len(words)
+        rows = start + np.arange(len(words))
+        start = start + len(words)
         if not raw.spelling.plain:
             spelt = raw.spelling.words(words)
-            rows, words = rows[list(map(bool, spelt))], list(filter(None, spelt))
+            rows = rows[list(map(bool, spelt))]
+            words = list(filter(None, spelt))
         for knows in tests:
             known = knows(words)
-            rows, words = rows[known], list(itertools.compress(words, known.tolist()))
+            rows = rows[known]
+            words = list(itertools.compress(words, known.tolist()))
         yield rows
 
 
 def _knows(store: Store, protocol: Protocol, memory: int) -> Callable[[list[str]], Mask]:
-    raw, limit = store.raw, protocol.among(store) or len(store)
+    raw = store.raw
+    limit = protocol.among(store) or len(store)
     size = _WORD_BYTES * limit + _BYTES_PER_LETTER * len(raw.arrays["words/text"])
     if protocol.lookup != "casefold" or not raw.spelling.plain or size > memory:
         return lambda words: protocol.look_up(store, words) >= 0

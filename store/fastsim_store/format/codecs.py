@@ -44,7 +44,9 @@ def _as_planes(rows: codes.Encoded) -> Stored:
 
     Four is the least that pays: on GloVe, three bits leave 26 times as many rows to rescore.
     """
-    high, low, half = rows.codes >> 3, rows.codes & 7, rows.codes.shape[1] // 2
+    high = rows.codes >> 3
+    low = rows.codes & 7
+    half = rows.codes.shape[1] // 2
     # The high plane alone takes the low bits to be halfway.
     errors = np.subtract(low[:, : rows.errors.shape[1]], np.float32(3.5), dtype=np.float32)
     errors += rows.errors

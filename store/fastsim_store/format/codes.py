@@ -11,7 +11,8 @@ WORKING_BYTES_PER_VALUE = 24
 # Codes lie in [-63, 63] and are stored plus 64, so a pair of products cannot saturate 16 bits.
 CODE_LIMIT = 63
 CODE_OFFSET = 64
-FINE_LIMIT, MOST_FINE_DIM = 127, 8000  # beyond which a product might not be exact in float32
+FINE_LIMIT = 127
+MOST_FINE_DIM = 8000  # beyond which a product might not be exact in float32
 _LONGEST_SEGMENT = 256
 # A lane is the half of a segment that one 16-bit sum covers. Rounding its 128 values lengthens it
 # by at most sqrt(128) / 2, which leaves it under 181, and 181**2 fits 16 bits.

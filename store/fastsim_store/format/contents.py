@@ -33,7 +33,8 @@ def read_contents(file: OpenFile) -> Contents:
         )
     with catalogue(file) as found:
         _check_format(file, found)
-        report, codec = _read_report(file, found), CODECS.get(found.attribute("codes_version"))
+        report = _read_report(file, found)
+        codec = CODECS.get(found.attribute("codes_version"))
         layouts = layout.core_layouts(report.rows, report.dim)
         layouts |= codec.layouts(report.rows, report.dim) if codec else {}
         layouts |= subword_layouts(report.subwords, report.dim)

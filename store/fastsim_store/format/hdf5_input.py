@@ -56,7 +56,8 @@ class Catalogue:
     """Gives only what lies in this very file, in the form expected."""
 
     def __init__(self, file: OpenFile, root: h5py.File) -> None:
-        self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self._file = file
+        self._size = os.fstat(file.fileno()).st_size
         self._objects: dict[str, Any] = {"": h5g.open(root.id, b"/")}
 
     def attribute(self, name: str) -> str | int | None:
@@ -68,7 +69,8 @@ class Catalogue:
         if not h5a.exists(root, name.encode()):
             return None
         found = h5a.open(root, name.encode())
-        kind, size = found.dtype.kind, found.dtype.itemsize
+        kind = found.dtype.kind
+        size = found.dtype.itemsize
         if found.shape != () or kind not in "iuS" or size > _LONGEST_ATTRIBUTE:
             return None
         value = h5py.Group(root).attrs[name]
@@ -78,7 +80,8 @@ class Catalogue:
         dataset = self._object(name)
         if not isinstance(dataset, h5d.DatasetID):
             raise self._file.damaged(f"/{name} is not an array")
-        settings, shape = dataset.get_create_plist(), dataset.shape or (0,)
+        settings = dataset.get_create_plist()
+        shape = dataset.shape or (0,)
         storage = settings.get_layout()
         if storage == h5d.VIRTUAL or settings.get_external_count():
             raise self._refusal(f"/{name} takes its values from other files")
@@ -100,7 +103,8 @@ class Catalogue:
                 raise self._refusal(f"the chunks of /{name} do not hold whole rows")
             offsets = _chunk_offsets(dataset, run_rows, -(-rows // run_rows))
         else:
-            run_rows, offsets = rows, [dataset.get_offset()]
+            run_rows = rows
+            offsets = [dataset.get_offset()]
         last = self._size - run_rows * row_bytes
         if not offsets or None in offsets or not 0 <= min(offsets) <= max(offsets) <= last:
             raise self._file.damaged(f"part of /{name} is missing")

@@ -38,8 +38,12 @@ class WordIndex:
     """Finds the rows with the same word or, if `folded`, with the same casefold()."""
 
     def __init__(self, keys: RowArray, buckets: RowArray, words: WordTable, folded: bool) -> None:
-        self._keys, self._buckets, self._words, self._folded = keys, buckets, words, folded
-        self._rows, self._shift = len(words), 64 - bucket_bits(len(words))
+        self._keys = keys
+        self._buckets = buckets
+        self._words = words
+        self._folded = folded
+        self._rows = len(words)
+        self._shift = 64 - bucket_bits(len(words))
 
     def first_of(self, word: str) -> int:
         """One word's lowest row, or -1."""
@@ -72,7 +76,8 @@ class WordIndex:
         start, stop = _TWO_PLACES.unpack(self._buckets.read_bytes(bucket, bucket + 2))
         if not 0 <= start <= stop <= self._keys.shape[0]:
             raise self._keys.file.damaged(_BAD_INDEX)
-        keys, rows = memoryview(self._keys.read_bytes(start, stop)).cast("Q"), []
+        keys = memoryview(self._keys.read_bytes(start, stop)).cast("Q")
+        rows = []
         for entry in keys[bisect_left(keys, key) :]:
             if not 0 <= (row := entry - key) <= ROW_MASK:
                 break
@@ -112,11 +117,13 @@ class WordIndex:
         ordered = (starts <= stops).all() and rising.all()
         if not (ordered and starts[0] >= 0 and stops[-1] <= len(self._keys)):
             raise self._keys.file.damaged(_BAD_INDEX)
-        firsts, counts = np.zeros_like(hashes), np.zeros(len(hashes), np.int64)
+        firsts = np.zeros_like(hashes)
+        counts = np.zeros(len(hashes), np.int64)
         highest = hashes | ROW_MASK
         for low, high, start, stop in self._keys.windows(starts, stops):
             if start < stop:
-                keys, places = self._keys.read(start, stop)[:, 0], order[low:high]
+                keys = self._keys.read(start, stop)[:, 0]
+                places = order[low:high]
                 begin = keys.searchsorted(hashes[low:high])
                 counts[places] = keys.searchsorted(highest[low:high], "right") - begin
                 firsts[places] = keys.take(begin, mode="clip")

@@ -44,9 +44,11 @@ _TRUSTED_SECONDS = 40e-6
 # A file's times may stand still for this long, so until then they prove nothing.
 _COARSEST_TICK = 2.0
 
-_LEAST_LOOK_UPS, _WORDS_PER_LOOK_UP = 256, 32
+_LEAST_LOOK_UPS = 256
+_WORDS_PER_LOOK_UP = 32
 
-_SHARE_OF_BUDGET, _MOST_BYTES = 1 / 8, 2**25
+_SHARE_OF_BUDGET = 1 / 8
+_MOST_BYTES = 2**25
 FEW_ROWS = 128  # as in one search's result: the words of more are not remembered
 _REFUSALS_PER_ENTRY = 32  # by then the text may have moved on to other words
 ARRAY_BYTES = 160  # an array and the bytes that it views, besides their values
@@ -58,15 +60,19 @@ class Watch:
     """Reads a file's contents, and tells later whether they still hold."""
 
     def __init__(self, file: OpenFile) -> None:
-        self._file, self.trusted_until = file, -math.inf  # by time.perf_counter
+        self._file = file
+        self.trusted_until = -math.inf  # by time.perf_counter
         self._stamp = self._stamp_now()
         self.contents = read_contents(file)
-        self._recent, self._sums = True, self._sums_now()
+        self._recent = True
+        self._sums = self._sums_now()
 
     def check(self) -> None:
         """Refuse a file that has been closed or changed."""
-        now, self.trusted_until = time.perf_counter(), -math.inf
-        stamp, was_recent = self._stamp_now(), self._recent
+        now = time.perf_counter()
+        self.trusted_until = -math.inf
+        stamp = self._stamp_now()
+        was_recent = self._recent
         recent = time.time() - stamp[1] / 1e9 < _COARSEST_TICK
         try:
             same = stamp == self._stamp or self._holds_the_same(stamp[:2] != self._stamp[:2])
@@ -78,7 +84,9 @@ class Watch:
                 f"{self._file.path} has been overwritten or damaged since it was opened. "
                 "Open it again"
             )
-        self._stamp, self._recent, self.trusted_until = stamp, recent, now + _TRUSTED_SECONDS
+        self._stamp = stamp
+        self._recent = recent
+        self.trusted_until = now + _TRUSTED_SECONDS
 
     def _stamp_now(self) -> tuple[int, int, int]:
         status = os.fstat(self._file.fileno())
@@ -104,20 +112,25 @@ class StoreFile:
     """HDF5 is asked once where the arrays lie; after that they are read directly."""
 
     def __init__(self, path: Path, spelling: Spelling | None = None) -> None:
-        self.path, self.file, self.absolute_path = path, open_file(path), path.absolute()
+        self.path = path
+        self.file = open_file(path)
+        self.absolute_path = path.absolute()
         self.given_spelling = spelling
         self.kept: dict[object, Any] = {}  # higher layers' things, each closed with the store
         try:
             self._watch = Watch(self.file)
             self.identity, self.report, codec, self.arrays, _ = self._watch.contents
-            self.rows, self.dim = self.report.rows, self.report.dim
+            self.rows = self.report.rows
+            self.dim = self.report.dim
             self.screen = self._read_screen(codec) if codec else None
         except BaseException:
             self.file.close()
             raise
         arrays = self.arrays
-        self.vectors, self.norms = arrays["vectors"], arrays["norms"]
-        self.repeats, self.repeat_count = arrays["repeats"], self.report.repeats
+        self.vectors = arrays["vectors"]
+        self.norms = arrays["norms"]
+        self.repeats = arrays["repeats"]
+        self.repeat_count = self.report.repeats
         self.words = WordTable(arrays["words/text"], arrays["words/offsets"])
         self._exact, self._folded = (
             WordIndex(arrays[f"{name}/keys"], arrays[f"{name}/buckets"], self.words, folded)
@@ -150,7 +163,9 @@ class StoreFile:
 
     def fit_cache(self, budget: int) -> None:
         """From now on, remember no more than a small share of this budget."""
-        self._budget, most, rows = budget, cache_bytes(budget), self._known_rows
+        self._budget = budget
+        most = cache_bytes(budget)
+        rows = self._known_rows
         whole = type(rows.entries) is AllRows and rows.bytes <= most // 2
         rows.resize(for_rows := rows.bytes if whole else most // 4)
         self._known_vectors.resize(most * 31 // 32 - for_rows)
@@ -246,7 +261,8 @@ class StoreFile:
             each.clear()
 
     def _look_up(self, word: str) -> int:
-        row, known = self._exact.first_of(word), self._known_rows
+        row = self._exact.first_of(word)
+        known = self._known_rows
         known.add(word, row, word.__sizeof__())
         # By now the look-ups have taken as long as reading every word would.
         if len(known.entries) == _LEAST_LOOK_UPS + self.rows // _WORDS_PER_LOOK_UP:
@@ -267,7 +283,8 @@ class StoreFile:
         return word
 
     def _explain(self, words: Sequence[str], advice: str) -> str:
-        message, guess = unknown_word_message(self.path, list(dict.fromkeys(words))), ""
+        message = unknown_word_message(self.path, list(dict.fromkeys(words)))
+        guess = ""
         with suppress(FastsimError):
             if not self.file.closed:
                 guess = did_you_mean(self, words[0])
@@ -325,13 +342,16 @@ class Cache:
 
     def hold_all(self, blocks: Iterable[list[str]], most_bytes: int) -> None:
         """Exchange the entries for those of a whole vocabulary, unless it takes too much."""
-        entries, size, rows = AllRows(), 0, itertools.count()
+        entries = AllRows()
+        size = 0
+        rows = itertools.count()
         for words in blocks:
             size += sum(map(str.__sizeof__, words)) + _ENTRY_BYTES * len(words)
             if size > most_bytes:
                 return
             deque(map(entries.setdefault, words, rows), 0)
-        self.entries, self.bytes = entries, size
+        self.entries = entries
+        self.bytes = size
 
     def resize(self, most_bytes: int) -> None:
         self._most = most_bytes
@@ -339,4 +359,6 @@ class Cache:
             self.clear()
 
     def clear(self) -> None:
-        self.entries, self.bytes, self._refused = {}, 0, 0
+        self.entries = {}
+        self.bytes = 0
+        self._refused = 0

@@ -106,7 +106,8 @@ class ConversionReport:
 
     def counted(self, name: str) -> str:
         """A count, with the first words behind it."""
-        count, words = getattr(self, name), [f"'{word}'" for word in self.examples.get(name, [])]
+        count = getattr(self, name)
+        words = [f"'{word}'" for word in self.examples.get(name, [])]
         more = ", ..." if count > len(words) else ""
         return f"{count:,} ({printable(', '.join(words))}{more})" if words else f"{count:,}"
 

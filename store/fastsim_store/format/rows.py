@@ -59,9 +59,12 @@ class RowArray:
         run_offsets: Sequence[int],
         run_rows: int,
     ) -> None:
-        self.file, self.shape, self.dtype = file, shape, np.dtype(dtype)
+        self.file = file
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
         self.row_bytes = shape[1] * self.dtype.itemsize
-        self.run_offsets, self.run_rows = np.array(run_offsets, np.int64), max(run_rows, 1)
+        self.run_offsets = np.array(run_offsets, np.int64)
+        self.run_rows = max(run_rows, 1)
         self._first_offset = self.run_offsets.item(0)
         # Where the array begins, if it lies in one stretch.
         self.start: int | None = self._first_offset if shape[0] <= self.run_rows else None
@@ -76,7 +79,8 @@ class RowArray:
     def row(self, row: int) -> NDArray[Any]:
         """As `read`, but quicker for one row, and maybe read-only."""
         if 0 <= row < self.shape[0]:
-            size, run_rows = self.row_bytes, self.run_rows
+            size = self.row_bytes
+            run_rows = self.run_rows
             offset = self.run_offsets.item(row // run_rows) + row % run_rows * size
             if len(data := bytes_at(self.file.fileno(), size, offset)) == size:
                 return np.frombuffer(data, self.dtype)
@@ -123,7 +127,8 @@ class RowArray:
         for first, last, low, high in self.windows(rows, rows + 2):
             window = np.frombuffer(self.read_bytes(low, high), self.dtype)
             places = rows[first:last] - low
-            firsts[first:last], seconds[first:last] = window[places], window[1:][places]
+            firsts[first:last] = window[places]
+            seconds[first:last] = window[1:][places]
         return firsts, seconds
 
     def offsets(self, rows: ArrayLike) -> Rows:
@@ -146,7 +151,8 @@ class RowArray:
         apart = (starts[1:] - stops[:-1]) * self.row_bytes > _GAP_WORTH_READING
         apart |= np.diff(starts * self.row_bytes // _WINDOW_BYTES) != 0
         edges = np.concatenate([[0], np.flatnonzero(apart) + 1, [len(starts)]])
-        lows, highs = starts[edges[:-1]].tolist(), stops[edges[1:] - 1].tolist()
+        lows = starts[edges[:-1]].tolist()
+        highs = stops[edges[1:] - 1].tolist()
         for pair, low, high in zip(itertools.pairwise(edges.tolist()), lows, highs, strict=True):
             yield *pair, low, high
 

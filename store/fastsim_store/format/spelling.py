@@ -8,7 +8,9 @@ from typing import Self
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.format.words import encoded
 
-BYTE_LEVEL, SENTENCEPIECE, WORDPIECE = "byte-level BPE", "SentencePiece", "WordPiece"
+BYTE_LEVEL = "byte-level BPE"
+SENTENCEPIECE = "SentencePiece"
+WORDPIECE = "WordPiece"
 
 # Byte-level BPE writes each byte as a letter: itself if that is visible, else one from U+0100 on.
 _HIDDEN = [*range(33), *range(127, 161), 173]

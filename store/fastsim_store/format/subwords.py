@@ -20,12 +20,15 @@ from fastsim_store.format.layout import MAX_NGRAM, Layout
 from fastsim_store.format.rows import RowArray
 from fastsim_store.support.threads import spans_within
 
-_FNV_START, _FNV_PRIME = 2166136261, np.uint32(16777619)
+_FNV_START = 2166136261
+_FNV_PRIME = np.uint32(16777619)
 
-NGRAMS, TOKENIZER = "n-grams", "tokenizer"
+NGRAMS = "n-grams"
+TOKENIZER = "tokenizer"
 _PATHS = {NGRAMS: "subwords/ngrams", TOKENIZER: "subwords/tokenizer"}
 # What a batch holds for each value of a sum, and for each character that is hashed or tokenized.
-_BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 28, 512
+_BYTES_PER_VALUE = 28
+_BYTES_PER_CHARACTER = 512
 
 
 class NgramTable(NamedTuple):
@@ -41,7 +44,8 @@ class NgramTable(NamedTuple):
         counts = np.zeros(len(words), np.int64)
         split = np.array([word != unsplit for word in words])
         for owners, hashes in ngram_hashes(words, self.minn, self.maxn):
-            owners, hashes = owners[split[owners]], hashes[split[owners]]
+            hashes = hashes[split[owners]]
+            owners = owners[split[owners]]
             counts += np.bincount(owners, minlength=len(words))
             add_rows(sums, owners, hashes.astype(np.int64) % self.buckets, self.take)
         return counts
@@ -74,8 +78,11 @@ def ngram_hashes(
     hashes = np.full(len(first), _FNV_START, np.uint32)
     for length in range(1, maxn + 1):
         fits = owner[first + length - 1] == owner[first]
-        first, hashes = first[fits], hashes[fits]
-        last, growing, byte = first + length - 1, np.arange(len(first)), 0
+        first = first[fits]
+        hashes = hashes[fits]
+        last = first + length - 1
+        growing = np.arange(len(first))
+        byte = 0
         while len(growing):
             hashes[growing] = (hashes[growing] ^ signed[starts[last[growing]] + byte]) * _FNV_PRIME
             byte += 1
@@ -116,8 +123,10 @@ class Subwords(ABC):
         self, settings: dict[str, Any], arrays: dict[str, RowArray], index: WordIndex
     ) -> None:
         self.kind: str = settings["kind"]
-        self._settings, self._index = settings, index
-        self._array, self._vectors = arrays[_PATHS[self.kind]], arrays["vectors"]
+        self._settings = settings
+        self._index = index
+        self._array = arrays[_PATHS[self.kind]]
+        self._vectors = arrays["vectors"]
 
     def vectors(self, texts: Sequence[str], memory: int) -> NDArray[np.float32]:
         """The mean of each text's pieces, or NaN if it has none. The result is outside `memory`."""
@@ -183,7 +192,8 @@ class Splitter:
         library = import_extra("tokenizers", "tokenizers", "using a store's tokenizer")
         try:
             settings = json.loads(description) | {"padding": None, "truncation": None}
-            model, vocabulary = settings["model"], settings["model"]["vocab"]
+            model = settings["model"]
+            vocabulary = settings["model"]["vocab"]
             if model.get("dropout"):
                 model["dropout"] = None
             if isinstance(vocabulary, list):  # Unigram's (token, score) pairs

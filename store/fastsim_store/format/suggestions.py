@@ -84,7 +84,8 @@ def suggestions_for(store: Vocabulary, words: Sequence[str]) -> list[list[str]]:
 
 
 def _some(wanting: Iterator[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    batch, size = [], 0
+    batch = []
+    size = 0
     for place, guesses in wanting:
         batch.append((place, guesses))
         size += sum(map(len, guesses)) + STRING_BYTES * len(guesses)
@@ -121,7 +122,8 @@ def affixes(sample: list[str]) -> list[tuple[str, str]]:
     """The usual marks, and any that these keys carry."""
     found = set(_TOKEN_FORMS)
     for key in sample:
-        start, end = _PREFIX.match(key), TAG.search(key)
+        start = _PREFIX.match(key)
+        end = TAG.search(key)
         found.add((start[0] if start else "", end[0] if end else ""))
     return sorted(found - {("", "")})
 
@@ -130,9 +132,12 @@ def _one_slip_away(word: str) -> list[str]:
     """With a letter dropped, swapped, changed or added. Nearly any short word would match."""
     if not 4 <= len(word) <= _LONGEST_MISTYPED:
         return []
-    letters, slips = set(string.ascii_lowercase + word.casefold()), []
+    letters = set(string.ascii_lowercase + word.casefold())
+    slips = []
     for place in range(len(word) + 1):
-        head, tail, rest = word[:place], word[place:], word[place + 1 :]
+        head = word[:place]
+        tail = word[place:]
+        rest = word[place + 1 :]
         slips += [head + rest, head + rest[:1] + tail[:1] + rest[1:]]
         slips += [f"{head}{letter}{end}" for end in (tail, rest) for letter in letters]
     return slips

@@ -30,7 +30,8 @@ def encoded(word: str) -> bytes:
 
 class WordTable:
     def __init__(self, text: RowArray, offsets: RowArray) -> None:
-        self._text, self._offsets = text, offsets
+        self._text = text
+        self._offsets = offsets
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -82,11 +83,13 @@ class WordTable:
         fresh = np.diff(ascending, prepend=-1) != 0
         ours, our_stops = np.take(self._bounds(ascending[fresh]), np.cumsum(fresh) - 1, axis=1)
         alike = our_stops - ours == (stops - starts)[order]
-        order, theirs = order[alike], np.frombuffer(text, np.uint8)
+        order = order[alike]
+        theirs = np.frombuffer(text, np.uint8)
         same = np.zeros(len(rows), bool)
         same[order] = True
         for stored, ends in self._packed(ours[alike], our_stops[alike]):
-            some, order = order[: len(ends)], order[len(ends) :]
+            some = order[: len(ends)]
+            order = order[len(ends) :]
             if stored != (wanted := _picked(theirs, starts[some], stops[some])):
                 differing = np.frombuffer(stored, np.uint8) != np.frombuffer(wanted, np.uint8)
                 same[some[ends.searchsorted(np.flatnonzero(differing), "right")]] = False
@@ -94,15 +97,18 @@ class WordTable:
 
     def same(self, rows: ArrayLike, other: "WordTable", other_rows: ArrayLike) -> NDArray[np.bool_]:
         """Whether each row here has the word of its row in `other`. Nothing is decoded."""
-        rows, other_rows = np.asarray(rows, np.int64), np.asarray(other_rows, np.int64)
+        rows = np.asarray(rows, np.int64)
+        other_rows = np.asarray(other_rows, np.int64)
         same = np.empty(len(rows), bool)
         for batch in slices(len(rows), batch_size(len(rows))):
             distinct, places = np.unique(other_rows[batch], return_inverse=True)
-            order, done = np.argsort(places), 0
+            order = np.argsort(places)
+            done = 0
             places = places[order]
             for text, ends in other._packed(*other._bounds(distinct), least=_COMPARED_BYTES):
                 part = slice(*places.searchsorted([done, done + len(ends)]))
-                some, local = batch.start + order[part], places[part] - done
+                some = batch.start + order[part]
+                local = places[part] - done
                 same[some] = self.holds(rows[some], text, np.append(0, ends)[local], ends[local])
                 done += len(ends)
         return same
@@ -117,7 +123,9 @@ class WordTable:
         self, starts: Rows, stops: Rows, least: int = 2**16
     ) -> Iterator[tuple[bytes, Rows]]:
         """Ascending spans of the text put end to end, `least` bytes or so at a time, with ends."""
-        pieces, size, first = [], 0, 0
+        pieces = []
+        size = 0
+        first = 0
         for low, high, begin, end in self._text.windows(starts, stops):
             piece = self._text.read_bytes(begin, end)
             if high - low > 1:
@@ -127,7 +135,9 @@ class WordTable:
             size += len(piece)
             if size >= least or high == len(starts):
                 yield b"".join(pieces), np.cumsum(stops[first:high] - starts[first:high])
-                pieces, size, first = [], 0, high
+                pieces = []
+                size = 0
+                first = high
 
     def _check(self, starts: Rows, stops: Rows) -> None:
         ordered = (starts < stops).all() and (stops[:-1] <= starts[1:]).all()

@@ -105,7 +105,8 @@ class _Search:
     """Finds the one member that is a table, among read-me files, licences and word lists."""
 
     def __init__(self, archive: str, request: Request) -> None:
-        self._archive, self._member = archive, request.member
+        self._archive = archive
+        self._member = request.member
         self._names: list[str] = []
         self._tables: list[str] = []
         self._refusals: list[InputError] = []
@@ -135,7 +136,8 @@ class _Search:
         return self._tables[0]
 
     def failure(self) -> InputError:
-        archive, names = self._archive, listing(self._names) or "nothing"
+        archive = self._archive
+        names = listing(self._names) or "nothing"
         if self._tables:
             return InputError(
                 f"{archive} holds several tables. Name one with member= (--member): "

@@ -187,7 +187,9 @@ def joined(blocks: Iterable[Block], request: Request) -> Iterator[Block]:
         size += vectors.nbytes + sum(map(len, some)) + WORD_OVERHEAD * len(some)
         if 2 * size >= request.block_bytes:
             yield words, np.concatenate(tables)
-            words, tables, size = [], [], 0
+            words = []
+            tables = []
+            size = 0
     if words:
         yield words, np.concatenate(tables)
 

@@ -87,8 +87,10 @@ def _place(columns: Sequence[Column], name: str, origin: str) -> int:
 def _places(columns: Sequence[Column], name: str, origin: str) -> Sequence[int]:
     """One column, or a range such as V1:V300, whose end may be left open."""
     for mark in _RANGE.finditer(name) if _find(columns, name) is None else ():
-        first, last = name[: mark.start()], name[mark.end() :]
-        start, stop = _find(columns, first), _find(columns, last) if last else len(columns) - 1
+        first = name[: mark.start()]
+        last = name[mark.end() :]
+        start = _find(columns, first)
+        stop = _find(columns, last) if last else len(columns) - 1
         # With columns called 0 to 299, "3:302" is a range of numbers at both ends.
         if start is not None and stop is not None and last and first.isdecimal():
             named = [columns[start].name == first, columns[stop].name == last]

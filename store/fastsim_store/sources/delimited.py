@@ -96,16 +96,19 @@ def split_header(
     width = usual(row.width for row in rows)
     asked = {str(column) for column in (request.key, *(request.columns or ())) if column}
     asked = {column for column in asked if not column.isdecimal()}
-    header, start = None, 0
+    header = None
+    start = 0
     for place, row in enumerate(sample):
-        others, cells = [other.cells for other in sample[place + 1 :]], row.cells[: row.width]
+        others = [other.cells for other in sample[place + 1 :]]
+        cells = row.cells[: row.width]
         # R's write.table gives the column of words no cell in the header.
         if row.width >= width - 1 and (asked.intersection(cells) or is_header(cells, others)):
             if others and row.width < width and is_header(others[0], others[1:]):
                 continue  # a title over a narrow table
             if cells[0] and any(map(is_value, cells)) and not asked.intersection(cells):
                 request.notes.append(f"line {row.line} was read as the header, not as a row")
-            header, start = _padded(cells, width, others, request, name), place
+            header = _padded(cells, width, others, request, name)
+            start = place
             break
         if row.width >= width:
             break
@@ -152,7 +155,8 @@ def describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column
         numerals = texts and 3 * numbers <= 2 * len(cells) and not _has_fraction(cells)
         name = header[place] if header and place < len(header) else None
         if place == 0 and not name and not any(map(str.strip, cells)):
-            holds, name = "number", "row"  # an empty column on the left
+            holds = "number"
+            name = "row"  # an empty column on the left
         elif 2 * sum(map(is_vector, cells)) > len(cells) and (place or width == 1):
             holds = "vector"
         elif texts > numbers or numerals or (place == 0 and numbers < len(cells)):
@@ -168,7 +172,8 @@ def describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column
 
 def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Source:
     """`plain_from` is the first line of a file that has columns to choose, but no quoting."""
-    name, top = stream.name, first_lines(stream)
+    name = stream.name
+    top = first_lines(stream)
     found = b"\t" if request.format == "tsv" else None
     found = found or bracket_delimiter(top) or list_delimiter(top) or find_delimiter(top)
     delimiter = (found or (b" " if plain_from else b",")).decode()
@@ -197,7 +202,8 @@ def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Sou
 
 def _lines(stream: Stream, request: Request, plain_from: int) -> Iterator[str]:
     yield from [""] * (plain_from - 1)
-    line, lines = b"", itertools.chain.from_iterable(line_batches(stream, 2**16))
+    line = b""
+    lines = itertools.chain.from_iterable(line_batches(stream, 2**16))
     for number, line in enumerate(lines, plain_from or 1):
         try:
             yield decoded(line.removesuffix(b"\x1a"), stream.name, number)
@@ -221,7 +227,10 @@ class _Table:
         sample: list[Row],
         delimiter: str,
     ) -> None:
-        self._name, self._request, self._width, self._choice = name, request, width, choice
+        self._name = name
+        self._request = request
+        self._width = width
+        self._choice = choice
         rows = [self._fields(row) for row in sample if len(row.cells) >= width]
         self._dim = usual(map(len, rows)) if choice.listed else len(choice.values)
         check_shape((0, self._dim), name)
@@ -234,7 +243,9 @@ class _Table:
     def blocks(self, rows: Iterator[Row]) -> Iterator[Block]:
         mangled = Tally("words that look like a spreadsheet's dates, numbers or errors")
         broken = Tally("words that run over several lines")
-        sums, count, empty = np.zeros(self._dim), 0, 0
+        sums = np.zeros(self._dim)
+        count = 0
+        empty = 0
         while some := self._some(rows):
             words = list(map(self._word, some))
             vectors = self._tidy(some, words)
@@ -242,7 +253,8 @@ class _Table:
                 places = itertools.count(count)
                 vectors = np.array(list(map(self._untidy, some, words, places)))
             sums += vectors.sum(axis=0, dtype=np.float64)
-            last, count = (words[-1], vectors[-1]), count + len(some)
+            last = (words[-1], vectors[-1])
+            count = count + len(some)
             empty += 0 if self._choice.word is None else words.count(b"")
             mangled.add([word for word in words if _MANGLED.fullmatch(word)])
             for row, word in zip(some, words, strict=True):
@@ -265,7 +277,8 @@ class _Table:
             )
 
     def _some(self, rows: Iterator[Row]) -> list[Row]:
-        some, room = [], min(self._request.block_bytes, 2**21)
+        some = []
+        room = min(self._request.block_bytes, 2**21)
         for row in rows:
             some.append(row)
             room -= 256 * max(self._dim, len(row.cells)) + 4 * sum(map(len, row.cells))

@@ -112,7 +112,8 @@ def _is_text_row(line: bytes) -> bool:
 
 def text_format(stream: Stream, columns_named: bool) -> str:
     """`stream` is UTF-8 with no byte-order mark."""
-    name, head = stream.name, stream.head(_HEAD)
+    name = stream.name
+    head = stream.head(_HEAD)
     if is_json_lines(stream):
         return "jsonl"
     if is_sparse(head):

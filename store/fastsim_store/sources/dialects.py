@@ -20,7 +20,8 @@ Tidy = tuple[list[bytes], NDArray[np.float32] | None]
 _GAP = re.compile(rb"\s*")
 # No phrase ends so, as "web 2.0" and "route 66" do: it is a value too many.
 _SURPLUS = re.compile(rb"[ \t](-\d*\.\d+|\d*\.\d{3,}|\d*\.\d+[ \t]+\d*\.\d+)(e[+-]?\d+)?$", re.I)
-_OPENING, _CLOSING = b" \t[({", b" \t\r\n])}"
+_OPENING = b" \t[({"
+_CLOSING = b" \t\r\n])}"
 
 # What follows the word, and what parts the values. Blanks for both need brackets.
 _PAIRS = [
@@ -50,7 +51,8 @@ class Spaced(NamedTuple):
         """The usual case, in bulk. With no vectors, the lines are left to `split`."""
         gap = b"\t" if b"\t" in lines[0].rstrip() else b" "
         parts = [line.partition(gap) for line in lines]
-        words, rows = [part[0] for part in parts], [part[2].rstrip() for part in parts]
+        words = [part[0] for part in parts]
+        rows = [part[2].rstrip() for part in parts]
         if any(word.endswith((b" ", b"\t")) for word in words):
             return words, None
         return words, parse_spaced(rows, self.dim)
@@ -197,7 +199,8 @@ def _starts_with_values(rows: list[tuple[bytes, list[bytes]]]) -> bool:
 
     if 2 * len({word for word, _ in rows}) <= len(rows):
         return False
-    firsts, others = [v[0] for _, v in rows], [value for _, v in rows for value in v[1:]]
+    firsts = [v[0] for _, v in rows]
+    others = [value for _, v in rows for value in v[1:]]
     if not all(map(is_whole, firsts)):
         return True
     # "cat 0,5" has a decimal comma, and "1,000 2 3" the word 1,000.

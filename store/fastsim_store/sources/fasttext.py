@@ -59,7 +59,8 @@ def lacks_only_magic(head: bytes) -> bool:
 
 
 def read_fasttext(stream: Stream, request: Request) -> Source:
-    name, version = stream.name, None
+    name = stream.name
+    version = None
     if stream.head(4) == MAGIC:
         (version,) = struct.unpack("<4xi", stream.exactly(8))
         if version not in (11, 12):
@@ -111,10 +112,12 @@ def _entries(file: BinaryIO, offset: int, count: int, name: str) -> Iterator[byt
     while count:
         with reading(name):
             file.seek(offset)
-            data, place = file.read(MAX_WORD_BYTES + 10), 0
+            data = file.read(MAX_WORD_BYTES + 10)
+            place = 0
         while count and (entry := _ENTRY.match(data, place)):
             yield entry[1]
-            place, count = entry.end(), count - 1
+            place = entry.end()
+            count = count - 1
         if not place and len(data) > MAX_WORD_BYTES:
             raise InputError(f"{name} has a word longer than the limit of {MAX_WORD_BYTES:,} bytes")
         if not place:
@@ -129,7 +132,9 @@ class _Matrix(NamedTuple):
     name: str
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        size, seek, read = 4 * self.dim, self.file.seek, self.file.read
+        size = 4 * self.dim
+        seek = self.file.seek
+        read = self.file.read
         pieces = []
         with reading(self.name):
             for offset in (self.offset + size * rows).tolist():
@@ -148,7 +153,8 @@ def _blocks(
     request: Request,
 ) -> Iterator[Block]:
     """A word's vector is the mean of its own row and its n-grams' rows."""
-    done, step = 0, request.block_rows(settings.dim + 128, itemsize=8)
+    done = 0
+    step = request.block_rows(settings.dim + 128, itemsize=8)
     ngrams = NgramTable(
         settings.minn,
         settings.maxn,

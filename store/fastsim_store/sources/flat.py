@@ -27,7 +27,8 @@ def flat_format(stream: Stream) -> str | None:
     if len(head := stream.head(8)) < 8 or b"\0" not in head:
         return None
     first, second = struct.unpack("<II", head)
-    suffix, itemsize = _suffix(stream), _dtype(stream).itemsize
+    suffix = _suffix(stream)
+    itemsize = _dtype(stream).itemsize
     if 0 < first <= MAX_DIM:
         stride = 4 + itemsize * first
         data = stream.head(4 * stride + 4)
@@ -66,7 +67,8 @@ def _unless_integers(stream: Stream, format: str, data: bytes) -> str:
 
 
 def read_fvecs(stream: Stream, request: Request) -> Source:
-    name, dtype = stream.name, _dtype(stream)
+    name = stream.name
+    dtype = _dtype(stream)
     _, dim = check_shape((0, int.from_bytes(stream.head(4), "little")), name)
     record = np.dtype([("dim", "<u4"), ("values", dtype, (dim,))])
     rows, rest = (None, 0) if stream.size is None else divmod(stream.size, record.itemsize)
@@ -88,7 +90,8 @@ def read_fvecs(stream: Stream, request: Request) -> Source:
 
 
 def read_fbin(stream: Stream, request: Request) -> Source:
-    name, dtype = stream.name, _dtype(stream)
+    name = stream.name
+    dtype = _dtype(stream)
     rows, dim = check_shape(struct.unpack("<II", stream.exactly(8)), name)
     wanted = request.wanted(rows)  # the benchmarks' subsets are the start of a larger file
     stream.require(8 + wanted * dim * dtype.itemsize, f"{wanted:,} x {dim:,} values")

@@ -41,7 +41,8 @@ def store_of(source: object) -> Store | None:
 
 
 def read_store(store: Store, request: Request) -> Source:
-    raw, origin = store.raw, printable(str(store.path))
+    raw = store.raw
+    origin = printable(str(store.path))
     raw.check_unchanged()
     request.refuse_words(origin)
     request.refuse_columns(origin)

@@ -36,7 +36,8 @@ class HubAddress:
                 f"{self.name} is in a bucket. Download it: hf buckets cp {self.name} ."
             )
         self._kind = None if parsed.type == "model" else parsed.type
-        self._repository, self._revision = parsed.id, parsed.revision
+        self._repository = parsed.id
+        self._revision = parsed.revision
         self.file = parsed.path_in_repo
 
     def find(self, name: str) -> Path | None:

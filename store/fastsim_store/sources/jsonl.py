@@ -50,7 +50,8 @@ def read_json_lines(stream: Stream, request: Request) -> Source:
     lines = ((number, line) for number, line in numbered_lines(stream) if line.strip())
     records: Iterator[Record] = ((number, _fields(line)) for number, line in lines)
     top = list(itertools.islice(records, _SAMPLE))
-    records, sample = itertools.chain(top, records), [fields for _, fields in top if fields]
+    records = itertools.chain(top, records)
+    sample = [fields for _, fields in top if fields]
     if not sample:
         raise InputError(f"{name} does not have a JSON object or list on each line")
     if request.words is None and not request.chooses_columns and _maps_words(sample):
@@ -69,9 +70,11 @@ def read_json_lines(stream: Stream, request: Request) -> Source:
 
     def rows() -> Iterator[Block]:
         for row, (number, fields) in enumerate(itertools.islice(records, request.limit)):
-            where, given = f"{name}, line {number}", fields or {}
+            where = f"{name}, line {number}"
+            given = fields or {}
             vector = given.get(chosen[0]) if listed else [given.get(key) for key in chosen]
-            words, packed = [b""], bytes(8 * dim)
+            words = [b""]
+            packed = bytes(8 * dim)
             if word is not None and keys[word] in given:
                 words = list(listed_words([given[keys[word]]], request, row))
             try:
@@ -129,7 +132,8 @@ def _as_pairs(record: Record) -> list[Record]:
 
 
 def _column(key: object, values: list[object]) -> Column:
-    name, numeric = key if isinstance(key, str) else None, list(filter(_holds_numbers, values))
+    name = key if isinstance(key, str) else None
+    numeric = list(filter(_holds_numbers, values))
     if 2 * len(numeric) <= len(values) - values.count(None):
         return Column(name, "text")
     return Column(name, "vector" if isinstance(numeric[0], list) else "number")

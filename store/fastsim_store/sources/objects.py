@@ -25,9 +25,11 @@ def read_frame(frame: Any, request: Request) -> Source:
     numbered = frame.index.dtype.kind in "iu" and (
         type(frame.index).__name__ == "RangeIndex" or any(c.holds == "text" for c in columns)
     )
-    words, choosing = request.words, request
+    words = request.words
+    choosing = request
     if request.key is not None and request.key in frame.index.names:
-        words, choosing = frame.index.get_level_values(request.key), replace(request, key=None)
+        words = frame.index.get_level_values(request.key)
+        choosing = replace(request, key=None)
     word, values, listed, names = choose_columns(
         columns, _ORIGIN, choosing, words is None and numbered
     )
@@ -132,7 +134,8 @@ def _read_array(table: Any, request: Request, format: str) -> Source:
 
 
 def _read_keyed_vectors(keyed: Any, request: Request) -> Source:
-    keys, vectors = keyed.index_to_key, keyed.vectors
+    keys = keyed.index_to_key
+    vectors = keyed.vectors
     if request.words is not None or None not in keys:
         words = keys if request.words is None else request.words
         return _read_array(vectors, replace(request, words=words), "KeyedVectors")
@@ -160,16 +163,19 @@ def _mapped(vectors: Mapping[Any, Any], request: Request) -> Iterator[Block]:
 
 
 def _blocks(pairs: Iterable[Any], request: Request) -> Iterator[Block]:
-    done, dim = 0, None
+    done = 0
+    dim = None
     for number, pair in enumerate(pairs, 1):
         origin = f"block {number}"
         if not isinstance(pair, tuple | list) or len(pair) != 2 or np.isscalar(pair[1]):
             raise InputTypeError(
                 f"{origin} is not a pair of words and vectors. An array needs words="
             )
-        words, table = pair[0], as_array(pair[1], origin)
+        words = pair[0]
+        table = as_array(pair[1], origin)
         if isinstance(words, str):
-            words, table = [words], np.atleast_2d(table)
+            words = [words]
+            table = np.atleast_2d(table)
         words = list(words) if isinstance(words, Iterator) else words
         encoded = listed_words(words, request, done)
         if not len(words) and not table.size:

@@ -34,7 +34,8 @@ def open_source(source: object, request: Request) -> Iterator[Source]:
         rows = None if table.rows is None else request.wanted(table.rows)
         if table.traits != Traits():
             vars(request.traits).update(vars(table.traits))
-        blocks, rows = screened(table, request), rows if request.keep is None else None
+        blocks = screened(table, request)
+        rows = rows if request.keep is None else None
         yield Source(blocks, table.format, table.origin, rows, request.notes, request.traits)
 
 
@@ -78,7 +79,8 @@ def _read_hub(address: HubAddress, request: Request) -> Source:
 
 
 def _read_folder(path: Path, request: Request) -> Source:
-    name, folder = printable(str(path)), path.expanduser()
+    name = printable(str(path))
+    folder = path.expanduser()
     # sentence-transformers keeps a static table one level down.
     for place in (folder, folder / "0_StaticEmbedding"):
         if table := read_model(functools.partial(file_in, place), name, request):

@@ -28,7 +28,8 @@ def read_parquet(stream: Stream, request: Request) -> Source:
         rows = table.metadata.num_rows
         columns = [Column(field.name, _holds(field.type)) for field in table.schema_arrow]
     choice = choose_columns(columns, name, request, need_words=request.words is None)
-    word, values = choice.word, choice.values
+    word = choice.word
+    values = choice.values
     if stray := [columns[place].name for place in values if columns[place].holds == "text"]:
         raise InputError(f"{name}: column {quoted(str(stray[0]))} does not hold numbers")
     check_shape((rows, len(values)), name)
@@ -60,7 +61,8 @@ def _blocks(
 ) -> Iterator[Block]:
     names = [columns[place].name for place in values]
     wanted = names if word is None else [columns[word].name, *names]
-    listed, done = columns[values[0]].holds == "vector", 0
+    listed = columns[values[0]].holds == "vector"
+    done = 0
     with _arrow_errors(name):
         dim = len(values)
         word_bytes = 0

@@ -41,7 +41,8 @@ _BLANK = re.compile(rb"[ \t]")
 def read_with_header(stream: Stream, request: Request) -> Source:
     # A header over too few rows is best reported with both counts, so sizes are not checked here.
     rows, dim, line = read_header(stream, request)
-    name, lines = stream.name, first_lines(stream)
+    name = stream.name
+    lines = first_lines(stream)
 
     def chosen(limit: int | None) -> Iterator[Block]:
         return read_delimited(stream, replace(request, limit=limit), plain_from=line).blocks
@@ -112,8 +113,11 @@ def _read_wordless(stream: Stream, request: Request, dim: int) -> Source:
 
 class _Rows:
     def __init__(self, stream: Stream, request: Request, dialect: Dialect, first_line: int) -> None:
-        self._stream, self._request, self._dialect = stream, request, dialect
-        self._line, self._done = first_line, 0
+        self._stream = stream
+        self._request = request
+        self._dialect = dialect
+        self._line = first_line
+        self._done = 0
         self._begun = first_line > 1  # titles come only at the top, and above any header
 
     def blocks(self, limit: int | None) -> Iterator[Block]:
@@ -122,7 +126,8 @@ class _Rows:
         size = min(self._request.block_bytes // 8, 2**18, 2**11 * (self._dialect.dim + 1))
         for lines in line_batches(self._stream, size, self._line):
             words, vectors = self._tidy(lines[:limit]) or self._untidy(lines, limit)
-            self._line, self._done = self._line + len(lines), self._done + len(words)
+            self._line = self._line + len(lines)
+            self._done = self._done + len(words)
             if isinstance(self._dialect, Spaced) and _BLANK.search(b"".join(words)):
                 spaced.add([word for word in words if _BLANK.search(word)])
             if words:
@@ -155,7 +160,8 @@ class _Rows:
             if not self._begun and self._is_title(line):
                 self._request.notes.append(skipped(number, line))
                 continue
-            self._begun, where = True, f"{self._stream.name}, line {number}"
+            self._begun = True
+            where = f"{self._stream.name}, line {number}"
             try:
                 word, fields = self._dialect.split(line, where)
                 if word and len(word) > MAX_WORD_BYTES:
@@ -163,7 +169,8 @@ class _Rows:
                 vectors.append(parse_fields(fields, where, word))
             except InputError as error:
                 self._request.fault(self._done + len(words), error)
-                guesses, keep = self._dialect.words_of(line), self._request.keep or ()
+                guesses = self._dialect.words_of(line)
+                keep = self._request.keep or ()
                 word = next((guess for guess in guesses if guess in keep), guesses[-1])
                 vectors.append(np.zeros(self._dialect.dim, np.float32))
             words.append(word or b"")

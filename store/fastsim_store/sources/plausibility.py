@@ -18,7 +18,9 @@ from fastsim_store.sources.base import SKIP_ADVICE, Block, Request, Source, Tall
 from fastsim_store.support.display import quoted
 
 CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_ROWS, _VALUES, _WORD_ENDS = 200, 2**16, 60
+_ROWS = 200
+_VALUES = 2**16
+_WORD_ENDS = 60
 _ENDS_IN_NUMBER = re.compile(
     rb"(.*\S)\s*[\t ,;|][\[({]?[+-]?\d*(\.\d+)?(e[+-]?\d+)?(?<=\d)", re.S | re.I
 )
@@ -58,7 +60,9 @@ class Sample:
     """The first sound rows of a source."""
 
     def __init__(self, table: Source, request: Request) -> None:
-        self._format, self._names, self._request = table.format, table.names, request
+        self._format = table.format
+        self._names = table.names
+        self._request = request
         self._words: list[bytes] = []
         self._rows: list[NDArray[np.float32]] = []
 
@@ -67,14 +71,16 @@ class Sample:
     ) -> None:
         room = min(_ROWS, max(4, _VALUES // max(vectors.shape[1], 1))) - len(self._words)
         for row in np.flatnonzero(good)[:room] if room and self._format not in _GIVEN else ():
-            word, ends = words[row], _WORD_ENDS
+            word = words[row]
+            ends = _WORD_ENDS
             self._words.append(word if len(word) <= 2 * ends else word[:ends] + word[-ends:])
             self._rows.append(vectors[row].copy())
 
     def doubts(self) -> list[str]:
         if not self._words:
             return []
-        request, vectors = self._request, np.array(self._rows)
+        request = self._request
+        vectors = np.array(self._rows)
         found = [_absurd_values(vectors)]
         if request.key is None and request.words is None:
             found.append(_transposed(self._words, self._names))
@@ -88,7 +94,8 @@ class Sample:
 
 
 def _absurd_values(vectors: NDArray[np.float32]) -> str:
-    odd, given = wild(vectors), np.count_nonzero(vectors)
+    odd = wild(vectors)
+    given = np.count_nonzero(vectors)
     if 4 * odd.sum() <= given:
         return ""
     return (
@@ -158,7 +165,8 @@ def _header_as_row(word: bytes, vectors: NDArray[np.float32]) -> str:
 def _counts(vectors: NDArray[np.float32]) -> str:
     """Whole numbers at either edge of a table of fractions are an index, a count or a class."""
     whole = (vectors == np.round(vectors)) & (vectors >= 0)
-    columns, (rows, dim) = whole.all(axis=0), vectors.shape
+    columns = whole.all(axis=0)
+    (rows, dim) = vectors.shape
     if rows < 2 or columns.sum() > min(3, dim - 2) or whole[:, ~columns].mean() > 0.3:
         return ""
     for place in (0, dim - 1):
@@ -175,7 +183,8 @@ def _counts(vectors: NDArray[np.float32]) -> str:
 
 def screened(table: Source, request: Request) -> Iterator[Block]:
     """The rows to store, as finite, C-contiguous float32."""
-    screen, stored = _Screen(table, request), 0
+    screen = _Screen(table, request)
+    stored = 0
     for block in table.blocks:
         words, vectors = screen.passed(*block)
         if words:
@@ -186,19 +195,23 @@ def screened(table: Source, request: Request) -> Iterator[Block]:
 
 class _Screen:
     def __init__(self, table: Source, request: Request) -> None:
-        self._origin, self._request = table.origin, request
+        self._origin = table.origin
+        self._request = request
         self._sample = Sample(table, request)
-        self._skipped, self._first_fault = Tally("invalid rows, left out"), ""
+        self._skipped = Tally("invalid rows, left out")
+        self._first_fault = ""
         self._unseen = dict.fromkeys(request.keep or ())
         self._done = 0
 
     def passed(self, words: list[bytes], values: NDArray[Any]) -> Block:
         with np.errstate(over="ignore", invalid="ignore"):
             vectors = np.require(values, np.float32, ["C", "A", "E"])
-        start, self._done = self._done, self._done + len(words)
+        start = self._done
+        self._done = self._done + len(words)
         if self._done > MAX_ROWS:
             raise InputError(f"{self._origin} has more rows than the limit of {MAX_ROWS:,}")
-        faults, keep = self._request.faults, self._request.keep
+        faults = self._request.faults
+        keep = self._request.keep
         known = {row - start: faults.pop(row) for row in list(faults) if row < self._done}
         good = np.isfinite(vectors).all(axis=1)
         good[list(known)] = False
@@ -222,7 +235,8 @@ class _Screen:
         return list(itertools.compress(words, chosen)), vectors[chosen]
 
     def finish(self, stored: int) -> None:
-        request, origin = self._request, self._origin
+        request = self._request
+        origin = self._origin
         doubts = self._sample.doubts()
         if not stored and self._first_fault:
             raise InputError(f"{origin} has no valid rows. {self._first_fault}")

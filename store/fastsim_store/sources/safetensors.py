@@ -24,7 +24,8 @@ _DTYPES = {
     **{"U64": "<u8", "U32": "<u4", "U16": "<u2", "U8": "u1"},
 }
 
-WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+WEIGHTS = "model.safetensors"
+INDEX = "model.safetensors.index.json"
 # What the architectures call their token table. "shared" leads, as T5 and BART also keep copies.
 _TABLE_NAMES = [
     *("shared", "word_embeddings", "wte", "embed_tokens", "tok_embeddings", "embed_in"),
@@ -72,8 +73,10 @@ class Tensors:
         self._file, self._start = request.on_disk(stream)
 
     def get(self, name: str) -> Tensor:
-        entry, shape = self._entries[name], self.shapes[name]
-        kind, span = str(entry.get("dtype")), entry.get("data_offsets")
+        entry = self._entries[name]
+        shape = self.shapes[name]
+        kind = str(entry.get("dtype"))
+        span = entry.get("data_offsets")
         what = f"tensor {quoted(name)} of {self._name}"
         if kind not in _DTYPES:
             raise InputError(f"{what} has type {quoted(kind)}; fastsim reads {', '.join(_DTYPES)}")
@@ -108,7 +111,8 @@ def read_model(find: Finder, origin: str, request: Request) -> Source | None:
 
 
 def read_safetensors(stream: Stream, request: Request, find: Finder | None = None) -> Source:
-    tensors, origin = Tensors(stream, request), stream.name
+    tensors = Tensors(stream, request)
+    origin = stream.name
     request.refuse_columns(origin)
     tables = [name for name, shape in tensors.shapes.items() if len(shape) == 2]
     name = _table_name(tables, request, origin)

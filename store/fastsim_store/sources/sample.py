@@ -100,7 +100,8 @@ def most_values(line: bytes) -> int:
 
 def is_title(line: bytes, dim: int) -> bool:
     """Whether a line above the first row is a comment or title. "#" and hashtags are words too."""
-    values, fields = values_at_end(line), line.split()
+    values = values_at_end(line)
+    fields = line.split()
     if METADATA.match(line) or (line.startswith(b"#") and values < min(dim, 2)):
         return True
     if fields[0] == b"#":
@@ -120,7 +121,8 @@ def find_header(stream: Stream) -> re.Match[bytes] | None:
         if header and not head[:start].strip():
             return header
         if header:
-            dim, (row, end, _) = int(header[2]), head[header.end() :].lstrip().partition(b"\n")
+            dim = int(header[2])
+            (row, end, _) = head[header.end() :].lstrip().partition(b"\n")
             cut = not end and len(head) == _LONGEST_HEADER
             fits = cut or dim <= len(_NUMERAL.findall(row)) <= dim + 2  # a word may have some
             return header if fits and dim > 1 else None
@@ -150,10 +152,12 @@ def counted(
     read: Callable[[int | None], Iterator[Block]], declared: int, request: Request, name: str
 ) -> Iterator[Block]:
     """The blocks of `read(limit)`. A limit at or past the count leaves it to be checked."""
-    found, last = 0, b""
+    found = 0
+    last = b""
     for words, vectors in read(request.limit if request.wanted(declared) < declared else None):
         room = max(0, (request.limit or declared + 1) - found)
-        found, last = found + len(words), words[-1]
+        found = found + len(words)
+        last = words[-1]
         yield words[:room], vectors[:room]
     if (found, last) == (declared + 1, b"<unk>"):
         request.notes.append("the header does not count the final <unk>, as GloVe's does not")

@@ -60,7 +60,8 @@ def _keys(folder: Path, origin: str, request: Request) -> tuple[list[bytes], NDA
     texts = read_json(folder / "strings.json", request)
     packed = read_whole(open_path(folder / "key2row", request.files))
     try:
-        strings, key_rows = string_store(texts), msgpack.unpackb(packed, strict_map_key=False)
+        strings = string_store(texts)
+        key_rows = msgpack.unpackb(packed, strict_map_key=False)
         keys = sorted((key for key in key_rows if key in strings), key=key_rows.get)
         rows = np.array([key_rows[key] for key in keys], np.int64)
         words = [word_bytes(strings[key], place) for place, key in enumerate(keys)]
@@ -80,6 +81,7 @@ def _blocks(
         for start in range(done, end, len(table)):
             some = rows[start : min(start + len(table), end)]
             yield words[start : start + len(some)], table[some - first_row]
-        first_row, done = first_row + len(table), end
+        first_row = first_row + len(table)
+        done = end
         if done == len(rows):
             return

@@ -35,12 +35,15 @@ def is_sparse(head: bytes) -> bool:
 
 def read_sparse(stream: Stream, request: Request) -> Source:
     """In two passes, since only the whole file gives its width and its first index."""
-    name, (file, offset) = stream.name, request.on_disk(stream)
+    name = stream.name
+    (file, offset) = request.on_disk(stream)
     lines = _Lines(file, offset, name, request)
-    least, most = MAX_DIM, -1
+    least = MAX_DIM
+    most = -1
     for _, line in lines.rows():
         if indices := [int(pair[1]) for pair in lines.split(line)[1]]:
-            least, most = min(least, *indices), max(most, *indices)
+            least = min(least, *indices)
+            most = max(most, *indices)
     first = int(least > 0 and (lines.header is None or most >= lines.header[1]))
     _, dim = check_shape(lines.header or (0, most + 1 - first), name)
     if first and lines.header is None:
@@ -49,8 +52,10 @@ def read_sparse(stream: Stream, request: Request) -> Source:
 
     def rows(limit: int | None) -> Iterator[Block]:
         for row, (number, line) in enumerate(itertools.islice(lines.rows(), limit)):
-            (word, pairs), where = lines.split(line), f"{name}, line {number}"
-            vector, places = np.zeros((1, dim), np.float32), [int(p[1]) - first for p in pairs]
+            (word, pairs) = lines.split(line)
+            where = f"{name}, line {number}"
+            vector = np.zeros((1, dim), np.float32)
+            places = [int(p[1]) - first for p in pairs]
             try:
                 if broken := _BROKEN.search(word):
                     word = word[: broken.start()]
@@ -74,7 +79,9 @@ def read_sparse(stream: Stream, request: Request) -> Source:
 
 class _Lines:
     def __init__(self, file: BinaryIO, offset: int, name: str, request: Request) -> None:
-        self._file, self._offset, self._name = file, offset, name
+        self._file = file
+        self._offset = offset
+        self._name = name
         self._worded = request.words is None
         self.header: tuple[int, int] | None = None
         self.notes: list[str] = []
@@ -82,11 +89,13 @@ class _Lines:
     def rows(self) -> Iterator[tuple[int, bytes]]:
         end = self._file.seek(0, 2)
         self._file.seek(max(self._offset, end - 1))
-        self.notes, begun = [CUT_SHORT] * self._file.read(1).isdigit(), False
+        self.notes = [CUT_SHORT] * self._file.read(1).isdigit()
+        begun = False
         self._file.seek(self._offset)
         for number, line in numbered_lines(Stream(self._file, self._name)):
             if not begun and (header := _HEADER.fullmatch(line)):
-                self.header, begun = (int(header[1]), int(header[2])), True
+                self.header = (int(header[1]), int(header[2]))
+                begun = True
             elif not begun and line.startswith(b"#") and not _LAST_PAIR.search(line):
                 self.notes.append(skipped(number, line))
             elif line.strip():

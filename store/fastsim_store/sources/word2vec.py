@@ -28,8 +28,12 @@ class Records:
     def __init__(
         self, stream: Stream, dim: int, most: int, kind: str, line_ends: bool, windows: bool
     ) -> None:
-        self._stream, self._dim, self._most, self._kind = stream, dim, most, kind
-        self._line_ends, self._windows = line_ends, windows
+        self._stream = stream
+        self._dim = dim
+        self._most = most
+        self._kind = kind
+        self._line_ends = line_ends
+        self._windows = windows
         self._width = width = np.dtype(kind).itemsize * dim
         # The second branch swallows an unfinished record, and gives an empty match.
         self._pattern = re.compile(rb"([^ ]*+ ).{%d}|.+" % width, re.DOTALL)
@@ -52,7 +56,8 @@ class Records:
             return [], np.empty((0, self._dim), np.float32)
         del heads[min(most, self._most) :]
         ends, vectors = self._gather(heads)
-        odd, data = np.asarray(wild(vectors[:, :8]).any(axis=1)), self._buffer[: self._held]
+        odd = np.asarray(wild(vectors[:, :8]).any(axis=1))
+        data = self._buffer[: self._held]
         # An empty word, or values that start with a space, may be a word that ends in spaces.
         for row in np.flatnonzero(data[ends - self._width] == ord(" ")).tolist():
             start = int(ends[row]) - self._width
@@ -79,7 +84,8 @@ class Records:
         return words, vectors
 
     def _gather(self, heads: list[bytes]) -> tuple[NDArray[np.int64], NDArray[Any]]:
-        width, data = self._width, self._buffer[: self._held]
+        width = self._width
+        data = self._buffer[: self._held]
         ends = np.cumsum(np.fromiter(map(len, heads), np.int64, len(heads)) + width)
         windows = np.ndarray(len(data) - width + 1, f"V{width}", data.data, strides=(1,))
         return ends, windows[ends - width].view(self._kind).reshape(-1, self._dim)
@@ -192,7 +198,8 @@ def _ending(heads: list[bytes], data: bytes) -> bytes:
 
 
 def _blocks(stream: Stream, request: Request, records: Records, rows: int) -> Iterator[Block]:
-    done, wanted = 0, request.wanted(rows)
+    done = 0
+    wanted = request.wanted(rows)
     odd = Tally("words with control characters or line ends, a sign of bytes out of step")
     while done < wanted:
         words, vectors = records.read(wanted - done)

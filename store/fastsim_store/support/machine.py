@@ -17,7 +17,8 @@ ROOT = Path("/")
 _QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
 MIB = 2**20
-MOST_BY_DEFAULT, _LEAST_BY_DEFAULT = 256 * MIB, 16 * MIB
+MOST_BY_DEFAULT = 256 * MIB
+_LEAST_BY_DEFAULT = 16 * MIB
 _LIBRARIES = 192 * MIB  # Python, NumPy, HDF5 and Numba, resident
 # Where each version of Linux's control groups keeps a limit.
 _LIMIT_FILES = {"": ["memory.max", "memory.high"], "memory": ["memory.limit_in_bytes"]}
@@ -77,7 +78,8 @@ def group_limits(root: Path) -> tuple[int, ...]:
 
 def address_space_left() -> float:
     """What `ulimit -v` and `ulimit -d` still allow. Reserved pages count, used or not."""
-    whole, data = _soft_limit("RLIMIT_AS"), _soft_limit("RLIMIT_DATA")
+    whole = _soft_limit("RLIMIT_AS")
+    data = _soft_limit("RLIMIT_DATA")
     if min(whole, data) < math.inf:
         with suppress(OSError):  # only Linux says what is taken
             pages = Path("/proc/self/statm").read_text().split()

@@ -50,14 +50,16 @@ def write_at(descriptor: int, data: memoryview, offset: int) -> None:
     rest = data.cast("B") if data.nbytes else None
     while rest:
         count = _write_some(descriptor, rest, offset)
-        rest, offset = rest[count:], offset + count
+        rest = rest[count:]
+        offset = offset + count
 
 
 class Cursor(io.RawIOBase):
     """A file object for h5py with a position of its own. Past the end it reads zeros."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._place = descriptor, 0
+        self._descriptor = descriptor
+        self._place = 0
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._place = offset + (os.fstat(self._descriptor).st_size if whence == os.SEEK_END else 0)

@@ -83,7 +83,8 @@ def memory_bytes(memory: object) -> int:
     """The budget in bytes, from a number, text such as "64MB" or "1GiB", or the default."""
     name = "memory"
     if memory is None:
-        name, memory = "FASTSIM_MEMORY", os.environ.get("FASTSIM_MEMORY") or default_budget()
+        name = "FASTSIM_MEMORY"
+        memory = os.environ.get("FASTSIM_MEMORY") or default_budget()
     size = math.nan
     if isinstance(memory, str):
         if match := _SIZE.fullmatch(memory):

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from fastsim_store.support.machine import MIB, address_space_left
 
 # A thread reserves a stack and a heap of its own at once, and a BLAS buffer when it multiplies.
-_ROOM_TO_START, _ROOM_TO_MULTIPLY = 256 * MIB, 32 * MIB
+_ROOM_TO_START = 256 * MIB
+_ROOM_TO_MULTIPLY = 32 * MIB
 
 Submit = Callable[..., Future[Any]]
 
@@ -23,7 +24,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # A word as a Python string in a list. One wide character makes every other as wide.
-STRING_BYTES, BYTES_PER_CHARACTER = 96, 4
+STRING_BYTES = 96
+BYTES_PER_CHARACTER = 4
 
 
 def start_threads(
@@ -120,7 +122,9 @@ def map_in_order(
 @contextmanager
 def shared_out(count: int, work: Callable[[int], object], helpers: int) -> Iterator[None]:
     """Helpers call `work` on 0 to `count` while the body runs; then the caller joins in."""
-    numbers, lock, abandoned = iter(range(count)), threading.Lock(), threading.Event()
+    numbers = iter(range(count))
+    lock = threading.Lock()
+    abandoned = threading.Event()
 
     def drain() -> None:
         try:
@@ -159,7 +163,8 @@ def slices(size: int, step: int) -> Iterator[slice]:
 
 def spans_within(costs: NDArray[np.int64], most: int) -> Iterator[tuple[int, int]]:
     """Consecutive (start, stop) pairs whose costs add up to `most` at most, or hold one item."""
-    totals, start = np.cumsum(costs), 0
+    totals = np.cumsum(costs)
+    start = 0
     while start < len(costs):
         allowed = totals[start] - costs[start] + most
         stop = max(start + 1, int(totals.searchsorted(allowed, "right")))
@@ -177,7 +182,8 @@ def by_bytes(
         cost = STRING_BYTES + each + BYTES_PER_CHARACTER * len(word)
         if batch and (cost > room or len(batch) == most):
             yield batch
-            batch, room = [], memory
+            batch = []
+            room = memory
         batch.append(word)
         room -= cost
     if batch:

@@ -15,7 +15,8 @@ import msvcrt  # noqa: E402
 import numpy as np  # noqa: E402
 
 _SHARE_ALL = 7  # reading, writing and renaming, as on POSIX
-_END_OF_FILE, _PENDING = 38, 997
+_END_OF_FILE = 38
+_PENDING = 997
 _MOST_AT_ONCE = 2**30
 
 
@@ -70,7 +71,8 @@ def write_some(descriptor: int, data: memoryview, offset: int) -> int:
 def _transfer(call: Any, descriptor: int, data: memoryview, offset: int) -> int:
     if not data.nbytes:
         return 0
-    handle, count = msvcrt.get_osfhandle(descriptor), wintypes.DWORD()
+    handle = msvcrt.get_osfhandle(descriptor)
+    count = wintypes.DWORD()
     address = np.frombuffer(data, np.uint8).ctypes.data
     # Each transfer waits on an event of its own, as others may be under way on the same handle.
     if not (event := _kernel.CreateEventW(None, True, False, None)):

@@ -45,7 +45,8 @@ def split_rows(
     Lines keep their endings, since a quoted cell may span them. `padded` drops the spaces that
     follow a delimiter.
     """
-    start, size = 1, 0
+    start = 1
+    size = 0
 
     def limited() -> Iterator[str]:
         nonlocal size
@@ -69,7 +70,8 @@ def split_rows(
         for cells in reader:
             if blanks or any(map(str.strip, cells)):
                 yield Row(start, cells)
-            start, size = reader.line_num + 1, 0
+            start = reader.line_num + 1
+            size = 0
     except csv.Error as error:
         raise InputError(
             f"{name}, line {start}: cannot be split into cells ({error}). A cell that starts with "

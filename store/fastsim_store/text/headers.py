@@ -99,7 +99,8 @@ def count_titles(rows: Sequence[list[str]]) -> int:
 
 def pick_columns(rows: list[list[str]], size: int) -> Columns:
     """The places of `size` words, or of fewer or more if the rows do not settle it."""
-    first, body = rows[0], rows[1:] or rows
+    first = rows[0]
+    body = rows[1:] or rows
     width = max(usual(map(len, body)), 1)
     if width == 1:
         named = header_key(first[0]) in _ONE_WORD | _STIMULI | _NO_NAMES
@@ -116,7 +117,8 @@ def pick_columns(rows: list[list[str]], size: int) -> Columns:
     above = [first[place] for place in numeric if not is_missing(first[place]) or place == 0]
     keys = list(map(header_key, first))
     named = len(rows) > 1 and is_names(first, rows[1:])
-    header, sure = named or not all(map(is_number, above)), named or bool(above) or size > 1
+    header = named or not all(map(is_number, above))
+    sure = named or bool(above) or size > 1
     sure = sure and (size > 1 or header or not all(map(str.isdecimal, first)))  # "2 300"
     if not sure and len(filled) == 1:
         header = keys[filled[0]] in _ONE_WORD | _STIMULI | _NO_NAMES and len(rows) > 1

@@ -61,7 +61,8 @@ class _OldMacLines:
 
 class _Decoded(io.RawIOBase):
     def __init__(self, stream: Stream, encoding: str) -> None:
-        self._name, self._encoding = stream.name, encoding
+        self._name = stream.name
+        self._encoding = encoding
         self._text = io.TextIOWrapper(stream, encoding, newline="")
 
     def readable(self) -> bool:

@@ -32,7 +32,8 @@ def _numeral(decimal: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
 
 
-_POINT, _COMMA = _numeral(".", ","), _numeral(",", ".")
+_POINT = _numeral(".", ",")
+_COMMA = _numeral(",", ".")
 
 
 def is_missing(cell: str) -> bool:
@@ -126,7 +127,8 @@ def _parse(
     """orjson is strict, rounds correctly, and is much faster than NumPy's or pandas' parser."""
     import orjson
 
-    pack, packed = struct.Struct(f"{dim}d").pack, list[bytes]()
+    pack = struct.Struct(f"{dim}d").pack
+    packed = list[bytes]()
     for some in slices(len(rows), max(1, _AT_ONCE // dim)):
         text = as_json(rows[some])
         if b"u" in text or b"l" in text:  # true and false would pass for numbers

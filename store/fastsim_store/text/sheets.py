@@ -70,13 +70,15 @@ def _sheets(file: BinaryIO, name: str, sheet: str | None) -> dict[str, Values]:
 def _values(page: Any, name: str) -> Values:
     # Otherwise one formatted cell far away would pad every row out to it.
     page.reset_dimensions()
-    rows, width = Values(), 0
+    rows = Values()
+    width = 0
     for number, row in enumerate(itertools.islice(page.values, _MAX_ROWS + 1), 1):
         if number > _MAX_ROWS:
             raise too_large(name, f"{_MAX_ROWS:,} rows")
         if row.count(None) < len(row):
             end = max(place for place, value in enumerate(row, 1) if value is not None)
-            rows[number], width = tuple(row[:end]), max(width, end)
+            rows[number] = tuple(row[:end])
+            width = max(width, end)
             if len(rows) * width > MAX_CELLS:
                 raise too_large(name, f"{MAX_CELLS:,} cells")
     return rows
@@ -120,7 +122,8 @@ def read_cells(
         after_quote = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
         lines = [after_quote.sub('"', line) if '" ' in line else line for line in lines]
     ended = (line + "\n" for line in lines)
-    rows, count = list[Row](), 0
+    rows = list[Row]()
+    count = 0
     for row in split_rows(ended, delimiter, stream.name, padded=padded, blanks=blanks):
         if (count := count + len(row.cells)) > MAX_CELLS:
             raise too_large(stream.name, f"{MAX_CELLS:,} cells")

@@ -44,7 +44,10 @@ class Stream(io.BufferedIOBase):
         path: Path | None = None,
         seekable_file: BinaryIO | None = None,
     ) -> None:
-        self.name, self.size, self.path, self.seekable_file = name, size, path, seekable_file
+        self.name = name
+        self.size = size
+        self.path = path
+        self.seekable_file = seekable_file
         self._file = file
         self._ahead = b""
 
@@ -63,7 +66,8 @@ class Stream(io.BufferedIOBase):
     def read(self, count: int | None = -1, /) -> bytes:
         """As many bytes as asked for, or fewer only at the end."""
         wanted = sys.maxsize if count is None or count < 0 else count
-        pieces, self._ahead = [self._ahead[:wanted]], self._ahead[wanted:]
+        pieces = [self._ahead[:wanted]]
+        self._ahead = self._ahead[wanted:]
         wanted -= len(pieces[0])
         with reading(self.name):
             while wanted and (piece := self._file.read(min(wanted, 2**23))):

@@ -93,7 +93,8 @@ def find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Sp
         split = Split(mark, rows is not None and (mark != " " or all_quoted or size > 1))
         rows = rows if rows and split.quoted else list(map(split.cells, lines))
         if start := count_titles(rows):
-            lines, rows = lines[start:], rows[start:]
+            lines = lines[start:]
+            rows = rows[start:]
         if size == 1:
             around = _numbers_around(rows[1:] or rows, mark)
             if around and not any('"' in line for line in lines if split.quoted):
@@ -138,7 +139,8 @@ def _numbers_around(rows: list[list[str]], mark: str) -> tuple[int, int] | None:
 def _is_table(
     rows: list[list[str]], lines: Sequence[str], split: Split, size: int, marked: bool, exact: bool
 ) -> bool:
-    mark, width = split.delimiter, usual(map(len, rows[1:] or rows))
+    mark = split.delimiter
+    width = usual(map(len, rows[1:] or rows))
     if mark == "\t" or width < max(2, size):
         return width >= max(2, size)
     even = 10 * sum(len(row) == width for row in rows[1:]) >= 9 * len(rows[1:])
@@ -201,7 +203,8 @@ class ListReader:
 
         Where each line is simply a word, all but the first few go to `take_rest`, for speed.
         """
-        name, stream = stream.name, unwrapped(stream, self.files)
+        name = stream.name
+        stream = unwrapped(stream, self.files)
         if stream.head(len(arrays.MAGIC)) == arrays.MAGIC:
             return self._array(stream)
         if is_workbook(stream):
@@ -247,7 +250,8 @@ class ListReader:
             stream = Stream(io.BytesIO(read_whole(stream)), stream.name)
         words = arrays.array_words(stream, header, self.encoding)
         if header.by_column and self.size > 1:
-            listed, rows = list(words), header.shape[0]
+            listed = list(words)
+            rows = header.shape[0]
             words = (word for row in range(rows) for word in listed[row::rows])
         return self._grouped(words)
 
@@ -258,7 +262,8 @@ class ListReader:
     def _lines(self, stream: Stream) -> Iterator[bytes]:
         """Without the blank ones at the end. Comments that open a list of queries become blank."""
         comment = re.compile(rb"# +\D\S*" + rb" +\S" * (self.size > 1))
-        blanks, begun = 0, self.exact
+        blanks = 0
+        begun = self.exact
         for number, line in numbered_lines(stream):
             if not begun and comment.match(line):
                 self.say(f"{stream.name}: line {number} was taken for a comment")
@@ -269,7 +274,8 @@ class ListReader:
                 if not self.exact or (number == 1 and 2 <= line.count(0) >= len(line) // 2):
                     decoded(line, stream.name, number, "surrogateescape")
                 yield line
-                blanks, begun = -1, True
+                blanks = -1
+                begun = True
             blanks += 1
 
     def _picked(self, rows: Iterator[Row], name: str, marked: bool) -> Iterator[Row]:
@@ -278,7 +284,8 @@ class ListReader:
         filled = [row for row in top if row.width]
         if titles := count_titles([row.cells for row in filled]):
             del top[: top.index(filled[titles])], filled[:titles]
-        places, header = [0], False
+        places = [0]
+        header = False
         if filled:
             places, header, sure, doubt = pick_columns([row.cells for row in filled], self.size)
             if doubt:
@@ -294,7 +301,8 @@ class ListReader:
 
     def _is_header(self, row: Row, named: bool, name: str, marked: bool) -> bool:
         """For a first row that could as well be words."""
-        several, shown = len(row.cells) > 1, quoted(row.cells[0])
+        several = len(row.cells) > 1
+        shown = quoted(row.cells[0])
         counts = re.fullmatch(r"\d+( \d+)?", row.cells[0])
         if self.is_one_over and (named or several or marked or counts):
             header = self.is_one_over()

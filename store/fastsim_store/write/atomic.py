@@ -25,7 +25,8 @@ def atomic_target(target: PathLike, overwrite: bool) -> Iterator[Path]:
     """
     shown = as_path(target, "the target")
     path = Path(os.path.realpath(shown))
-    stem, temporary = _stem(path), _temporary_name(path) if path.name else path
+    stem = _stem(path)
+    temporary = _temporary_name(path) if path.name else path
     try:
         _check_target(shown, path, overwrite)
         with _sole_writer(shown, path.with_name(f"{stem}.lock")) as certain:

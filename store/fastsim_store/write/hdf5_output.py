@@ -64,7 +64,9 @@ def new_hdf5(path: Path) -> Iterator["Output"]:
 
 class Output:
     def __init__(self, file: OpenFile, root: h5py.File, shield: _Shield) -> None:
-        self.file, self._root, self._shield = file, root, shield
+        self.file = file
+        self._root = root
+        self._shield = shield
         self.arrays: dict[str, RowArray] = {}
 
     def reserve(self, name: str, layout: Layout, *, matrix: bool = False) -> RowArray:

@@ -53,7 +53,8 @@ class WordWriter:
         )
         self._offsets.append(np.zeros(1))
         self.rows = 0
-        self.undecodable, self.repeats = Oddity(), Oddity()
+        self.undecodable = Oddity()
+        self.repeats = Oddity()
 
     def add(self, words: list[bytes]) -> None:
         text = b"\n".join([*words, b""])
@@ -87,7 +88,8 @@ class WordWriter:
         _fill_buckets(
             copy("index/exact/keys", self._distinct), reserve("index/exact/buckets"), self.rows
         )
-        folded, done = reserve("index/folded/keys"), 0
+        folded = reserve("index/folded/keys")
+        done = 0
         for keys in sorted_keys(self._folded, room):
             folded.write(done, keys)
             done += len(keys)
@@ -98,7 +100,9 @@ class WordWriter:
         self, pieces: Iterator[Keys], table: WordTable, flags: RowArray
     ) -> Iterator[Keys]:
         """Equal words have neighbouring keys, lowest row first. So do a few unequal ones."""
-        before, current, seen = np.empty(0, np.uint64), -1, set[str]()
+        before = np.empty(0, np.uint64)
+        current = -1
+        seen = set[str]()
         one = np.ones(1, np.uint8)
         for piece in pieces:
             keys = np.concatenate([before, piece])
@@ -123,7 +127,8 @@ class WordWriter:
 
 def _fill_buckets(keys: RowArray, buckets: RowArray, rows: int) -> None:
     """Bucket b starts at the first key whose leading bits are at least b."""
-    shift, done = 64 - bucket_bits(rows), 0
+    shift = 64 - bucket_bits(rows)
+    done = 0
     for start, stop in spans(len(keys), _STEP):
         leading = (keys.read(start, stop)[:, 0] >> shift).astype(np.int64)
         end = len(buckets) if stop == len(keys) else int(leading[-1]) + 1

@@ -60,7 +60,8 @@ class ScreenWriter:
 
     def encode_part(self, part: int) -> int:
         """Returns how many rows it has."""
-        chunks, done = range(*self.parts[part]), 0
+        chunks = range(*self.parts[part])
+        done = 0
         room = len(chunks) * self._chunk_rows
         coded = {use: np.empty((room, a.shape[1]), a.dtype) for use, a in self._arrays.items()}
         for number in chunks:
@@ -142,7 +143,8 @@ def _with_a_whole_first_chunk(
 ) -> Iterator[NDArray[np.float32]]:
     """Join the first blocks, to learn whether the table is smaller than a chunk."""
     first = next(blocks)
-    size, start = layout.chunk_rows(first[0].nbytes), bytearray()
+    size = layout.chunk_rows(first[0].nbytes)
+    start = bytearray()
     for block in itertools.chain([first], blocks):
         start += block.data
         if len(start) >= size * first[0].nbytes:
@@ -152,7 +154,8 @@ def _with_a_whole_first_chunk(
 
 def _write_subwords(output: Output, data: SubwordData, dim: int, resources: Resources) -> None:
     ((name, shape),) = subword_layouts(data.settings, dim).items()
-    array, done = output.reserve(name, shape._replace(rows=data.rows)), 0
+    array = output.reserve(name, shape._replace(rows=data.rows))
+    done = 0
     with resources.progress_bar("subwords", data.rows) as advance:
         for block in data.blocks:
             array.write(done, block)
@@ -174,14 +177,19 @@ def _write_checksums(output: Output, of_vectors: checksums.Checksums, threads: i
 def _report(
     source: Source, options: dict[str, str], output: Output, words: WordWriter, table: WordTable
 ) -> ConversionReport:
-    (rows, dim), norms = output.arrays["vectors"].shape, output.arrays["norms"]
-    zeros, least, most, total = Oddity(), math.inf, 0.0, 0.0
+    (rows, dim) = output.arrays["vectors"].shape
+    norms = output.arrays["norms"]
+    zeros = Oddity()
+    least = math.inf
+    most = 0.0
+    total = 0.0
     numbers = range(checksums.chunk_count(norms))
     read = functools.partial(checksums.read_chunk, norms)
     for start, chunk in map(read, numbers):
         lengths = chunk[:, 0]
         zeros.add(start + np.flatnonzero(lengths == 0))
-        least, most = min(least, lengths.min()), max(most, lengths.max())
+        least = min(least, lengths.min())
+        most = max(most, lengths.max())
         total += lengths.sum()
     mean = total / rows
     squares = sum(np.square(chunk[:, 0] - mean).sum() for _, chunk in map(read, numbers))

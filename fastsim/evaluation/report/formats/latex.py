@@ -69,7 +69,8 @@ def _score_table(grid: Grid, legend: str) -> str:
 def summary_table(summary: Summary) -> str:
     """A float of its own, with as many tasks side by side as fit a page."""
     bands = math.ceil(len(summary.tasks) / _MOST_TASKS)
-    width, tabulars = math.ceil(len(summary.tasks) / bands), []
+    width = math.ceil(len(summary.tasks) / bands)
+    tabulars = []
     for some in slices(len(summary.tasks), width):
         lines = [_line(map(_escaped, summary.heads + summary.tasks[some])), "\\midrule"]
         for place, (labels, entries) in enumerate(summary.rows):
