@@ -3,8 +3,9 @@
 import math
 import re
 
-from fastsim.datasets.table import Table, header_key, read_table, warn_skipped
+from fastsim.datasets.table import Table, read_table, warn_skipped
 from fastsim_store.errors import InputError, warn_caller
+from fastsim_store.text.headers import header_key
 from fastsim_store.text.numbers import is_number
 
 WORD_COLUMNS = ["word", "words", "token", "term", "type", "lemma", "spelling"]

@@ -110,8 +110,8 @@ def frequency_law(
             for asked, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
                 for start, stop in spans(len(asked), 1 + _ENTRIES_AT_ONCE // k):
                     part = slice(done + start, done + stop)
-                    own[part] = rowset.take(ranks, asked[start:stop])
-                    means[part] = rowset.take(ranks, found[start:stop]).mean(axis=1)
+                    own[part] = rowset.take_at(ranks, asked[start:stop])
+                    means[part] = rowset.take_at(ranks, found[start:stop]).mean(axis=1)
                 done += len(asked)
     import pandas as pd
 
@@ -162,7 +162,7 @@ def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles]
         by_position[order] = (centred_ranks(rarity[order], 0, len(rows)) + len(rows) + 1) / 2
     for start, stop in spans(len(rows), ROWS_AT_ONCE):
         values = np.arange(start, stop) + 1 if counted is None else by_position[start:stop]
-        rowset.add(ranks, rows.read(start, stop), values)
+        rowset.add_at(ranks, rows.read(start, stop), values)
 
 
 def _fit_logs(x: Doubles, y: Doubles) -> tuple[float, float]:

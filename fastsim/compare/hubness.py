@@ -107,11 +107,11 @@ def hubness(
         searcher = Searcher(opened, resources)
         for _, found, _ in searcher.neighbour_lists(rows, k, metric, rows):
             for start, stop in spans(found.size, _ENTRIES_AT_ONCE):
-                rowset.add(counts, found.reshape(-1)[start:stop], 1)
+                rowset.add_at(counts, found.reshape(-1)[start:stop], 1)
         histogram = Counter[int]()
         hubs = []
         for block in row_blocks(rows):
-            occurrences = rowset.take(counts, block)
+            occurrences = rowset.take_at(counts, block)
             histogram.update(occurrences.tolist())
             hubs.append(np.column_stack([block, occurrences])[occurrences >= 2 * k])
         return _summarise(opened, k, histogram, np.concatenate(hubs))

@@ -55,15 +55,16 @@ class Workspace(ExitStack):
         self.files += 1
         return self.enter_context(ScratchArray(dtype, self.resources.temp_dir))
 
-    def table(self, dtype: DTypeLike, size: int) -> rowset.Table:
+    def table(self, dtype: DTypeLike, size: int) -> rowset.RowValues:
         """Of zeros."""
         in_memory = self.take(size * np.dtype(dtype).itemsize)
         return np.zeros(size, dtype) if in_memory else self.file(dtype)
 
-    def marked_rows(self, marks: rowset.Table, size: int) -> RowSet:
+    def marked_rows(self, marks: rowset.RowValues, size: int) -> RowSet:
         """The rows below `size` whose entry is not zero: a mask if possible, which scans faster."""
         blocks = (
-            (start, rowset.read(marks, start, stop)) for start, stop in spans(size, _ROWS_AT_ONCE)
+            (start, rowset.read_span(marks, start, stop))
+            for start, stop in spans(size, _ROWS_AT_ONCE)
         )
         if self.take(size // 8):
             bits = np.concatenate([np.packbits(block, bitorder="little") for _, block in blocks])
@@ -112,11 +113,11 @@ class Join:
                 for rows in row_blocks(RowSet.first(len(a))):
                     advance(len(rows))
                     rows = without_repeats(a, rows)
-                    rowset.add(self._table, rows, partners_by_word(a, b, rows) + 1)
+                    rowset.add_at(self._table, rows, partners_by_word(a, b, rows) + 1)
                 return
             step = min(2**17, max(2**13, space.resources.memory // 2**10))
             for rows, partners in _equal_hashes(a, b, step):
-                rowset.add(self._table, rows, partners + 1)
+                rowset.add_at(self._table, rows, partners + 1)
             for start, stop in spans(len(a), step):
                 self._confirm(a, b, start, stop)
                 advance(stop - start)
@@ -135,13 +136,13 @@ class Join:
         self.selections[name] = selection
 
     def _confirm(self, a: Store, b: Store, start: int, stop: int) -> None:
-        guesses = rowset.read(self._table, start, stop).astype(np.int64) - 1
+        guesses = rowset.read_span(self._table, start, stop).astype(np.int64) - 1
         rows = start + np.flatnonzero(guesses >= 0)
         guesses = guesses[guesses >= 0]
         if (wrong := ~a.raw.words.same(rows, b.raw.words, guesses)).any():
             rows = rows[wrong]
             guesses = guesses[wrong]
-            rowset.add(self._table, rows, partners_by_word(a, b, rows) - guesses)
+            rowset.add_at(self._table, rows, partners_by_word(a, b, rows) - guesses)
 
 
 class _KeptJoins(dict[Hashable, Join]):
@@ -169,9 +170,9 @@ def new_join(a: Store, b: Store, space: Workspace) -> Join:
     return join
 
 
-def _partners_in(table: rowset.Table, rows: Rows) -> Rows:
+def _partners_in(table: rowset.RowValues, rows: Rows) -> Rows:
     """-1 for -1, for a repeat, and for a word that the other store lacks."""
-    found = rowset.take(table, np.maximum(rows, 0))
+    found = rowset.take_at(table, np.maximum(rows, 0))
     return np.where(rows < 0, 0, found).astype(np.int64) - 1
 
 

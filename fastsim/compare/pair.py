@@ -281,7 +281,7 @@ class Pair(Workspace):
                 *found, lost = self._paired(block, partners_of, limit)
                 unscored += lost
                 for table, some in zip(marks, found, strict=True):
-                    rowset.add(table, some, 1)
+                    rowset.add_at(table, some, 1)
             in_a, in_b = map(self.marked_rows, marks, sizes)
         return Shared(in_a, in_b, partners_of, unscored)
 

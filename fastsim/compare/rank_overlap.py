@@ -124,14 +124,14 @@ def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
     def keep(resources: Resources) -> None:
         lists = Searcher(pair.b, resources).neighbour_lists(words.in_b, k, pair.metric, words.in_b)
         for rows, found, _ in lists:
-            rowset.add(starts, rows, waiting.append(found) + k * np.arange(len(rows)))
+            rowset.add_at(starts, rows, waiting.append(found) + k * np.arange(len(rows)))
 
     def compare(resources: Resources) -> None:
         nonlocal done
         lists = Searcher(pair.a, resources).neighbour_lists(words.in_a, k, pair.metric, words.in_a)
         for rows, found, _ in lists:
             for some in slices(len(rows), 1 + _ENTRIES_AT_ONCE // k):
-                places = rowset.take(starts, words.partners_of(rows[some])).tolist()
+                places = rowset.take_at(starts, words.partners_of(rows[some])).tolist()
                 in_b = np.array([waiting.read(place, place + k) for place in places])
                 values[done:][some] = _compare(pair, words.partners_of(found[some]), in_b, agree)
             done += len(rows)

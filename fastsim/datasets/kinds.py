@@ -4,9 +4,9 @@ import re
 import string
 from collections.abc import Sequence
 
-from fastsim.datasets.table import Table, header_key
+from fastsim.datasets.table import Table
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.text.headers import PAIR_NAMES
+from fastsim_store.text.headers import PAIR_NAMES, header_key
 
 RATING_NAMES = [
     *("rating", "score", "similarity", "relatedness", "sim", "mean", "humanmean", "meanrating"),

@@ -18,18 +18,11 @@ from fastsim.datasets.kinds import (
     given_columns,
     recognised_columns,
 )
-from fastsim.datasets.table import (
-    Table,
-    TableSource,
-    complete_rows,
-    header_key,
-    read_table,
-    warn_skipped,
-)
+from fastsim.datasets.table import Table, TableSource, complete_rows, read_table, warn_skipped
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
-from fastsim_store.text.headers import column_list
+from fastsim_store.text.headers import column_list, header_key
 from fastsim_store.text.lines import read_lines, too_large
 
 _ROLE = re.compile(

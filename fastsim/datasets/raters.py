@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.kinds import RATING_NAMES, says_rating
-from fastsim.datasets.table import Table, header_key, warn_skipped
+from fastsim.datasets.table import Table, warn_skipped
 from fastsim.datasets.task import COLUMNS
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.cells import Row
+from fastsim_store.text.headers import header_key
 
 _PERSON = (
     "participant|subject|subj|sub|rater|annotator|judge|worker|respondent|coder|user|ppt|pp|vp"

@@ -19,7 +19,7 @@ _NO_BITS = np.empty(0, np.uint8)
 _NO_ROWS = np.empty(0, np.int64)
 
 Places = NDArray[np.int64]
-Table = ScratchArray | NDArray[Any]
+RowValues = ScratchArray | NDArray[Any]
 
 _WINDOW_BITS = 15
 
@@ -124,14 +124,14 @@ class Candidates:
 
     def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
         """Empty if there are no penalties."""
-        return np.empty(0) if self.penalties is None else take(self.penalties, rows)
+        return np.empty(0) if self.penalties is None else take_at(self.penalties, rows)
 
 
-def read(table: Table, start: int, stop: int) -> NDArray[Any]:
+def read_span(table: RowValues, start: int, stop: int) -> NDArray[Any]:
     return table[start:stop] if isinstance(table, np.ndarray) else table.read(start, stop)
 
 
-def take(table: Table, places: Places) -> NDArray[Any]:
+def take_at(table: RowValues, places: Places) -> NDArray[Any]:
     """`table[places]`, in the shape of `places`."""
     if isinstance(table, np.ndarray):
         return table.take(places)
@@ -141,7 +141,7 @@ def take(table: Table, places: Places) -> NDArray[Any]:
     return found.reshape(places.shape)
 
 
-def add(table: Table, places: Places, amounts: NDArray[Any] | int) -> None:
+def add_at(table: RowValues, places: Places, amounts: NDArray[Any] | int) -> None:
     """Add to `table[places]`, once for each time that a place is named."""
     if isinstance(table, np.ndarray):
         return np.add.at(table, places, np.asarray(amounts, table.dtype))

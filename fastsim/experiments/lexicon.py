@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from fastsim.datasets.table import Table, TableSource, header_key, read_table, warn_skipped
+from fastsim.datasets.table import Table, TableSource, read_table, warn_skipped
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import score_matrix
 from fastsim.engine.rowset import Rows
@@ -31,6 +31,7 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.resources import Resources, positive_int, require_memory
 from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.support.threads import map_in_order, slices
+from fastsim_store.text.headers import header_key
 from fastsim_store.text.sheets import trimmed
 
 LexiconSource = TableSource | Iterable[str] | int | None

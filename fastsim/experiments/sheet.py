@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.table import TableSource, header_key
+from fastsim.datasets.table import TableSource
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row
+from fastsim_store.text.headers import header_key
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
 
 _HEADER_WITHIN = 30  # rows

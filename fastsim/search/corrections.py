@@ -117,15 +117,15 @@ class _Hubness:
     def recall(self, rows: Rows) -> Doubles:
         """0 for a row that is new, and for row -1."""
         with self._lock:
-            return np.where(rows >= 0, rowset.take(self._radii, np.maximum(rows, 0)), 0.0)
+            return np.where(rows >= 0, rowset.take_at(self._radii, np.maximum(rows, 0)), 0.0)
 
     def remember(self, rows: Rows, radii: Doubles) -> None:
         rows, firsts = np.unique(rows, return_index=True)
         radii = radii[firsts[rows >= 0]]
         rows = rows[rows >= 0]
         with self._lock:
-            new = rowset.take(self._radii, rows) == 0
-            rowset.add(self._radii, rows[new], radii[new])
+            new = rowset.take_at(self._radii, rows) == 0
+            rowset.add_at(self._radii, rows[new], radii[new])
 
 
 def _kept_hubness(
@@ -139,7 +139,7 @@ def _kept_hubness(
     if (hubness := kept.get(key)) is None:
         hubness = _Hubness(searcher.resources.temp_dir)
         for rows, scores in _nearest_scores(searcher, metric, among, source):
-            rowset.add(hubness.penalties, rows, (_means(scores) + 1) / 2)
+            rowset.add_at(hubness.penalties, rows, (_means(scores) + 1) / 2)
         kept[key] = hubness
         ours = [name for name, value in list(kept.items()) if isinstance(value, _Hubness)]
         for name in ours[:-_MOST_KEPT]:

@@ -51,11 +51,11 @@ def test_scattered_additions_and_reads():
     with ScratchArray(np.int32) as table:
         for top in 50, 150_000:
             places, amounts = random.integers(0, top, 3000), random.integers(1, 9, 3000)
-            rowset.add(table, places, amounts)
+            rowset.add_at(table, places, amounts)
             np.add.at(expected, places, amounts)
         places = random.integers(0, len(expected), (500, 100))
-        assert np.array_equal(rowset.take(table, places), expected[places])
-        assert rowset.take(table, places[:0]).shape == (0, 100)
+        assert np.array_equal(rowset.take_at(table, places), expected[places])
+        assert rowset.take_at(table, places[:0]).shape == (0, 100)
 
 
 def test_an_interrupt_leaves_no_thread_and_starts_no_more_jobs():

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.table import TableSource, header_key, refuse_repeats, table_of
+from fastsim.datasets.table import TableSource, refuse_repeats, table_of
 from fastsim.evaluation.comparison.across import FEWEST_STORES
 from fastsim.evaluation.comparison.scores import Record
 from fastsim.evaluation.diagnostics.options import (
@@ -23,6 +23,7 @@ from fastsim.stats.base import Values
 from fastsim.stats.resampling import average_ranks, rank_correlation
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.arguments import checked, described
+from fastsim_store.text.headers import header_key
 
 Scores = dict[str, dict[str, float]]  # by downstream task, then by store
 
