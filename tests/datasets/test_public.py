@@ -25,6 +25,8 @@ def test_the_registry_agrees_with_the_folders_own_list(data_dir):
         pytest.skip("the data folder has no list of its sources")
     with open(data_dir / "SOURCES.tsv", encoding="utf-8", newline="") as file:
         listed = {row["path"]: row for row in csv.DictReader(file, delimiter="\t", quoting=3)}
+    # The folder may hold more than fastsim downloads.
+    listed = {path: row for path, row in listed.items() if row["name"] in DATASETS}
     assert {row["name"] for row in listed.values()} == set(DATASETS)
     for data in DATASETS.values():
         for file, digest in data.files.items():
