@@ -28,10 +28,14 @@ STRING_BYTES = 96
 BYTES_PER_CHARACTER = 4
 
 
+def ignore(value: object) -> None:
+    """Do nothing: the default of a callback."""
+
+
 def start_threads(
     job: Callable[[], object], count: int, daemon: bool = False
 ) -> list[threading.Thread]:
-    """Up to `count` threads that run `job`, leaving address space for the work itself."""
+    """Start up to `count` threads that run `job`, leaving address space for the work itself."""
     started: list[threading.Thread] = []
     with suppress(RuntimeError, MemoryError):  # a limit on processes or on memory
         while len(started) < count and _room_for_another():
@@ -109,7 +113,7 @@ def map_in_order(
     job: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int,
-    accept: Callable[[Result], object] = id,
+    accept: Callable[[Result], object] = ignore,
     one_by_one: bool = False,
 ) -> None:
     """Pass each result of `in_order` to `accept`. No thread outlives the call."""
@@ -121,39 +125,41 @@ def map_in_order(
 
 @contextmanager
 def shared_out(count: int, work: Callable[[int], object], helpers: int) -> Iterator[None]:
-    """Helpers call `work` on 0 to `count` while the body runs; then the caller joins in."""
+    """Have helpers call `work` on 0 to `count` while the body runs; then the caller joins in."""
     numbers = iter(range(count))
     lock = threading.Lock()
-    abandoned = threading.Event()
+    ended = threading.Event()
+    caller = threading.get_ident()
 
     def drain() -> None:
         try:
-            while not abandoned.is_set():
+            while not ended.is_set():
                 with lock:
                     number = next(numbers, None)
                 if number is None:
                     return
                 work(number)
-        except BaseException as error:
-            abandoned.set()
-            failures.append(error)
+        finally:
+            ended.set()  # after a failure, the others take no more
 
-    failures: list[BaseException] = []
-    threads: list[threading.Thread] = []
-    try:
-        threads = start_threads(drain, min(helpers, count))
-        yield
-        drain()
-    finally:
-        abandoned.set()
-        for thread in threads:
-            thread.join()
-    if failures:
-        raise failures[0]
+    def help_out() -> None:
+        # With no thread to start, the pool runs a job at once, and work may wait for the body.
+        if threading.get_ident() != caller:
+            drain()
+
+    with thread_pool(helpers) as submit:
+        try:
+            helping = [submit(help_out) for _ in range(min(helpers, count))]
+            yield
+            drain()
+        finally:
+            ended.set()
+        for helper in helping:
+            helper.result()
 
 
 def spans(size: int, step: int) -> Iterable[tuple[int, int]]:
-    """[0, size) as (start, stop) pairs of at most `step`."""
+    """Cut [0, size) into (start, stop) pairs of at most `step`."""
     return ((start, min(start + step, size)) for start in range(0, size, step))
 
 
@@ -162,7 +168,7 @@ def slices(size: int, step: int) -> Iterator[slice]:
 
 
 def spans_within(costs: NDArray[np.int64], most: int) -> Iterator[tuple[int, int]]:
-    """Consecutive (start, stop) pairs whose costs add up to `most` at most, or hold one item."""
+    """Cut items into (start, stop) pairs that cost `most` at most, or that hold one item."""
     totals = np.cumsum(costs)
     start = 0
     while start < len(costs):
@@ -175,7 +181,7 @@ def spans_within(costs: NDArray[np.int64], most: int) -> Iterator[tuple[int, int
 def by_bytes(
     words: Iterable[str], memory: int, each: int = 0, most: int | None = None
 ) -> Iterator[list[str]]:
-    """The words in lists of `most` at most that fit `memory`, at `each` more bytes for a word."""
+    """Cut words into lists of `most` at most that fit `memory`, at `each` more bytes a word."""
     batch: list[str] = []
     room = memory
     for word in words:
