@@ -1,6 +1,6 @@
-"""The public interface, as facts about each name.
+"""The interface that the user docs show, as facts about each name.
 
-At a release, record it with: python -m tests.interface tests/data/interface.json
+At a release, and only then, record it with: python -m tests.interface tests/data/interface.json
 """
 
 import dataclasses
@@ -17,7 +17,9 @@ import fastsim
 from fastsim.cli.main import main
 from fastsim_store import errors
 
+ROOT = Path(__file__).parent.parent
 REQUIRES = "requires "
+_FOR_CONTRIBUTORS = {"architecture", "contributing", "exactness"}
 # Ways in which an object is used without naming a member.
 _PROTOCOLS = {
     *("__call__", "__contains__", "__enter__", "__getitem__", "__iter__", "__len__"),
@@ -70,6 +72,43 @@ def describe():
     for name in [*main.list_commands(None), "neighbors"]:
         _describe_command(f"fastsim {name}", main.get_command(None, name), facts)
     return facts
+
+
+def documented(facts):
+    """Keep the commands, and the names whose every part the user docs show."""
+    words = _words_shown()
+    on_site = {name for name, _ in exported()}
+    internal = set()
+    for name, thing in exported():
+        for member, value in members(thing).items() if inspect.isclass(thing) else ():
+            text = inspect.getdoc(value) if inspect.isfunction(value) else None
+            if text:
+                (internal if text.startswith("Internal") else on_site).add(f"{name}.{member}")
+
+    def is_shown(name):
+        name = name.removesuffix("()")
+        owner, _, last = name.rpartition(".")
+        if name in on_site or not owner or name == "fastsim_store.errors":
+            return True
+        return name not in internal and last in words | _PROTOCOLS and is_shown(owner)
+
+    hidden = {f"is {name}" for name in vars(errors) if name not in words}
+    return {
+        name: [fact for fact in each if fact not in hidden]
+        for name, each in facts.items()
+        if is_shown(name)
+    }
+
+
+def _words_shown():
+    """The names in the code of the manual, and in the docstrings that its site prints."""
+    pages = [page for page in ROOT.glob("docs/*.md") if page.stem not in _FOR_CONTRIBUTORS]
+    texts = [page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *pages]]
+    docstrings = [inspect.getdoc(thing) or "" for _, thing in exported() if is_ours(thing)]
+    code = re.findall(r"```.*?```|`[^`]+`", "\n".join(texts + docstrings), re.DOTALL)
+    # A docstring's examples, and the entries under its Parameters, Attributes and Returns.
+    code += re.findall(r"^>>> .*|^[\w, ]+(?= : |\n    )", "\n".join(docstrings), re.MULTILINE)
+    return set(re.findall(r"\w+", " ".join(code)))
 
 
 def broken(released, current):
@@ -173,7 +212,6 @@ def _describe_command(name, command, facts):
 
 
 if __name__ == "__main__":
-    lines = (
-        f"{json.dumps(name)}: {json.dumps(facts)}" for name, facts in sorted(describe().items())
-    )
+    shown = sorted(documented(describe()).items())
+    lines = (f"{json.dumps(name)}: {json.dumps(facts)}" for name, facts in shown)
     Path(sys.argv[1]).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

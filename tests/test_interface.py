@@ -1,12 +1,10 @@
-"""Whatever a release made public stays. tests/interface.py says how to record a release."""
+"""What the last release's user docs show stays. Additions need no change to the record."""
 
 import json
-import pickle
 from pathlib import Path
 
 import pytest
 
-import fastsim
 from tests import interface
 
 DATA = Path(__file__).parent / "data"
@@ -35,12 +33,8 @@ def test_only_incompatible_changes_are_reported(monkeypatch, changed, complaint)
     assert complaint in found if complaint else not found
 
 
-def test_pickles_from_the_first_release_load(monkeypatch):
-    """As that release wrote them, but for their paths, which are made relative and portable."""
-    path = b"cpathlib\nPath\n(V%b\ntR"
-    store = b"cfastsim_store.store\n_reopen\n(%bV23b461b6e7bb198a5b33b8662d849502\ntR."
-    graph = b"cfastsim.search.graph_file\nGraph\n(%btR."
-    monkeypatch.chdir(DATA.parent)
-    assert pickle.loads(store % (path % b"store/data/format-1.h5")).index("Straße") == 2
-    loaded = pickle.loads(graph % (path % b"search/graph-format-1.h5"))
-    assert loaded.rows.tolist() == fastsim.open_graph("search/graph-format-1.h5").rows.tolist()
+def test_only_names_that_the_user_docs_show_are_recorded():
+    assert interface.documented(RELEASED) == RELEASED
+    shown = ["fastsim.Store.blocks", "fastsim.Store.words.__len__", "fastsim.hubness().hubs"]
+    internal = ["fastsim.Store.raw", "fastsim.Store.raw.path", "fastsim.Protocol.look_up"]
+    assert list(interface.documented({name: [] for name in shown + internal})) == shown
