@@ -20,7 +20,7 @@ _results = []
 def pytest_addoption(parser):
     parser.addoption("--vectors", action="append", default=[], help="a vectors file; repeatable")
     parser.addoption("--rounds", type=int, default=3, help="alternating runs of each case")
-    parser.addoption("--baseline", default="9356189", help="the commit to compare with")
+    parser.addoption("--baseline", default="610c9c4", help="the commit to compare with")
 
 
 def pytest_generate_tests(metafunc):

@@ -12,19 +12,57 @@ from fastsim_store import __version__
 from fastsim_store.errors import FastsimError
 from fastsim_store.support.display import printable
 
-# In the order of --help: each command, and the module that defines `<command>_command`.
-_COMMANDS = {
-    **dict.fromkeys(["convert", "lsa"], "convert"),
-    **dict.fromkeys(["info", "verify", "export"], "stores"),
-    **dict.fromkeys(["transform", "align", "join"], "convert"),
-    "match": "words",
-    **dict.fromkeys(["neighbours", "analogy", "similarity", "rank", "within", "graph"], "search"),
-    **dict.fromkeys(["overlap", "drift", "hubness", "frequency-law"], "measures"),
-    **dict.fromkeys(["spearman", "rank-correlation", "rsa", "spaces"], "measures"),
-    **dict.fromkeys(["evaluate", "compare", "evaluate-translation", "datasets"], "evaluation"),
-    **dict.fromkeys(["score", "stimuli", "mantel"], "experiments"),
-    "demo": "demo",
+# As --help lists them: each job's commands, with the module that defines `<command>_command`.
+_GROUPS = {
+    "Take a tour": {
+        "demo": "demo",
+    },
+    "Make a store": {
+        "convert": "convert",
+        "lsa": "convert",
+        "transform": "convert",
+        "align": "convert",
+        "join": "convert",
+    },
+    "Inspect or export a store": {
+        "info": "stores",
+        "match": "words",
+        "verify": "stores",
+        "export": "stores",
+    },
+    "Search a store": {
+        "neighbours": "search",
+        "analogy": "search",
+        "similarity": "search",
+        "rank": "search",
+        "within": "search",
+        "graph": "search",
+    },
+    "Design and score an experiment": {
+        "stimuli": "experiments",
+        "score": "experiments",
+        "mantel": "experiments",
+    },
+    "Test stores against people's judgements": {
+        "evaluate": "evaluation",
+        "compare": "evaluation",
+        "evaluate-translation": "evaluation",
+        "datasets": "evaluation",
+    },
+    "Compare two spaces": {
+        "overlap": "measures",
+        "drift": "measures",
+        "rank-correlation": "measures",
+        "rsa": "measures",
+        "spaces": "measures",
+        "spearman": "measures",
+    },
+    "Measure hubs and frequency effects": {
+        "hubness": "measures",
+        "frequency-law": "measures",
+    },
 }
+_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 _ALIASES = {"neighbors": "neighbours"}
 _BAD_INPUT = 2
 
@@ -35,11 +73,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = _ALIASES.get(cmd_name, cmd_name)
-        if name not in _COMMANDS:
-            return None
-        module = importlib.import_module(f"fastsim.cli.{_COMMANDS[name]}")
-        command: click.Command = getattr(module, f"{name.replace('-', '_')}_command")
-        return command
+        return _load(name) if name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))  # so that all groups share one column
+        for job, names in _GROUPS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), _summary(name)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
@@ -56,6 +96,17 @@ class _Commands(click.Group):
             except (FastsimError, OSError) as error:
                 _say("error", error)
                 ctx.exit(_BAD_INPUT)
+
+
+def _load(name: str) -> click.Command:
+    module = importlib.import_module(f"fastsim.cli.{_COMMANDS[name]}")
+    command: click.Command = getattr(module, f"{name.replace('-', '_')}_command")
+    return command
+
+
+def _summary(name: str) -> str:
+    """Give the first sentence of a command's help, uncut."""
+    return _load(name).get_short_help_str(limit=sys.maxsize)
 
 
 def _say(kind: str, message: object) -> None:
