@@ -83,7 +83,7 @@ def _choose(store: "fastsim.Store", wanted: list[str]) -> list[str]:
 
 
 def _view(store: "fastsim.Store", columns: slice, resources: dict[str, Any]) -> "fastsim.Store":
-    """Some columns of the first rows, and of the tour's words wherever they lie."""
+    """Make a store of some columns of the first rows, and of the tour's words wherever they lie."""
 
     def blocks() -> Iterator[tuple[list[str], Any]]:
         words = [word for word in _WORDS if word in store] + store.words[:_VIEW_ROWS]

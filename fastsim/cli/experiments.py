@@ -90,7 +90,7 @@ def _named(store: str) -> tuple[str, str]:
 
 
 def _settings(form: str, size: int) -> Callable[..., dict[str, Any]]:
-    """Reads an option that is repeated as NAME=NUMBER or NAME=NUMBER,NUMBER."""
+    """Make the reader of an option that is repeated as NAME=NUMBER or NAME=NUMBER,NUMBER."""
 
     def read(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {}

@@ -29,7 +29,7 @@ _KEYS = "index/exact/keys"
 
 
 class Workspace(ExitStack):
-    """Whatever it puts on temporary disk goes when it is closed."""
+    """One call's tables, in memory or else on temporary disk until it is closed."""
 
     def __init__(self, resources: Resources) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class Workspace(ExitStack):
         return self.enter_context(ScratchArray(dtype, self.resources.temp_dir))
 
     def table(self, dtype: DTypeLike, size: int) -> rowset.RowValues:
-        """Of zeros."""
+        """Make a table of zeros: in memory if there is room, or else on disk."""
         in_memory = self.take(size * np.dtype(dtype).itemsize)
         return np.zeros(size, dtype) if in_memory else self.file(dtype)
 
@@ -77,7 +77,7 @@ class Workspace(ExitStack):
 
 
 def spelt_alike(a: Store, b: Store) -> bool:
-    """If so, keys are compared as they are, those that spell no word included."""
+    """Tell whether two stores' keys compare as they are, those that spell no word included."""
     first = a.raw.spelling
     second = b.raw.spelling
     return first == second or (first.plain and second.plain)
@@ -100,7 +100,10 @@ def partners_by_word(a: Store, b: Store, rows: Rows) -> Rows:
 
 
 class Join:
-    """It refers to neither store and its table never changes, so threads and forks can share it."""
+    """Each row's partner in a second store.
+
+    It refers to neither store and its table never changes, so threads and forks can share it.
+    """
 
     def __init__(self, a: Store, b: Store, space: Workspace) -> None:
         self._table = space.table(np.int32, len(a))  # each partner's row, plus 1
@@ -130,7 +133,7 @@ class Join:
         return self._table.nbytes + _MOST_SELECTIONS * self._mask_bytes
 
     def keep(self, name: Hashable, selection: Any) -> None:
-        """It may hold a mask of each store's rows."""
+        """Remember a selection of words, which may hold a mask of each store's rows."""
         if len(self.selections) >= _MOST_SELECTIONS:
             self.selections.clear()
         self.selections[name] = selection
@@ -155,7 +158,7 @@ def kept_join(a: Store, b: Store) -> Join | None:
 
 
 def new_join(a: Store, b: Store, space: Workspace) -> Join:
-    """If small, it stays with `a` until that is closed or later joins push it out.
+    """Join two stores. A small join stays with `a` until that closes or others push it out.
 
     No lock is needed: threads that race here make equal joins, and one is kept.
     """
@@ -171,7 +174,7 @@ def new_join(a: Store, b: Store, space: Workspace) -> Join:
 
 
 def _partners_in(table: rowset.RowValues, rows: Rows) -> Rows:
-    """-1 for -1, for a repeat, and for a word that the other store lacks."""
+    """Look up rows' partners: -1 for -1, for a repeat, and for a word that the other lacks."""
     found = rowset.take_at(table, np.maximum(rows, 0))
     return np.where(rows < 0, 0, found).astype(np.int64) - 1
 

@@ -38,7 +38,7 @@ def chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
 
 
 def shared_moments(pair: Pair, words: Selection, spread: bool) -> Moments:
-    """With `spread`, a store whose vectors are all alike is refused."""
+    """Sum the shared words' moments. With `spread`, refuse a store whose vectors are all alike."""
     plan([pair.a.dim, pair.b.dim], pair.resources)
     (sums,) = stream_moments(*chosen_sides(pair, words), pair.resources, held=pair.held)
     for store, products in (pair.a, sums.xx), (pair.b, sums.yy):
@@ -165,7 +165,7 @@ def procrustes(
 
 
 def sorted_by_word(pair: Pair, rows: RowSet, memory: int) -> ScratchArray:
-    """A merge sort of the first store's rows, by code point."""
+    """Merge-sort rows of the first store by their words' code points."""
     runs = pair.file(np.int64)
     merged = pair.file(np.int64)
     ends = pair.file(np.int64)
@@ -264,7 +264,7 @@ def predictability(
 
 
 def ridge_r2(source: Store, target: Store, rows: tuple[Rows, Rows], resources: Resources) -> float:
-    """`predictability` for rows that the caller has paired and ordered."""
+    """Compute `predictability` for rows that the caller has paired and ordered."""
     x = Side.of(source, lambda start, stop: rows[0][start:stop])
     y = Side.of(target, lambda start, stop: rows[1][start:stop])
     with Pair(source, target, resources) as pair:
@@ -285,7 +285,10 @@ def _split_half_r2(pair: Pair, sides: list[Side], count: int, ridge: float) -> f
 
 
 def _squared_errors(train: Moments, test: Moments, ridge: float) -> Doubles:
-    """Summed over the test words, for each target dimension. The intercept is not penalised."""
+    """Fit a ridge map to `train`, and sum its squared errors on `test` by target dimension.
+
+    The intercept is not penalised.
+    """
     values, axes = np.linalg.eigh(train.xx)
     # Directions in which the words vary by rounding alone get no weight, even with no penalty.
     real = values > values[-1] * len(values) * np.finfo(float).eps

@@ -65,7 +65,10 @@ def plan_tiles(pair: Pair) -> tuple[int, int, int]:
 
 
 def rankings_for(pair: Pair, shared: Shared, count: int) -> "HeldRankings | SpilledRankings":
-    """Either correlates `batch` words at a time, each with the positions that it leaves out."""
+    """Choose rankings held in memory if the budget allows, or else ones that spill to disk.
+
+    Either correlates `batch` words at a time, each with the positions that it leaves out.
+    """
     size = len(shared)
     (_, workers, spare) = plan_tiles(pair)
     for threads in range(workers, 0, -1) if size <= MOST_SCORES else []:
@@ -78,7 +81,10 @@ def rankings_for(pair: Pair, shared: Shared, count: int) -> "HeldRankings | Spil
 
 
 class HeldRankings:
-    """Each store is read in the order of its own rows, and the ranks are lined up afterwards."""
+    """Correlates words' rankings in memory.
+
+    Each store is read in the order of its own rows, and the ranks are lined up afterwards.
+    """
 
     def __init__(self, pair: Pair, shared: Shared, batch: int, threads: int) -> None:
         self.batch = batch
@@ -174,7 +180,7 @@ class SpilledRankings:
 
 
 def _without(scores: ScratchArray, first: int, size: int, gaps: Rows, name: str) -> Series:
-    """`size` scores from `first` on, but those at the ascending places `gaps`."""
+    """Make a series of `size` scores from `first` on, less those at the ascending places `gaps`."""
     kept_before = gaps - np.arange(len(gaps))
 
     def read(start: int, stop: int) -> Doubles:
@@ -336,7 +342,7 @@ def rsa(
 
 
 class _HeldPairs:
-    """As `RankedPairs`, for float64 scores that fit in memory."""
+    """Collects pairs as `RankedPairs` does, for float64 scores that fit in memory."""
 
     def __init__(self, size: int, threads: int, advance: Advance) -> None:
         self._scores = np.empty((2, size))

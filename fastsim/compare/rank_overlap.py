@@ -39,7 +39,7 @@ MEASURES = ("overlap", "jaccard", "rbo")
 
 
 def agreement(first: Rows, second: Rows, measure: str, persistence: float) -> Doubles:
-    """Of each line of `first` with the same line of `second`. No line holds an item twice."""
+    """Measure how far each line of `first` agrees with that of `second`. None repeats an item."""
     count, k = first.shape
     both = np.concatenate([first, second], axis=1)
     order = np.argsort(both, axis=1)
@@ -114,7 +114,10 @@ def _of_some(
 
 
 def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
-    """Among themselves, which takes half the work. The second store's lists wait on disk."""
+    """Find every word's agreement, with the same words as candidates.
+
+    Among themselves, which takes half the work. The second store's lists wait on disk.
+    """
     k = min(k, len(words))
     values = np.empty(len(words))
     done = 0
@@ -142,7 +145,10 @@ def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
 
 
 def _compare(pair: Pair, first: Rows, second: Rows, agree: Agree) -> Doubles:
-    """With too few candidates, a query that is one of them has a shorter list."""
+    """Measure the agreement of lists that may be padded with -1.
+
+    With too few candidates, a query that is one of them has a shorter list.
+    """
     widths = (first >= 0).sum(axis=1)
     values = np.empty(len(first))
     if not widths.all():

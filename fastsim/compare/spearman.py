@@ -55,7 +55,7 @@ class Series(NamedTuple):
 
 @contextmanager
 def open_series(values: Any, name: str) -> Iterator[Series]:
-    """A sequence, array, memory map or h5py dataset, checked as it is read."""
+    """Open a sequence, array, memory map or h5py dataset as a series, checked as it is read."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; leave those pairs out first")
     if hasattr(values, "to_numpy"):
@@ -102,8 +102,9 @@ def _as_array(values: Sequence[Any], name: str) -> Array:
 
 @contextmanager
 def _reader(values: Any) -> Iterator[Read]:
-    """Touched pages of a map stay resident, so a map is read through its file.
+    """Yield a function that reads a span of the values.
 
+    Touched pages of a map stay resident, so a map is read through its file.
     A copy-on-write map is not: its file lacks the user's edits.
     """
     whole = values
@@ -118,7 +119,7 @@ def _reader(values: Any) -> Iterator[Read]:
 
 
 def _file_is_mapped(whole: "np.memmap[Any, Any]") -> bool:
-    """False if the map's file has no name, or has been removed or replaced since."""
+    """Tell whether a map's file is still at its name, neither removed nor replaced."""
     mapping = whole.base
     path = whole.filename
     if not (isinstance(mapping, mmap.mmap) and path and os.path.isfile(path)):
@@ -132,7 +133,7 @@ def _file_is_mapped(whole: "np.memmap[Any, Any]") -> bool:
 
 
 def _read_view(file: Any, view: Array, offset: int, start: int, stop: int) -> Array:
-    """`offset` is where the view's first value lies in the file. Its stride may be anything."""
+    """Read a span of a mapped view, of any stride, whose first value is at `offset` in the file."""
 
     def fill(out: Array, place: int) -> Array:
         if not read_at(file.fileno(), out, offset + place):
@@ -152,7 +153,7 @@ def _read_view(file: Any, view: Array, offset: int, start: int, stop: int) -> Ar
 
 
 def correlate(x: Series, y: Series, resources: Resources, advance: Advance) -> float:
-    """`spearman` of two series of one size."""
+    """Compute Spearman's rho of two series of one size."""
     with RankedPairs(x.size, x.dtype, y.dtype, resources, advance) as pairs:
         for span in spans(x.size, min(pairs.capacity, _COPY_STEP)):
             pairs.append(x.read(*span), y.read(*span))
@@ -165,7 +166,7 @@ def require_pairs(size: int) -> None:
 
 
 def from_sums(sums: list[int], names: Sequence[str]) -> float:
-    """From x·x, y·y and x·y of centred ranks."""
+    """Compute rho from x·x, y·y and x·y of centred ranks."""
     xx, yy, xy = sums
     for name, spread in zip(names, (xx, yy), strict=True):
         if not spread:
@@ -214,7 +215,7 @@ class RankedPairs(ExitStack):
         self._advance(len(x))
 
     def correlation(self, x_name: str, y_name: str) -> float:
-        """Sort by x carrying y, then by y carrying the ranks of x."""
+        """Compute rho: sort by x carrying y, then by y carrying the ranks of x."""
         sums = self._sums_on_disk() if self._sorts else self._sums_in_memory()
         return from_sums(sums, (x_name, y_name))
 
@@ -249,7 +250,7 @@ class RankedPairs(ExitStack):
 
 
 def _dot(a: Array, b: Array) -> int:
-    """Exact, though the sum may need more than 64 bits."""
+    """Compute the exact dot product of integers, though it may need more than 64 bits."""
 
     def limbs(part: Array) -> tuple[Ranks, Ranks]:
         part = part.astype(np.int64, copy=False)

@@ -32,7 +32,7 @@ def counts_rows(words: object) -> bool:
 
 
 def lists_words(among: Any) -> bool:
-    """Rather than a number, a mask or rows."""
+    """Tell whether a selection lists words, rather than being a number, a mask or rows."""
     if counts_rows(among) or isinstance(among, RowSet):
         return False
     if isinstance(among, list | tuple | range):
@@ -46,7 +46,7 @@ def row_blocks(rows: RowSet, step: int = ROWS_AT_ONCE) -> Iterator[Rows]:
 
 @contextmanager
 def usable_rows(store: Store, rows: RowSet, metric: str, temp_dir: TempDir) -> Iterator[RowSet]:
-    """Without repeats of a word, and without the words that have no score under the metric."""
+    """Yield the rows less repeats of a word, and less the words with no score under the metric."""
     with ScratchArray(np.int64, temp_dir) as kept:
         unscored = 0
         for block in row_blocks(rows):

@@ -31,7 +31,7 @@ _DEPENDENT = 1e-6
 
 
 def numbers_in(given: Any, name: str) -> Doubles:
-    """A finite array that is not empty, or the one in a .npy file."""
+    """Check that an array, or the one in a .npy file, is finite and not empty, and give it."""
     if isinstance(given, str | os.PathLike):
         given = _read_npy(given, name)
     try:
@@ -56,14 +56,14 @@ def _read_npy(path: str | os.PathLike[str], name: str) -> Any:
 
 @dataclass(frozen=True)
 class Components:
-    """Those along which the vectors really vary, largest first."""
+    """The principal components along which the vectors really vary, largest first."""
 
     axes: Doubles  # orthonormal rows
     variances: Doubles
 
     @classmethod
     def of(cls, sums: Moments, without: Doubles | None) -> "Components":
-        """As they are once the directions `without` have been projected out."""
+        """Find the components once the directions `without` have been projected out."""
         covariance = sums.xx / max(1, sums.count - 1)
         least = _OF_LARGEST * covariance.diagonal().max()
         least += _OF_MEAN_SQUARE * np.square(sums.x_mean).mean()
@@ -81,14 +81,17 @@ class Components:
         return len(self.variances)
 
     def reduction(self, skip: int, dim: int | None, whiten: bool) -> Doubles:
-        """Onto the `dim` components after the first `skip`; without `dim`, back in the old axes."""
+        """Make the map onto `dim` components after the first `skip`.
+
+        Without `dim`, it maps the rest back to the old axes.
+        """
         kept = slice(skip, None if dim is None else skip + dim)
         matrix = self.axes[kept].T / (np.sqrt(self.variances[kept]) if whiten else 1)
         return np.asarray(matrix @ self.axes[kept] if dim is None else matrix)
 
 
 def orthonormal(directions: Doubles) -> Doubles:
-    """Rows that span the same space."""
+    """Find orthonormal rows that span the same space as `directions`."""
     largest = np.abs(directions).max(axis=1, keepdims=True)
     if not largest.all():
         raise InputError(f"direction {largest.argmin()} of remove is zero, so it points nowhere")

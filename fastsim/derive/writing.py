@@ -42,7 +42,10 @@ def derive(
     resources: Resources,
     build: Callable[[Request], Source],
 ) -> Store:
-    """`build` runs once the target is claimed, so that no long fit is wasted on a taken name."""
+    """Write the table that `build` makes from some stores, and open it.
+
+    `build` runs once the target is claimed, so that no long fit is wasted on a taken name.
+    """
     path = as_path(target, "the target")
     request = Request(reader_share(resources, path, *(store.path for store in inputs)))
     with atomic_target(path, overwrite) as temporary, request.files:
@@ -61,7 +64,7 @@ def derive(
 def derived_source(
     store: Store, blocks: Iterator[Block], steps: list[str], same_rows: bool
 ) -> Source:
-    """A table with the keys, spelling and history of `store`, but other vectors."""
+    """Make a table with the keys, spelling and history of `store`, but other vectors."""
     subwords = store.raw.subwords
     # A tokenizer only names rows, but n-grams are vectors of the old space.
     fits = same_rows and subwords is not None and subwords.kind == "tokenizer"
@@ -113,7 +116,7 @@ def computed_blocks(
 
 @dataclass(frozen=True)
 class RowMap:
-    """The fields are its steps, in order. All are done in float64."""
+    """A map of each vector to a new one. The fields are its steps, in order, all in float64."""
 
     unit_first: bool = False
     directions: Doubles | None = None  # orthonormal rows, which are projected out

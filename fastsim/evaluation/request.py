@@ -50,7 +50,7 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
 
     def skip_analogies(self, metrics: list[str]) -> None:
-        """For metrics that have no analogy rule."""
+        """Leave out the analogy tasks with a note, as these metrics have no analogy rule."""
         skipped = ", ".join(task.name for task in self.tasks if task.kind == "analogies")
         self.tasks = [task for task in self.tasks if task.kind != "analogies"]
         why = f"there is no analogy rule for {' or '.join(metrics)}; name one with rule (--rule)"
@@ -86,7 +86,7 @@ def by_name(stores: Iterable[tuple[str, StoreLike]]) -> dict[str, StoreLike]:
 
 
 def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
-    """Those that cannot be read become problems, unless none can be."""
+    """Load the tasks. Those that cannot be read become problems, unless none can be."""
     loaded = Loaded()
     errors = []
     for name, source in _sources(tasks, data_dir, loaded):
@@ -131,7 +131,7 @@ def settings(metric: Names, rule: Names, suites: list[str]) -> tuple[list[str], 
 
 
 def token_counts(sizes: Mapping[str, float | str], stores: Iterable[str]) -> dict[str, float]:
-    """Corpus sizes from numbers, or from text such as "840B"."""
+    """Read corpus sizes from numbers, or from text such as "840B"."""
     if not isinstance(sizes, Mapping | pd.Series):
         raise InputTypeError("corpus_sizes must map each store's name to a number of tokens")
     counts = {}
@@ -169,7 +169,7 @@ def _sources(tasks: Tasks, data_dir: DataDir, loaded: Loaded) -> list[tuple[str,
 
 
 def _parts_within_wholes(tasks: list[Task]) -> list[Task]:
-    """A part that is asked for beside its whole is shown under it, and so scored only once."""
+    """Fold a part into its whole where both are asked for, so that it is scored only once."""
     names = {task.name for task in tasks}
     within = {f"{task.name}/{part}" for task in tasks for part in task.parts}
 

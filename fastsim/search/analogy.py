@@ -124,7 +124,7 @@ def analogy(
 
 
 def _distinct_words(found: Resolved, members: Rows) -> tuple[Resolved, Rows]:
-    """One text for each vector in use, in the order of the rows, and the questions' places."""
+    """Keep one text for each vector in use, in row order, and give the questions' places."""
     used = np.zeros(len(found), bool)
     used[members] = True
     ids, firsts = np.unique(found.ids[used], return_index=True)

@@ -56,7 +56,7 @@ class Clusters:
 
     @classmethod
     def labelled(cls, n: int, units: ArrayLike | None, weights: ArrayLike | None) -> Self:
-        """From a user's arguments."""
+        """Make clusters from a user's labels and weights, after checking them."""
         labels = np.asarray(np.arange(n) if units is None else units, object)
         if labels.shape not in [(n,), (n, 1), (n, 2)]:
             raise InputError(f"units needs one or two labels for each of the {n} items")
@@ -74,11 +74,11 @@ class Clusters:
         return float(self.weights @ values)
 
     def totals(self, values: Values) -> Values:
-        """For each unit, the sum over its items."""
+        """Sum the values of each unit's items."""
         return np.asarray(np.bincount(self._units, np.concatenate([values, values])), np.float64)
 
     def variance(self, values: Values) -> float:
-        """Of the weighted mean. It is never taken to be less than that of independent items."""
+        """Estimate the weighted mean's variance, never as less than that of independent items."""
         if self.overlap > _MOST_OVERLAP:
             raise InputError(
                 "nearly every two items share a word, so they say nothing about other words"
@@ -128,7 +128,7 @@ class Difference(NamedTuple):
 def limits(
     statistic: str, values: Values, gold: Values, clusters: Clusters, confidence: float = 0.95
 ) -> Interval:
-    """Never narrower than the classical interval for independent items."""
+    """Find a score's interval, never narrower than the classical one for independent items."""
     quantile = clusters.quantile(confidence)
     n = clusters.n
     if statistic == "spearman":
@@ -178,7 +178,7 @@ def difference(
 
 
 def helpfulness(statistic: str, a: Values, b: Values, gold: Values, clusters: Clusters) -> Values:
-    """For each unit, how much its items add to the test's a − b."""
+    """Measure how much each unit's items add to the test's a − b."""
     if statistic == "spearman":
         first, second = _on_one_scale(_spearman(a, gold), _spearman(b, gold))[1]
         gaps = first - second

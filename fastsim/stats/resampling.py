@@ -63,7 +63,7 @@ def resampled_spearman(counts: Counts, gold: Ranking, *models: Ranking) -> list[
 
 
 def swapped_spearman(counts: Counts, gold: tuple[Counts, Values], pool: Ranking) -> Values:
-    """Where each draw picks one of every item's two values in `pool`, so that `gold` stays put."""
+    """Find rho in draws that each pick one of every item's two values in `pool`. `gold` stays."""
     ranks, squares = pool.ranks(counts)
     products = _row_products(np.tile(gold[0], 2) * counts, ranks, counts.shape[1])
     with np.errstate(invalid="ignore"):
@@ -71,7 +71,7 @@ def swapped_spearman(counts: Counts, gold: tuple[Counts, Values], pool: Ranking)
 
 
 def average_ranks(values: Values) -> Values:
-    """Ranks from 1, with ties sharing their mean."""
+    """Rank values from 1, with ties sharing their mean."""
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((sizes.cumsum() - (sizes - 1) / 2)[groups])
 

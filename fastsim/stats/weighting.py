@@ -48,7 +48,7 @@ class WeightedCosine:
 
 
 def fit_weights(pairs: WeightedCosine, ratings: Values) -> Values:
-    """Weights with mean 1, as near to equal as cross-validation allows."""
+    """Fit weights with mean 1, as near to equal as cross-validation allows."""
     dim = pairs.products.shape[2]
     folds = np.random.default_rng(0).permutation(len(ratings)) % _FOLDS
     merits = np.zeros((_FOLDS, len(_PENALTIES) + 1))

@@ -31,7 +31,7 @@ _FLEXIBLE = 'lookup="flexible" (--lookup flexible) also tries other cases, spell
 
 
 def spelling_hint(raw: StoreFile, unknown: Iterable[str]) -> str:
-    """A sentence that says what would find a good share of these words, or "" if nothing would."""
+    """Say what would find a good share of these words, or "" if nothing would."""
     words = list(itertools.islice(dict.fromkeys(unknown), _TRIED))
     bare = [TAG.sub("", word) for word in words]
     others = [
@@ -80,7 +80,7 @@ def check_unknown(unknown: str) -> str:
 def accept(
     found: Sequence[Resolved], unknown: str, metric: str | None = None, *, announce: bool = True
 ) -> list[Mask]:
-    """Which texts to go on with. One warning covers those skipped and, if asked, the stand-ins.
+    """Mark the texts to go on with, and warn once of those skipped and, if asked, of stand-ins.
 
     "error" leaves a vector with no score to `Resolved.vectors`, which then need not read it twice.
     """

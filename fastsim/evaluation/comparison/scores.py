@@ -46,7 +46,7 @@ _COLUMNS = [
 
 
 def units(task: Task) -> tuple[Codes, Any]:
-    """Two codes for each item, and each code's name: a store that misplaces one errs on them all.
+    """Code the two units of each item, and name each code. Items that share a unit err together.
 
     They are a pair's words, an analogy's two word pairs, a probe or cue and its right answer.
     """
@@ -105,7 +105,7 @@ def _labels(items: pd.DataFrame) -> list[list[Any]]:
 
 
 def _one_form(name: str) -> str:
-    """Whatever its case, and whichever way round a word pair is asked."""
+    """Spell a unit one way, whatever its case and whichever way round a word pair is asked."""
     return " : ".join(sorted(name.casefold().split("\t")))
 
 
@@ -130,7 +130,7 @@ def rater_ceiling(task: Task, mask: Mask) -> tuple[float, float]:
 
 
 def score_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """A row for each outcome and each of its parts."""
+    """Tabulate the scores, with a row for each outcome and each of its parts."""
     records = [record for group in by_key(outcomes).values() for record in _records(group)]
     return pd.DataFrame(records, columns=_COLUMNS)
 
@@ -138,7 +138,7 @@ def score_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
 def score_problems(
     scores: pd.DataFrame, by_sense: list[str], hints: Mapping[tuple[str, str], str]
 ) -> list[str]:
-    """Stores whose keys are senses are not expected to know plain words."""
+    """Explain each missing score. A store whose keys are senses need not know plain words."""
     expected = scores["store"].isin(by_sense) & (scores["used"] == 0)
     missing = scores[(scores["level"] == WHOLE) & scores["score"].isna() & ~expected]
     problems = []

@@ -23,7 +23,7 @@ def select(
     held_out: str | Iterable[str] | None = None,
     mix: bool = False,
 ) -> tuple[dict[str, str], pd.DataFrame, pd.DataFrame, str]:
-    """The fields of a `Selection`, as `Report.select` describes."""
+    """Choose among stores as `Report.select` describes, and give the fields of a `Selection`."""
     # A rank is on no common scale with the other scores.
     groups = by_key(outcome for outcome in outcomes if outcome.statistic != MEDIAN_RANK)
     stores = list(dict.fromkeys(outcome.store for group in groups.values() for outcome in group))
@@ -92,7 +92,7 @@ def _item_keys(task: Task) -> list[frozenset[str]]:
 def _sides(
     task: Task, held: list[str], reserved: set[frozenset[str]]
 ) -> tuple[Mask | None, Mask | None]:
-    """The items that decide, and those that are reported."""
+    """Split the items into those that decide and those that are reported."""
     if not held:
         return task.dev, ~task.dev
     if task.name in held:

@@ -103,7 +103,7 @@ def _is_weighted(outcome: Outcome, mask: Mask) -> bool:
 
 
 def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
-    """A row for every two stores on each task and main part, corrected across all the rows."""
+    """Test every two stores on each task and main part, and correct across all the tests."""
     contests = _contests(
         [outcome.on_equal_terms() for outcome in group] for group in by_key(outcomes).values()
     )
@@ -113,7 +113,7 @@ def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 
 
 
 def metric_comparisons(outcomes: Iterable[Outcome]) -> pd.DataFrame:
-    """The same for every two metrics or rules of each store, as a family of tests of its own."""
+    """Test every two metrics or rules of each store, as a family of tests of its own."""
     groups: dict[tuple[str, str], list[Outcome]] = {}
     for outcome in outcomes:
         named = dataclasses.replace(
@@ -132,7 +132,7 @@ def metric_comparisons(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 
 
 def change(before: Outcome, after: Outcome) -> Record:
-    """Two ways of scoring one store, under their names, and the test of the change."""
+    """Test the change between two ways of scoring one store, and give both scores by name."""
     found = _compare(after, before, shared_items([before, after]))
     keys = {"used": "used", before.store: "score_b", after.store: "score_a", "change": "difference"}
     keys |= {name: name for name in ("low", "high", "p", "note")}
@@ -166,7 +166,10 @@ def _judged(contests: list[_Contest], draws: int, seed: int) -> list[Record]:
 
 
 def _compare(a: Outcome, b: Outcome, mask: Mask) -> Record:
-    """It has a `test` if the items could bear one, and a `p` if they could bear ours."""
+    """Compare two outcomes on the masked items.
+
+    The record has a `test` if the items could bear one, and a `p` if they could bear ours.
+    """
     record: Record = {"metric": a.metric, "rule": a.rule, "measures": a.task.measures}
     record |= {"statistic": a.statistic, "used": (used := int(mask.sum())), "note": ""}
     if not used:

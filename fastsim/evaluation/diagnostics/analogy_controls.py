@@ -120,7 +120,7 @@ def diagnose(context: Context) -> Finding:
 def _values(
     store: Store, task: Task, protocol: Protocol, resources: Resources
 ) -> dict[str, Values]:
-    """By each method: 1 for a right answer, 0 for a wrong one, NaN for a question not asked."""
+    """Mark each question by each method: 1 if right, 0 if wrong, NaN if it was not asked."""
     free = answer(store, task, changed(protocol, leave_out="nothing"), "3cosadd", resources)
     if free["value"].isna().all():
         raise TooFewError(f"it knows no question of {task.name}")
@@ -147,7 +147,10 @@ def _values(
 def _three_cos_avg(
     store: Store, items: pd.DataFrame, rows: Rows, protocol: Protocol, resources: Resources
 ) -> Values:
-    """`rows` are those of a, a*, b and b*. The pairs that start with b are left out of the mean."""
+    """Mark each question by 3CosAvg, which adds its section's mean offset to b.
+
+    `rows` are those of a, a*, b and b*. The pairs that start with b are left out of the mean.
+    """
 
     def unit(some: Rows) -> Values:
         return unit_rows(store.raw.vectors.take(some).astype(np.float64))

@@ -175,7 +175,7 @@ def _agreement(x: Values, y: Values) -> Record:
 
 
 def _permutation_p(x: Values, y: Values) -> float:
-    """For centred ranks, whose products are exact."""
+    """Find a two-sided p by permuting `y`. Both are centred ranks, whose products are exact."""
     if len(x) <= _EXACT_STORES:
         orders = np.array(list(itertools.permutations(y)))
     else:

@@ -117,7 +117,7 @@ def _cosines(vectors: Values, cues: Rows) -> Values:
 
 
 def _temperature(vectors: Values, dev: pd.DataFrame, bias: Values | None) -> float:
-    """The one under which people's responses to evenly spaced dev cues are most likely."""
+    """Fit the temperature that makes people's responses to evenly spaced dev cues most likely."""
     from scipy.optimize import minimize_scalar
 
     cues = np.unique(dev["i"])

@@ -110,7 +110,7 @@ def grids(scores: pd.DataFrame) -> list[Grid]:
 
 
 def long_table(grid: Grid) -> pd.DataFrame:
-    """A line for each task and store, which fits a terminal however many stores there are."""
+    """Lay out a line for each task and store, which fits a terminal however many there are."""
     records = []
     for measures, rows in grid.groups.items():
         for place, row in enumerate(rows):
@@ -160,7 +160,7 @@ def _row(rows: pd.DataFrame, stores: list[str]) -> GridRow:
 
 
 def _chance(chances: pd.Series, statistic: str) -> str:
-    """The level that is hardest to beat, where it depends on the store's vocabulary."""
+    """Show the chance level: the hardest to beat, where it depends on the store's vocabulary."""
     if statistic == MEDIAN_RANK:
         return figure_text(chances.min(), statistic)
     highest = chances.max()
@@ -168,7 +168,7 @@ def _chance(chances: pd.Series, statistic: str) -> str:
 
 
 def _ceiling(rows: pd.DataFrame) -> str:
-    """On the items of the store that knows most."""
+    """Show the raters' agreement on the items of the store that knows most."""
     widest = rows.loc[rows["used"].idxmax()]
     raters = float(widest["raters"])
     return f"{shown(widest['ceiling'])} ({raters:,.0f} raters)" if raters > 1 else ""

@@ -42,7 +42,7 @@ def paragraph(report: Results) -> str:
 
 
 def bibtex(report: Results) -> str:
-    """An entry for each work that the paragraph cites."""
+    """Write an entry for each work that the methods paragraph cites."""
     text = paragraph(report)
     works = [*(data.citation for data in DATASETS.values()), *(s.citation for s in SUITES.values())]
     works += [_SPACE, _CLUSTERS, _HOLM, *_CLASSICAL.values()]
@@ -51,7 +51,7 @@ def bibtex(report: Results) -> str:
 
 
 def bibtex_key(citation: str) -> str:
-    """The first author and the last year."""
+    """Make a citation's key from its first author and its last year."""
     return _SAME_KEY.get(citation, re.split(r"\W", citation)[0].lower() + citation[-4:])
 
 

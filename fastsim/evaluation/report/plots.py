@@ -48,7 +48,7 @@ def score_plot(scores: pd.DataFrame) -> Plot:
 
 
 def difference_plot(comparisons: pd.DataFrame) -> Plot:
-    """A panel for every two stores and a mark for each metric, or the other way round."""
+    """Plot differences: a panel for every two stores and a mark for each metric, or the reverse."""
     name = "differences"
     what = "Paired differences on the items that both stores know"
     if "store" in comparisons:
@@ -141,7 +141,7 @@ def _heat_map(ridge: pd.DataFrame, figure: "Figure") -> None:
 
 
 def _charted(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that share a scale, which ranks do not."""
+    """Label the rows to be drawn. Median ranks are left out, as they share no scale."""
     rows = rows[rows["statistic"] != MEDIAN_RANK]
     return rows.assign(label=list(map(task_label, rows["task"], rows["rule"])))
 

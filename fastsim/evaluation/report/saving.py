@@ -38,7 +38,7 @@ def terminal(report: Results, details: bool, problems: bool = True) -> str:
 
 
 def terminal_verdicts(report: Results) -> str:
-    """Without the scores, which the table of differences repeats."""
+    """Show the findings on a terminal, without the scores that the table of differences repeats."""
     sections = contents.sections(report, details=False)
     return f"{terminal_text(sections)}\n\n{contents.lead(report)}"
 
@@ -160,7 +160,7 @@ def _summary_text(table: Summary, format: str) -> str:
 
 
 def _plain_sections(report: Results, details: bool) -> list[Section]:
-    """The verdicts come straight after the first metric's scores."""
+    """List the sections for plain formats, with the verdicts after the first metric's scores."""
     first, *others = contents.score_sections(report)
     sections = contents.sections(report, details)
     verdicts = int(len(report.comparisons) > 0)

@@ -34,5 +34,5 @@ class Section:
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
-    """Without a column of notes that holds none."""
+    """Drop a column of notes that holds none."""
     return table.drop(columns="note") if "note" in table and not table["note"].any() else table

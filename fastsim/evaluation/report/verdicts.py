@@ -13,7 +13,7 @@ _LEAST_SHOWN_P = 1e-4
 
 
 def verdicts(comparisons: pd.DataFrame) -> Section:
-    """Which differences are real: a paragraph for every two stores, and the figures."""
+    """Say which differences are real, in a paragraph and a table for every two stores."""
     pairs = _by_pair(comparisons)
     paragraphs = [_summary(a, b, rows) for (a, b), rows in pairs]
     tests = int(comparisons["p"].notna().sum())
@@ -30,7 +30,7 @@ def verdicts(comparisons: pd.DataFrame) -> Section:
 
 
 def metric_verdicts(comparisons: pd.DataFrame, details: bool) -> Section:
-    """Which of each store's metrics and rules really differ."""
+    """Say which of each store's metrics and rules really differ."""
     records = []
     by_task = pd.concat(rows for _, rows in comparisons.groupby("task", sort=False))
     for (store, task), rows in by_task.groupby(["store", "task"], sort=False):
@@ -118,7 +118,7 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
 
 
 def _tasks(rows: pd.DataFrame, tried: pd.DataFrame) -> str:
-    """Each task once, with its metrics unless the claim holds under all that were tried."""
+    """Name each task once, with its metrics unless the claim holds under all that were tried."""
     names = [
         name if len(some) == (tried["name"] == name).sum() else f"{name} (by {', '.join(some)})"
         for name, some in rows.groupby("name", sort=False)["metric"]

@@ -62,7 +62,7 @@ class Association:
         return usable_rows(store, self._cues.tolist(), self._protocol, metric)
 
     def score(self, name: str, store: Store, metric: str, common: Mask) -> list[Outcome]:
-        """`common` marks the cues that all the stores know."""
+        """Score a store's overlap and first associates. `common` marks the cues that all know."""
         rows = self.rows(store, metric)
         own = self._measure(store, rows, metric)
         same = np.array_equal(rows >= 0, common)
@@ -110,7 +110,7 @@ class Association:
 
 @contextmanager
 def association_space(norms: pd.DataFrame) -> Iterator[Store]:
-    """A store of the cues' vectors, built on first use and then kept in the cache."""
+    """Open a store of the cues' vectors, built on first use and then kept in the cache."""
     digest = hashlib.sha256(_RECIPE)
     digest.update(pd.util.hash_pandas_object(norms, index=False).to_numpy().tobytes())
     path = cache_folder() / f"association-{digest.hexdigest()[:16]}.h5"

@@ -67,7 +67,7 @@ def _score_table(grid: Grid, legend: str) -> str:
 
 
 def summary_table(summary: Summary) -> str:
-    """A float of its own, with as many tasks side by side as fit a page."""
+    """Set the summary as a float, with as many tasks side by side as fit a page."""
     bands = math.ceil(len(summary.tasks) / _MOST_TASKS)
     width = math.ceil(len(summary.tasks) / bands)
     tabulars = []

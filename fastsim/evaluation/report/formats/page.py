@@ -14,7 +14,7 @@ from fastsim_store.support.display import printable
 
 
 def html(*, whole_page: bool, **content: Any) -> str:
-    """A page of its own, or a fragment for a notebook."""
+    """Render a report as a page of its own, or as a fragment for a notebook."""
     return _template().render(whole_page=whole_page, **content)
 
 
