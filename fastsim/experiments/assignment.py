@@ -40,14 +40,17 @@ _FREE = -1
 
 @dataclass(frozen=True)
 class Matcher:
-    """Words are places in the lexicon. Those of one identity are one word, in several spellings."""
+    """Finds sets of words whose measures match within the tolerances.
+
+    Words are places in the lexicon. Those of one identity are one word, in several spellings.
+    """
 
     features: Doubles  # a line for each matched column
     tolerances: Doubles
     identities: Rows
 
     def with_rounding(self) -> "Matcher":
-        """In binary, 4.2 - 4.0 is a little over 0.2."""
+        """Widen the tolerances for rounding: in binary, 4.2 - 4.0 is a little over 0.2."""
         slack = 4 * np.spacing(np.abs(self.features).max(axis=1, initial=0))
         return replace(self, tolerances=self.tolerances + slack * (self.tolerances > 0))
 
@@ -63,7 +66,7 @@ class Matcher:
         return fitting
 
     def find(self, candidates: list[Rows], random: np.random.Generator) -> list[int] | None:
-        """A random set, or None if there is none."""
+        """Find a random matched set, with a word from each list, or None if there is none."""
         if not candidates:
             return []
         scarcest = int(np.argmin([len(words) for words in candidates]))
@@ -79,7 +82,7 @@ class Matcher:
         return self.find([words[self.fits(word, words)] for words in others], random)
 
     def _promising(self, words: Rows, others: list[Rows]) -> Iterator[int]:
-        """When the first few fail, drop at once all that some single column rules out."""
+        """Yield words to try. After the first few, drop all that a single column rules out."""
         yield from words[:_BLIND_TRIES].tolist()
         words = words[_BLIND_TRIES:]
         for partners in others:
@@ -97,7 +100,10 @@ def _least_gaps(values: Doubles, others: Doubles) -> Doubles:
 
 
 class Program:
-    """A binary variable for each target, then one for each of its candidates."""
+    """The assignment as an integer program.
+
+    A binary variable for each target, then one for each of its candidates.
+    """
 
     def __init__(self, contested: Contested, matcher: Matcher, random: np.random.Generator) -> None:
         self._matcher = matcher
@@ -143,7 +149,7 @@ class Program:
         self._entries += len(added) + len(taken_off)
 
     def solve(self, sets: Sets, used: NDArray[np.bool_]) -> tuple[dict[int, dict[int, int]], bool]:
-        """By target and condition, the words chosen; and whether none could be more."""
+        """Choose words by target and condition, and say whether no more could be matched."""
         count = len(self._targets)
         identities = self._matcher.identities
         added, taken_off, low, high = zip(*self._rows, strict=True)
@@ -228,7 +234,7 @@ class _Assigner:
         return Assignment(best, impossible, len(best) == bound)
 
     def _supply(self, targets: list[int]) -> int:
-        """No more sets can be made than this, for want of targets or of words."""
+        """Bound the number of sets that can be made, for want of targets or of words."""
         offered = np.zeros((len(self._candidates(targets[0])), len(self._owners)), bool)
         for target in targets:
             for line, words in zip(offered, self._candidates(target), strict=True):

@@ -69,7 +69,7 @@ def density(
 def densities(
     found: Resolved, places: Rows, k: int, metric: str, among: RowSet, resources: Resources
 ) -> Doubles:
-    """For every text; NaN but at `places`."""
+    """Find each text's mean score with its `k` nearest words: NaN but at `places`."""
     _, firsts, spread = np.unique(found.ids[places], return_index=True, return_inverse=True)
     means = np.empty(len(firsts))
     values = np.full(len(found), np.nan)
@@ -87,7 +87,10 @@ def densities(
 def ranks(
     found: Resolved, cues: Rows, responses: Rows, metric: str, among: RowSet, resources: Resources
 ) -> Doubles:
-    """Of pairs of places that have a score. NaN where the response is the cue, or part of it."""
+    """Rank each response among its cue's neighbours. NaN where it is the cue, or part of it.
+
+    Both are places of texts that have a score.
+    """
     own = found.at(cues).own_rows()
     assert own is not None
     inside = [row in some for row, some in zip(found.rows[responses].tolist(), own, strict=True)]

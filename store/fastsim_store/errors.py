@@ -101,7 +101,7 @@ def import_extra(module: str, extra: str, feature: str) -> ModuleType:
 
 
 def warn_caller(message: str) -> None:
-    """At the caller's line, however many of our own frames and contextlib's lie between."""
+    """Warn at the caller's line, however many of our own frames and contextlib's lie between."""
     modules = (
         frame.f_globals.get("__name__", "")
         for frame, _ in traceback.walk_stack(inspect.currentframe())

@@ -113,7 +113,7 @@ def export(
 def word2vec_lines(
     raw: StoreFile, binary: bool, resources: Resources, prefix: bytes = b""
 ) -> Iterator[bytes]:
-    """Every row, without the header. The store is checked before this returns."""
+    """Check a store, and then give its rows in word2vec's form, without the header."""
     format = "word2vec-binary" if binary else "word2vec-text"
     require_memory(resources.memory, _LEAST_MEMORY, "exporting")
     _checked_rows(raw, format, False, resources)
@@ -135,7 +135,7 @@ def _chosen_format(path: Path, format: str | None) -> str:
 
 
 def _checked_rows(raw: StoreFile, format: str, skip: bool, resources: Resources) -> int:
-    """How many rows will be written."""
+    """Check that the store can be exported, and count the rows that will be written."""
     check_arrays(raw, CONTENT, resources._replace(memory=resources.memory // 2))
     unwritable = filter(_UNWRITABLE[format].search, raw.iter_words())
     if (first := next(unwritable, None)) is None:
@@ -193,7 +193,7 @@ _LINES = {"word2vec-text": _text_lines, "word2vec-binary": _binary_lines}
 
 
 def _short_decimals(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Nine digits always read back as the same float32, but 0.418 is better than 0.418000013."""
+    """Round to the fewest digits that read back the same: 0.418, rather than 0.418000013."""
     exact = vectors.astype(np.float64)
     exponents = np.floor(np.log10(np.abs(exact), where=exact != 0, out=np.zeros_like(exact)))
     short = exact

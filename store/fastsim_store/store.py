@@ -378,7 +378,7 @@ def open_store(path: PathLike, *, spelling: str | None = None, verify: bool = Fa
 
 @contextmanager
 def using(store: StoreLike) -> Iterator[Store]:
-    """The store itself, or the one at a path, which is closed afterwards."""
+    """Yield the store itself, or open the one at a path and close it afterwards."""
     if isinstance(store, Store):
         with _unchanged(store):
             yield store

@@ -48,7 +48,7 @@ def read_zip(stream: Stream, request: Request) -> Source:
 
 
 def read_tar(stream: Stream, request: Request) -> Source:
-    """One pass: the first table is converted, and only then can a second be found."""
+    """Read a tar's table in one pass, so a second is found only once the first is converted."""
     search = _Search(stream.name, request)
     members = _tar_members(stream, search, request)
     for name, member in members:
@@ -60,7 +60,7 @@ def read_tar(stream: Stream, request: Request) -> Source:
 
 
 def checksummed(source: Source, stream: Stream, request: Request) -> Source:
-    """A decompressor tests its checksum only at the end, which some readers stop short of."""
+    """Make a source read its stream to the end, where a decompressor tests its checksum."""
 
     def blocks() -> Iterator[Block]:
         yield from source.blocks
@@ -96,7 +96,7 @@ def _tar_members(
 
 
 def _is_content(name: str) -> bool:
-    """Neither a folder nor what macOS adds."""
+    """Tell whether a member is a file of its own: neither a folder nor what macOS adds."""
     hidden = posixpath.basename(name).startswith(("._", ".DS_Store"))
     return not (name.endswith("/") or hidden or "__MACOSX" in name.split("/"))
 

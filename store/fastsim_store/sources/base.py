@@ -177,7 +177,7 @@ def long_word(where: str, word: bytes) -> InputError:
 
 
 def joined(blocks: Iterable[Block], request: Request) -> Iterator[Block]:
-    """Small blocks put together, since the writer pays for each one."""
+    """Put small blocks together, since the writer pays for each one."""
     words: list[bytes] = []
     tables: list[NDArray[np.float32]] = []
     size = 0

@@ -42,13 +42,13 @@ def wrong_width(where: str, dim: int, word: bytes | None, found: int) -> InputEr
 
 
 class Spaced(NamedTuple):
-    """The last `dim` fields of a line are its vector, and all that comes before is its word."""
+    """Lines whose last `dim` fields are the vector, with all that comes before as the word."""
 
     dim: int
     strict: bool = False  # whether a word may end in what could be one more value
 
     def tidy(self, lines: Sequence[bytes]) -> Tidy:
-        """The usual case, in bulk. With no vectors, the lines are left to `split`."""
+        """Parse usual lines in bulk. If it gives no vectors, the lines are left to `split`."""
         gap = b"\t" if b"\t" in lines[0].rstrip() else b" "
         parts = [line.partition(gap) for line in lines]
         words = [part[0] for part in parts]
@@ -99,7 +99,7 @@ class Bare(NamedTuple):
 
 
 class Separated(NamedTuple):
-    """One mark follows the word and another parts the values, which may stand in brackets."""
+    """Lines with one mark after the word and another between the values, maybe in brackets."""
 
     dim: int
     after: bytes
@@ -149,7 +149,7 @@ class Separated(NamedTuple):
         return (word.rstrip(b" \t") or word) if mark and word else None, first.lstrip(_OPENING)
 
     def _is_value_at_end(self, word: bytes) -> bool:
-        """In "cat 0.5, 1.5, 2.5" with two dimensions, the word would be "cat 0.5,"."""
+        """Tell whether a word ends in a value, as "cat 0.5," does if `dim` is one too few."""
         rest = word.removesuffix(self.between or b"\0")
         return rest != word and bool(NUMBER.fullmatch(rest.rpartition(b" ")[2])) and b" " in rest
 
@@ -192,7 +192,10 @@ def find_separators(lines: Sequence[bytes], dim: int | None = None) -> Separated
 
 
 def _starts_with_values(rows: list[tuple[bytes, list[bytes]]]) -> bool:
-    """Rather than with the ends of words, as in "item 1,0.5,2.5" and "bank:2 0.5 2.5"."""
+    """Tell whether the rows' first values are real ones, and not the ends of words.
+
+    Words end so in "item 1,0.5,2.5" and "bank:2 0.5 2.5".
+    """
 
     def is_whole(value: bytes) -> bool:
         return value.strip().isdigit()
@@ -209,7 +212,7 @@ def _starts_with_values(rows: list[tuple[bytes, list[bytes]]]) -> bool:
 
 
 def list_delimiter(lines: Sequence[bytes]) -> bytes | None:
-    """That of a table with each vector in one cell, if quotes or a header mark the cells."""
+    """Find the delimiter of a table with each vector in one cell, if quotes or a header show it."""
     above = itertools.takewhile(
         lambda line: _NO_ROW.match(line) and not _FRACTION.search(line), lines
     )
@@ -233,7 +236,10 @@ def list_delimiter(lines: Sequence[bytes]) -> bytes | None:
 
 
 def has_two_separators(lines: Sequence[bytes]) -> bool:
-    """Unless quotes, or a header with a name for each cell, show that the words hold the marks."""
+    """Tell whether one mark follows each word and another parts its values.
+
+    Quotes, or a header with a name for each cell, can show instead that the words hold the marks.
+    """
     if 2 * sum(b'"' in line for line in lines) > len(lines) or not (
         found := find_separators(lines)
     ):

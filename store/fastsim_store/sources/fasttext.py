@@ -50,7 +50,7 @@ class _Settings(NamedTuple):
 
 
 def lacks_only_magic(head: bytes) -> bool:
-    """The oldest models start with their settings."""
+    """Recognise the oldest models, which start with their settings and have no magic number."""
     if len(head) < _SETTINGS.size:
         return False
     settings = _Settings(*_SETTINGS.unpack_from(head))
@@ -152,7 +152,7 @@ def _blocks(
     unsplit: bytes | None,
     request: Request,
 ) -> Iterator[Block]:
-    """A word's vector is the mean of its own row and its n-grams' rows."""
+    """Yield words with their vectors: the mean of a word's own row and its n-grams' rows."""
     done = 0
     step = request.block_rows(settings.dim + 128, itemsize=8)
     ngrams = NgramTable(

@@ -114,7 +114,7 @@ def _is_store(stream: Stream) -> bool:
 
 
 def _arrays(root: h5py.File, name: str) -> dict[str, h5py.Dataset]:
-    """Those behind hard links, which cannot lead to another file."""
+    """List a file's arrays: only those behind hard links, which cannot lead to another file."""
     found: dict[str, Any] = {}
     root.visititems(found.__setitem__)
     if "format_version" in root.attrs and "format" in root.attrs:
@@ -145,7 +145,7 @@ def _table_name(arrays: dict[str, h5py.Dataset], name: str, request: Request) ->
 
 
 def _check_whole(array: h5py.Dataset, name: str) -> None:
-    """HDF5 gives zeros for what was never written, or lies in a file that is missing."""
+    """Refuse an array that is partly unwritten or lies in other files, as HDF5 may give zeros."""
     what = f"{quoted(array.name)} of {name}"
     if array.is_virtual or array.external:
         raise InputError(f"{what} takes its values from other files. Convert those")

@@ -29,7 +29,7 @@ Record = tuple[int, dict[Any, Any] | None]
 
 
 def is_json_lines(stream: Stream) -> bool:
-    """One JSON document is refused, since it could only be read whole."""
+    """Tell whether a stream is JSON Lines. Refuse one document, which could only be read whole."""
     if not (opening := _OPENING.match(stream.head(2**12))):
         return False
     first, _, rest = stream.head(MAX_LINE_BYTES).lstrip().partition(b"\n")

@@ -36,7 +36,7 @@ _GIVEN = ("array", "KeyedVectors", "mapping", "blocks", "store")
 
 
 def wild(values: NDArray[np.floating]) -> NDArray[np.bool_]:
-    """Magnitudes that no embedding has, but text or shifted bytes read as numbers do."""
+    """Mark magnitudes that no embedding has, but text or shifted bytes read as numbers do."""
     sizes = np.abs(values)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray((sizes != 0) & ~((sizes > np.float32(1e-15)) & (sizes < np.float32(1e8))))
@@ -132,7 +132,7 @@ def _garbled_keys(words: list[bytes], split_by_guess: bool, has_header: bool) ->
 
 
 def _is_run(keys: Sequence[bytes]) -> bool:
-    """0, 1, 2... or V1, V2, V3..."""
+    """Tell whether the keys count, as 0, 1, 2... or V1, V2, V3... do."""
     parts = [(match[1], int(match[2])) for match in map(_NUMBERED.fullmatch, keys) if match]
     runs = (list(zip(itertools.repeat(parts[0][0]), range(n, n + len(keys)))) for n in (0, 1))
     return len(parts) > 1 and parts in runs
@@ -150,7 +150,10 @@ def _transposed(words: list[bytes], names: Sequence[str]) -> str:
 
 
 def _header_as_row(word: bytes, vectors: NDArray[np.float32]) -> str:
-    """pandas names columns 0, 1, 2... In a toy table, the other rows count on as well."""
+    """Voice a doubt if the first row is pandas' header, 0, 1, 2...
+
+    In a toy table, the other rows count on as well.
+    """
     counting = (np.diff(vectors.astype(np.float64)) == 1).all(axis=1)
     if len(vectors) < 3 or vectors.shape[1] < 2 or vectors[0, 0] not in (0, 1) or not counting[0]:
         return ""
@@ -163,7 +166,7 @@ def _header_as_row(word: bytes, vectors: NDArray[np.float32]) -> str:
 
 
 def _counts(vectors: NDArray[np.float32]) -> str:
-    """Whole numbers at either edge of a table of fractions are an index, a count or a class."""
+    """Voice a doubt if an edge of a table of fractions is whole: an index, a count or a class."""
     whole = (vectors == np.round(vectors)) & (vectors >= 0)
     columns = whole.all(axis=0)
     (rows, dim) = vectors.shape

@@ -56,7 +56,7 @@ def listed_values(cell: str) -> list[str]:
 
 
 def find_delimiter(lines: Sequence[bytes]) -> bytes | None:
-    """The one that sets most numbers apart. None if the lines are not a table of numbers."""
+    """Find the delimiter that sets most numbers apart, or None if this is no table of numbers."""
     if lines and (stated := STATED_DELIMITER.fullmatch(lines[0].decode("latin-1"))):
         return stated[1].encode()
     if listed := bracket_delimiter(lines):
@@ -94,7 +94,7 @@ def _numbers(line: bytes, mark: bytes) -> int:
 
 
 def most_values(line: bytes) -> int:
-    """As many as any one delimiter sets apart."""
+    """Count the most numbers that any one delimiter sets apart in a line."""
     return max(_numbers(line, mark) for mark in _MARKS if mark in line or mark == b" ")
 
 

@@ -18,7 +18,7 @@ from fastsim_store.text.streams import file_in, open_path
 
 
 def find_vocabularies(folder: Path) -> list[Path]:
-    """In a saved pipeline, an installed package, an unpacked download, or the folder itself."""
+    """Find the vocabulary folders in a saved pipeline, a package, a download or `folder` itself."""
     for pattern in ("key2row", "vocab/key2row", "*/vocab/key2row", "*/*/vocab/key2row"):
         if found := sorted(folder.glob(pattern)):
             return [path.parent for path in found]

@@ -34,7 +34,7 @@ def is_sparse(head: bytes) -> bool:
 
 
 def read_sparse(stream: Stream, request: Request) -> Source:
-    """In two passes, since only the whole file gives its width and its first index."""
+    """Read sparse text in two passes, since only the whole file gives its width and first index."""
     name = stream.name
     (file, offset) = request.on_disk(stream)
     lines = _Lines(file, offset, name, request)
@@ -103,7 +103,10 @@ class _Lines:
                 yield number, line
 
     def split(self, line: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
-        """The first field is the word, even 12:30, unless the words are given apart."""
+        """Split a line into its word and its index:value pairs.
+
+        The first field is the word, even 12:30, unless the words are given apart.
+        """
         line = _COMMA.sub(b" ", line)
         fields = line.split()
         lone = _PAIR.fullmatch(fields[0])

@@ -49,7 +49,7 @@ def read_json(path: Path, request: Request) -> Any:
 
 
 def read_tokens(find: Finder, request: Request, origin: str) -> Tokens:
-    """Also records the spelling and, if it was asked for, the tokenizer itself."""
+    """Read a tokenizer's tokens. Record its spelling and, if asked, the tokenizer itself."""
     try:
         if path := find("tokenizer.json"):
             text = read_whole(open_path(path, request.files))
@@ -82,7 +82,7 @@ def read_tokens(find: Finder, request: Request, origin: str) -> Tokens:
 
 
 def _spelling(tokenizer: dict[str, Any], tokens: dict[int, bytes]) -> Spelling:
-    """From the steps that the tokenizer lists or, if they tell nothing, from its tokens."""
+    """Infer the spelling from the tokenizer's steps or, if they tell nothing, from its tokens."""
     steps = str([tokenizer.get(name) for name in ("normalizer", "pre_tokenizer", "decoder")])
     model = tokenizer["model"]
 

@@ -25,7 +25,7 @@ _INTEGER = re.compile(rb"0|-?[1-9]\d*")
 
 
 def word_bytes(word: object, row: int) -> bytes:
-    """A caller's word in UTF-8. Whole numbers, which gensim and pandas use as keys, are spelt."""
+    """Encode a caller's word in UTF-8. Whole numbers, as gensim and pandas have, are spelt."""
     if isinstance(word, bytes):
         return bytes(word)
     if isinstance(word, numbers.Integral) and not isinstance(word, bool):
@@ -83,7 +83,7 @@ def given_words(
 
 
 def sibling_vocabulary(table: Path) -> Path | None:
-    """NAME.vocab for NAME.npy or NAME.npy.gz."""
+    """Find NAME.vocab beside NAME.npy or NAME.npy.gz."""
     candidates = (table.with_suffix(".vocab"), table.with_suffix("").with_suffix(".vocab"))
     packed = table.suffix in (".gz", ".bz2", ".xz")
     return next((p for p in candidates[: 1 + packed] if p != table and p.is_file()), None)
@@ -114,7 +114,7 @@ def labelled(
 
 
 def _some(words: Iterator[bytes], most: int, room: int) -> list[bytes]:
-    """Up to `most` words, or as many as fill `room` bytes."""
+    """Take up to `most` words, or as many as fill `room` bytes."""
     some: list[bytes] = []
     step = max(8, room // MAX_WORD_BYTES)
     while room > 0 and (more := list(itertools.islice(words, min(step, most - len(some))))):

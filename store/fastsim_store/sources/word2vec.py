@@ -23,7 +23,7 @@ _TYPES = {"<f4": "float32", "<f8": "float64", "<f2": "float16"}
 
 
 class Records:
-    """Finds the words with one regular expression, and copies their vectors in one gather."""
+    """Reads records in bulk: the words by one regular expression, the vectors by one gather."""
 
     def __init__(
         self, stream: Stream, dim: int, most: int, kind: str, line_ends: bool, windows: bool
@@ -112,7 +112,7 @@ class Records:
         return 0
 
     def _check_line_ends(self, heads: list[bytes], vectors: NDArray[Any]) -> None:
-        """Copying a file as text puts a carriage return before each line feed, in values too."""
+        """Refuse a file that was copied as text, which puts a carriage return in values too."""
         for row, (head, values) in enumerate(zip(heads, vectors, strict=True), self._done):
             astray = self._line_ends and row and not head.startswith((b"\r\n", b"\n"))
             if astray or (b"\r\n" in values.tobytes() and wild(values).any()):
@@ -127,7 +127,7 @@ class Records:
         return heads if not heads or heads[-1] else heads[:-1]
 
     def _check_for_space(self, word: bytes, row: int, data: memoryview) -> None:
-        """gensim writes a space in a word as it is, and the rest would be read as numbers."""
+        """Refuse a word with a space, which gensim writes as it is: the rest would be misread."""
         if not (match := _REST_OF_WORD.match(data[:256])):
             return
         rest = b""

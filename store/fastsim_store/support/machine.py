@@ -32,7 +32,7 @@ def usable_cores() -> int:
 
 @functools.cache
 def quotas(root: Path) -> tuple[int, ...]:
-    """In whole cores, those of this process's control groups and of all above them."""
+    """List the quotas, in whole cores, of this process's control groups and of all above them."""
     found = []
     for controller, names in _QUOTA_FILES.items():
         for folder in group_folders(root, controller):
@@ -44,7 +44,7 @@ def quotas(root: Path) -> tuple[int, ...]:
 
 
 def group_folders(root: Path, controller: str) -> Iterator[Path]:
-    """This process's control group and all above it. Version 2 has no controllers' names."""
+    """Yield this process's control group and all above it. Version 2 names no controllers."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
@@ -55,7 +55,7 @@ def group_folders(root: Path, controller: str) -> Iterator[Path]:
 
 
 def default_budget() -> int:
-    """256 MiB, or a share of what the limits leave. The rest is for results and for the caller."""
+    """Choose 256 MiB, or a share of what the limits leave. The rest is for results and callers."""
     resident = min([_soft_limit("RLIMIT_RSS"), *group_limits(ROOT)])
     budget = min((resident - _LIBRARIES) / 2, MOST_BY_DEFAULT)
     if (left := address_space_left()) < 4 * budget:
@@ -66,7 +66,7 @@ def default_budget() -> int:
 
 @functools.cache
 def group_limits(root: Path) -> tuple[int, ...]:
-    """In bytes, those of this process's control groups and of all above them."""
+    """List the memory limits, in bytes, of this process's control groups and of all above them."""
     found = []
     for controller, names in _LIMIT_FILES.items():
         for folder in group_folders(root, controller):

@@ -75,7 +75,7 @@ class Resources(NamedTuple):
         return progress_bar(self.progress, label, total, unit)
 
     def keywords(self) -> dict[str, Any]:
-        """For calling a public function that needs no `temp_dir`."""
+        """Give these as the keywords of a public function that needs no `temp_dir`."""
         return {"memory": self.memory, "threads": self.threads, "progress": self.progress}
 
 
@@ -100,7 +100,7 @@ def memory_bytes(memory: object) -> int:
 
 
 def ambient_budget() -> int:
-    """The default, for a call that has no `memory=` and so no cause to refuse a bad setting."""
+    """Give the default budget to a call that has no `memory=`, even if the setting is bad."""
     try:
         return memory_bytes(None)
     except BudgetError:
@@ -123,7 +123,7 @@ def positive_int(value: object, name: str) -> int:
 
 
 def thread_count(threads: object) -> int:
-    """As asked, or the cores that affinity and any container quota leave this process."""
+    """Check `threads`, or count the cores that affinity and any container quota leave."""
     return (
         usable_cores() if threads is None else min(positive_int(threads, "threads"), _MOST_THREADS)
     )

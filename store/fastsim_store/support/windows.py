@@ -43,7 +43,7 @@ _kernel.CreateEventW.restype = wintypes.HANDLE
 
 
 def open_to_read(path: Path) -> int:
-    """Overlapped, since Windows lets only one thread at a time use any other handle."""
+    """Open a file for overlapped reads, as only one thread at a time may use any other handle."""
     try:
         handle = _winapi.CreateFile(
             str(path),

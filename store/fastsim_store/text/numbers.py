@@ -45,7 +45,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_value(field: str | bytes) -> bool:
-    """Loosely, so that a vector's value that is misspelt or NaN is named, not taken for a word."""
+    """Tell loosely whether a field is a value, so that a misspelt one is not taken for a word."""
     data = field.encode(errors="replace") if isinstance(field, str) else field
     data = data.strip(b" \t\"'")
     return bool(NUMBER.fullmatch(data)) or is_number(data.decode(errors="replace"))
@@ -99,12 +99,12 @@ def _readings(cell: str) -> dict[str, float]:
 
 
 def parse_spaced(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
-    """None unless each row is `dim` numbers that fit float32, with one space or tab between."""
+    """Parse rows of `dim` numbers that fit float32, one space or tab apart. Else give None."""
     return _parse(rows, dim, _spaced_json)
 
 
 def parse_listed(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
-    """The same, for rows with commas between their numbers."""
+    """Parse rows as `parse_spaced` does, but with commas between their numbers."""
     return _parse(rows, dim, _listed_json)
 
 
@@ -150,7 +150,7 @@ def _parse(
 
 
 def parse_fields(fields: Sequence[bytes], where: str, word: bytes | None) -> NDArray[np.float32]:
-    """One row in any spelling, or an error that names the value at fault."""
+    """Parse one row in any spelling, or raise an error that names the value at fault."""
     if not b"".join(fields).isascii():  # a typographic minus, or no-break spaces as padding
         fields = [f.replace("\u2212".encode(), b"-").replace(b"\xc2\xa0", b" ") for f in fields]
     try:
