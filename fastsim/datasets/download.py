@@ -117,7 +117,7 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
         return path
     import requests
 
-    from fastsim.datasets.transfer import is_unreachable, retrieve
+    from fastsim.datasets.transfer import certificate_fault, is_unreachable, retrieve
 
     failed = f"cannot download {dataset.name} from {url}"
     try:
@@ -126,7 +126,16 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
     except requests.HTTPError as error:
         status = getattr(error.response, "status_code", "with an error")
         raise FileError(f"{failed}: the server answered {status}") from error
+    except requests.exceptions.ProxyError as error:
+        raise OfflineError(
+            f"{failed}: the proxy refused, or cannot be reached. Check HTTPS_PROXY and NO_PROXY"
+        ) from error
     except requests.RequestException as error:
+        if fault := certificate_fault(error):
+            raise FileError(
+                f"{failed}: the server's certificate is not trusted ({fault}). If your network "
+                "signs traffic with its own, name that certificate's file with REQUESTS_CA_BUNDLE"
+            ) from error
         if not is_unreachable(error):
             raise OfflineError(
                 f"{failed}: the connection kept dropping. Try again later"
@@ -139,5 +148,7 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
     except ValueError as error:
         raise FileError(f"{failed}: its SHA-256 differs from the published file's") from error
     except OSError as error:
+        if error.errno is None:  # requests' own, for a REQUESTS_CA_BUNDLE that names no file
+            raise FileError(f"{failed}: {error}") from error
         raise FileError(f"cannot keep {dataset.name} in {folder}: {error.strerror}") from error
     return path

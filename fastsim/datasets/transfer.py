@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 import time
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def retrieve(url: str, digest: str, path: Path, progress: bool | None) -> None:
 def is_unreachable(error: requests.RequestException) -> bool:
     """Whether no connection was made, as on a machine that is offline."""
     return bool(error.args) and isinstance(error.args[0], MaxRetryError)
+
+
+def certificate_fault(error: BaseException | None) -> str | None:
+    """What is wrong with the server's certificate, if that caused the error."""
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error.verify_message if error else None
 
 
 def _may_pass(error: requests.RequestException) -> bool:

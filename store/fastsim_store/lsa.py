@@ -17,6 +17,7 @@ from fastsim_store.sources.base import Request, check_shape
 from fastsim_store.sources.opening import open_source
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.blas import limited_blas
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
@@ -80,8 +81,6 @@ def lsa(
     >>> space.words[:2], space.dim
     (['and', 'cake'], 2)
     """
-    from threadpoolctl import threadpool_limits
-
     path = as_path(target, "the target")
     resources = Resources.of(memory, threads, progress, temp_dir)
     dim = positive_int(dim, "dim")
@@ -99,8 +98,7 @@ def lsa(
                 f"{name} has {counts.shape[1]:,} documents (one a line) and {len(words):,} words, "
                 f"and dim cannot be more than either, but it is {dim:,}"
             )
-        with threadpool_limits(resources.threads):
-            vectors = _project(_weigh(counts), dim)
+        vectors = _project(_weigh(counts), dim, resources.threads)
         options = {"documents": str(counts.shape[1]), "min_count": str(min_count)}
         with open_source(vectors, replace(request, words=words)) as table:
             write_store(temporary, replace(table, format="lsa", origin=name), options, resources)
@@ -168,17 +166,18 @@ def _weigh(matrix: Any) -> Any:
     return matrix
 
 
-def _project(matrix: Any, dim: int) -> NDArray[np.float64]:
+def _project(matrix: Any, dim: int, threads: int) -> NDArray[np.float64]:
     """U·Σ as A·V, so that words with equal counts get equal vectors."""
     from scipy.sparse.linalg import svds
 
     if not matrix.data.any():
         raise InputError("every word is spread evenly over the documents, so all weights are zero")
-    if 2 * dim >= min(matrix.shape):  # ARPACK cannot find every singular vector
-        _, values, right = np.linalg.svd(matrix.toarray(), full_matrices=False)
-    else:
-        start = np.random.default_rng(0).standard_normal(min(matrix.shape))
-        _, values, right = svds(matrix, dim, v0=start, return_singular_vectors="vh")
+    with limited_blas(threads):
+        if 2 * dim >= min(matrix.shape):  # ARPACK cannot find every singular vector
+            _, values, right = np.linalg.svd(matrix.toarray(), full_matrices=False)
+        else:
+            start = np.random.default_rng(0).standard_normal(min(matrix.shape))
+            _, values, right = svds(matrix, dim, v0=start, return_singular_vectors="vh")
     right = right[np.argsort(-values, kind="stable")[:dim]]
     # A singular vector's sign is arbitrary: make its largest entry positive.
     right *= np.sign(right[np.arange(dim), np.abs(right).argmax(axis=1)])[:, None]

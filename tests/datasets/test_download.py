@@ -3,6 +3,9 @@
 import hashlib
 import http.server
 import json
+import shutil
+import ssl
+import subprocess
 import threading
 from types import SimpleNamespace
 
@@ -105,6 +108,37 @@ def test_offline_says_what_to_do(server):
     assert not server.pauses
     result = CliRunner().invoke(main, ["datasets", "--fetch"])
     assert result.exit_code == 1 and "To work offline" in result.stderr
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_bad_certificate_is_named_and_can_be_trusted(server, tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=toy"
+    make += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out toy.pem"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "toy.pem", tmp_path / "key.pem")
+    accept = server.socket.accept
+    server.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))
+    url = Dataset.url
+    monkeypatch.setattr(Dataset, "url", lambda *given: url(*given).replace("http:", "https:"))
+    with pytest.raises(FastsimError, match="certificate.*self.signed.*REQUESTS_CA_BUNDLE"):
+        load("toy")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "absent.pem"))
+    with pytest.raises(FastsimError, match="cannot download.*absent.pem"):
+        load("toy")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "toy.pem"))
+    assert len(load("toy").items) == 2 and not server.pauses
+
+
+def test_a_proxy_that_refuses_is_named(server, monkeypatch):
+    """The server is its own proxy, and one that will open no tunnel."""
+    url = Dataset.url
+    monkeypatch.setattr(Dataset, "url", lambda *given: url(*given).replace("http:", "https:"))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{server.server_port}")
+    with pytest.raises(FastsimError, match="the proxy refused"):
+        load("toy")
 
 
 def test_a_named_folder_is_only_read(server, tmp_path, monkeypatch):

@@ -19,6 +19,12 @@ def is_hub_address(source: object) -> bool:
     return isinstance(source, str) and bool(_ADDRESS.match(source))
 
 
+def _reason(error: BaseException) -> str:
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"the hub answered {status}"
+    return printable(str(error).strip().partition("\n")[0]) or type(error).__name__
+
+
 class HubAddress:
     def __init__(self, address: str) -> None:
         from huggingface_hub import parse_hf_uri
@@ -39,6 +45,7 @@ class HubAddress:
         self._repository = parsed.id
         self._revision = parsed.revision
         self.file = parsed.path_in_repo
+        self._unanswered: dict[str, str] = {}  # files that the hub could not be asked for, and why
 
     def find(self, name: str) -> Path | None:
         """A file in the folder that the address names."""
@@ -49,6 +56,7 @@ class HubAddress:
         return self.fetch(posixpath.join(posixpath.dirname(self.file), name))
 
     def fetch(self, file: str) -> Path | None:
+        """None if the hub lacks the file, or if it is not in the cache and the hub is away."""
         from huggingface_hub import errors, hf_hub_download
 
         try:
@@ -56,7 +64,10 @@ class HubAddress:
             return Path(
                 hf_hub_download(self._repository, file, repo_type=self._kind, revision=revision)
             )
-        except errors.EntryNotFoundError:  # not on the hub or, when offline, not in the cache
+        except errors.LocalEntryNotFoundError as error:
+            self._note_no_answer(file, error.__cause__ or error)
+            return None
+        except errors.EntryNotFoundError:
             return None
         except errors.GatedRepoError as error:
             raise FileError(
@@ -69,19 +80,49 @@ class HubAddress:
         except errors.HFValidationError as error:
             raise InputError(f"{self.name} is not a valid name on the hub: {error}") from error
         except Exception as error:  # the client's HTTP library differs between its releases
-            reason = printable(str(error).partition("\n")[0])
-            raise FileError(f"cannot download {self.name}: {reason}") from error
+            raise FileError(f"cannot download {self.name}: {_reason(error)}") from error
+
+    def _note_no_answer(self, file: str, error: BaseException) -> None:
+        """A refusal, or no answer, does not show that the model has no such file."""
+        from huggingface_hub import try_to_load_from_cache
+
+        kept = try_to_load_from_cache(
+            self._repository, file, revision=self._revision, repo_type=self._kind
+        )
+        if kept is not None:  # the cache remembers that the hub has none
+            return
+        if hasattr(error, "response"):
+            raise FileError(
+                f"cannot download {printable(file)} of {self.name}: {_reason(error)}"
+            ) from error
+        self._unanswered[posixpath.basename(file)] = _reason(error)
+
+    def require_answers(self, *names: str) -> None:
+        """Refuse if the hub may have one of these files, but could not be asked."""
+        for name in names:
+            if reason := self._unanswered.get(name):
+                raise FileError(
+                    f"cannot tell whether {self.name} has {name}, which is not in the cache: "
+                    f"{reason}. Convert it when the hub can be reached"
+                )
 
     def missing(self) -> MissingFileError:
         wanted = "that file" if self.file else "model.safetensors"
-        if names := self._files():
+        names = self._files()
+        unasked = self._unanswered.keys() & map(posixpath.basename, names or self._unanswered)
+        if unasked:
+            return MissingFileError(
+                f"cannot get {self.name}: the hub cannot be reached, and the cache does not have "
+                f"{wanted}: {self._unanswered[min(unasked)]}"
+            )
+        if names:
             return MissingFileError(
                 f"cannot get {self.name}: the hub does not have {wanted} there. Add the name of a "
                 f"file to the repository's address. It holds {listing(names)}"
             )
         return MissingFileError(
-            f"cannot get {self.name}: the hub cannot be reached, or does not have {wanted} there. "
-            "Check the name and the connection; hf://owner/model/FILE names another file"
+            f"cannot get {self.name}: the hub does not have {wanted} there. Check the name; "
+            "hf://owner/model/FILE names another file"
         )
 
     def _files(self) -> list[str]:

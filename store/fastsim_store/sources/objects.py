@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def read_frame(frame: Any, request: Request) -> Source:
 def _column(name: object, values: Any) -> Column:
     if values.dtype.kind in "fiub":
         return Column(str(name), "number")
-    cells = values.iloc[:_SAMPLE].dropna().tolist() if values.dtype == object else []
-    if cells and all(isinstance(cell, float | np.floating) for cell in cells):
+    cells = values.iloc[:_SAMPLE].dropna().tolist() if values.dtype.kind == "O" else []
+    if cells and all(isinstance(cell, float | np.floating | Decimal) for cell in cells):
         return Column(str(name), "number")
     return Column(str(name), "vector" if cells and isinstance(cells[0], _LISTS) else "text")
 
@@ -90,6 +91,8 @@ def _length(values: Any) -> int:
 def as_array(values: Any, origin: str) -> NDArray[Any]:
     try:
         array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        if array.dtype == object and array.size and isinstance(array.flat[0], Decimal):
+            array = array.astype(np.float64)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{origin} is not a table of numbers: {error}") from error
     check_dtype(array.dtype, origin)

@@ -16,7 +16,7 @@ from fastsim_store.sources.hdf5 import read_store, store_of
 from fastsim_store.sources.hub import HubAddress, is_hub_address
 from fastsim_store.sources.objects import read_object
 from fastsim_store.sources.plausibility import screened
-from fastsim_store.sources.safetensors import read_model, read_safetensors
+from fastsim_store.sources.safetensors import PADDING, read_model, read_safetensors
 from fastsim_store.sources.spacy import find_vocabularies, read_spacy
 from fastsim_store.support.display import printable
 from fastsim_store.text.streams import Stream, file_in, open_input, open_path
@@ -67,10 +67,24 @@ def _read_stream(stream: Stream, request: Request) -> Source:
 
 
 def _read_hub(address: HubAddress, request: Request) -> Source:
+    """Away from the hub, the cache serves only if its files give every row a token."""
+    try:
+        table = _read_repository(address, request)
+    except InputError:
+        address.require_answers("tokenizer.json")
+        raise
+    if any(note.startswith(PADDING) for note in request.notes):
+        address.require_answers("tokenizer.json", "added_tokens.json")
+    return table
+
+
+def _read_repository(address: HubAddress, request: Request) -> Source:
     if not (path := address.fetch(address.file) if address.file else None):
         if table := read_model(address.find, address.name, request):
             return table
         raise address.missing()
+    if request.words is None and path.suffix == ".npy":
+        address.sibling(f"{path.stem}.vocab")  # it lands beside the array, where the reader looks
     stream = open_path(path, request.files)
     stream.name = address.name
     if address.file.endswith(".safetensors"):
@@ -81,10 +95,8 @@ def _read_hub(address: HubAddress, request: Request) -> Source:
 def _read_folder(path: Path, request: Request) -> Source:
     name = printable(str(path))
     folder = path.expanduser()
-    # sentence-transformers keeps a static table one level down.
-    for place in (folder, folder / "0_StaticEmbedding"):
-        if table := read_model(functools.partial(file_in, place), name, request):
-            return table
+    if table := read_model(functools.partial(file_in, folder), name, request):
+        return table
     vocabularies = find_vocabularies(folder)
     if len(vocabularies) > 1:
         models = listing(str(vocabulary.parent) for vocabulary in vocabularies)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import FastsimError, InputError, import_extra
-from fastsim_store.sources.base import Block, Request, Source, check_shape
+from fastsim_store.sources.base import Block, Request, Source, check_shape, listing
 from fastsim_store.sources.columns import Column, choose_columns
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
 from fastsim_store.support.display import printable, quoted
@@ -17,6 +17,7 @@ from fastsim_store.text.streams import Stream
 
 MAGIC = b"PAR1"
 _SAMPLE = 9  # rows
+_FEW = 10  # columns of numbers, which beside a nested one are more likely ids and scores
 
 
 def read_parquet(stream: Stream, request: Request) -> Source:
@@ -26,12 +27,21 @@ def read_parquet(stream: Stream, request: Request) -> Source:
     with _arrow_errors(name):
         table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
         rows = table.metadata.num_rows
-        columns = [Column(field.name, _holds(field.type)) for field in table.schema_arrow]
+        fields = list(table.schema_arrow)
+        columns = [Column(field.name, _holds(field.type)) for field in fields]
     choice = choose_columns(columns, name, request, need_words=request.words is None)
     word = choice.word
     values = choice.values
-    if stray := [columns[place].name for place in values if columns[place].holds == "text"]:
-        raise InputError(f"{name}: column {quoted(str(stray[0]))} does not hold numbers")
+    unread = [fields[place] for place in values if columns[place].holds == "text"]
+    if request.columns is None and not choice.listed and len(values) < _FEW:
+        others = [field for place, field in enumerate(fields) if place not in (word, *values)]
+        unread += [field for field in others if _nests_numbers(field.type) or not values]
+    if unread:
+        kinds = listing(f"column {quoted(field.name)} is {field.type}" for field in unread)
+        raise InputError(
+            f"{name}: {kinds}, which does not hold numbers as fastsim reads them: one "
+            "flat list in each row, or a column for each dimension, named by columns= (--columns)"
+        )
     check_shape((rows, len(values)), name)
     blocks = _blocks(table, word, values, columns, name, request)
     if word is None:
@@ -43,12 +53,24 @@ def read_parquet(stream: Stream, request: Request) -> Source:
 def _holds(kind: Any) -> str:
     from pyarrow import types
 
-    def numeric(kind: Any) -> bool:
-        return bool(types.is_floating(kind) or types.is_integer(kind))
+    if sum(size > 1 for size in getattr(kind, "shape", ())) > 1:  # a matrix in each row
+        return "text"
+    kind = getattr(kind, "storage_type", kind)
+    if types.is_nested(kind):
+        return "vector" if _is_numeric(getattr(kind, "value_type", kind)) else "text"
+    return "number" if _is_numeric(kind) else "text"
 
-    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        return "vector" if numeric(kind.value_type) else "text"
-    return "number" if numeric(kind) else "text"
+
+def _is_numeric(kind: Any) -> bool:
+    from pyarrow import types
+
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind))
+
+
+def _nests_numbers(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    parts = [kind.field(place).type for place in range(kind.num_fields)]
+    return any(_is_numeric(part) or _nests_numbers(part) for part in parts)
 
 
 def _blocks(
@@ -90,11 +112,12 @@ def _blocks(
 def _lengths(column: Any) -> NDArray[np.int64]:
     from pyarrow import compute
 
-    return np.asarray(np.nan_to_num(_numbers(compute.list_value_length(column))), np.int64)
+    lengths = compute.list_value_length(_stored(column))
+    return np.asarray(np.nan_to_num(_numbers(lengths)), np.int64)
 
 
 def _listed(column: Any, dim: int, first_row: int, name: str, request: Request) -> NDArray[Any]:
-    lengths = _lengths(column)
+    lengths = _lengths(column := _stored(column))
     if (sound := lengths == dim).all():
         return _numbers(column.flatten()).reshape(-1, dim)
     for row in np.flatnonzero(~sound).tolist():
@@ -107,7 +130,16 @@ def _listed(column: Any, dim: int, first_row: int, name: str, request: Request) 
 
 def _numbers(column: Any) -> NDArray[Any]:
     """A null becomes NaN, which is then refused like any other."""
+    from pyarrow import types
+
+    if types.is_decimal(column.type):  # Arrow's direct cast does not round correctly
+        column = column.cast("string").cast("float64")
     return np.array(column.to_numpy(zero_copy_only=False))
+
+
+def _stored(column: Any) -> Any:
+    """A tensor is stored as a list."""
+    return getattr(column, "storage", column)
 
 
 @contextmanager

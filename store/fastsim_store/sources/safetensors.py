@@ -26,6 +26,7 @@ _DTYPES = {
 
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
+PADDING = "padding rows without a token, dropped"
 # What the architectures call their token table. "shared" leads, as T5 and BART also keep copies.
 _TABLE_NAMES = [
     *("shared", "word_embeddings", "wte", "embed_tokens", "tok_embeddings", "embed_in"),
@@ -94,6 +95,13 @@ class Tensors:
 
 def read_model(find: Finder, origin: str, request: Request) -> Source | None:
     """The table of a model folder, whole or in shards. None if it has no safetensors."""
+    # sentence-transformers keeps a static table one level down.
+    return _read_weights(find, origin, request) or _read_weights(
+        lambda name: find(f"0_StaticEmbedding/{name}"), origin, request
+    )
+
+
+def _read_weights(find: Finder, origin: str, request: Request) -> Source | None:
     if not (path := find(WEIGHTS)):
         if not (index := find(INDEX)):
             return None
@@ -132,7 +140,7 @@ def read_safetensors(stream: Stream, request: Request, find: Finder | None = Non
         request.notes.append(f"added tokens without a row, dropped: {rowless:,}")
     trained.update((number, token) for number, token in added.items() if number < table.rows)
     if padding := table.rows - len(trained):
-        request.notes.append(f"padding rows without a token, dropped: {padding:,}")
+        request.notes.append(f"{PADDING}: {padding:,}")
     return Source(_blocks(table, trained, request), "safetensors", origin, len(trained))
 
 
