@@ -1,14 +1,16 @@
 """A read-only stand-in for gensim's KeyedVectors. Each module adds one group of its members."""
 
+from typing import Any
+
 from fastsim.keyed_vectors.evaluating import Evaluating
-from fastsim.keyed_vectors.files import Loading, Saving
-from fastsim.keyed_vectors.refusals import Refusals
-from fastsim.keyed_vectors.searching import Ranking
+from fastsim.keyed_vectors.files import Files
+from fastsim.keyed_vectors.refusals import ADD, ATTRIBUTES, UNIT, read_only, refusing
+from fastsim.keyed_vectors.searching import Searching
 
 __all__ = ["KeyedVectors"]
 
 
-class KeyedVectors(Ranking, Evaluating, Loading, Saving, Refusals):
+class KeyedVectors(Searching, Files, Evaluating):
     """Answers as gensim's class does, from a store on disk.
 
     A key is a word. An integer is a key if the table has it as one, and otherwise a row.
@@ -51,3 +53,32 @@ class KeyedVectors(Ranking, Evaluating, Loading, Saving, Refusals):
     >>> model.doesnt_match(["tea", "coffee", "milk", "king"])
     'king'
     """
+
+    add_vector = refusing("add_vector", ADD)
+    add_vectors = refusing("add_vectors", ADD)
+    resize_vectors = refusing("resize_vectors", ADD)
+    unit_normalize_all = refusing("unit_normalize_all", UNIT)
+    set_vecattr = refusing("set_vecattr", ATTRIBUTES)
+    allocate_vecattrs = refusing("allocate_vecattrs", ATTRIBUTES)
+    add_lifecycle_event = refusing(
+        "add_lifecycle_event", "A store's source and steps are in model.store.report"
+    )
+    sort_by_descending_frequency = refusing(
+        "sort_by_descending_frequency", "Use model.vectors_for_all(keys), with the keys in order"
+    )
+    intersect_word2vec_format = refusing(
+        "intersect_word2vec_format",
+        "Take the file's vectors for these keys with fastsim.convert(file, path, keep=keys)",
+    )
+    wmdistance = refusing(
+        "wmdistance",
+        "Give the documents' words and model[words] to a small gensim KeyedVectors, and call its "
+        "wmdistance; or use n_similarity",
+        changes=False,
+    )
+    similarity_unseen_docs = refusing(
+        "similarity_unseen_docs", "Call it on gensim's Doc2Vec model", changes=False
+    )
+
+    def __setitem__(self, keys: Any, vectors: Any) -> None:
+        raise read_only("model[key] = vector", ADD)

@@ -32,13 +32,13 @@ from fastsim_store.export import word2vec_lines
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Block, Request, Source
 from fastsim_store.store import Store
-from fastsim_store.support.arguments import checked
+from fastsim_store.support.arguments import check_encoding, checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
 from fastsim_store.support.positional import bytes_at
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.threads import spans
-from fastsim_store.text.lines import check_encoding, line_batches, text_stream
+from fastsim_store.text.lines import line_batches, text_stream
 from fastsim_store.text.streams import open_path
 from fastsim_store.write.atomic import atomic_target
 
@@ -48,75 +48,9 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _COPY_BYTES = 2**20
 
 
-class Counts(Table):
-    @property
-    def expandos(self) -> dict[str, NDArray[np.int64]]:
-        """Each attribute's values by row: "count" after `load_word2vec_format`, or else none."""
-        return {} if self._counts is None else {"count": np.array(self._counts, np.int64)}
+class Files(Table):
+    """The members that load and save a table, and give its counts."""
 
-    def get_vecattr(self, key: Key, attr: str) -> int:
-        """Give a key's count, as `load_word2vec_format` sets it.
-
-        Parameters
-        ----------
-        key : str or int
-            A key or a row.
-        attr : str
-            "count". Without a vocabulary file, counts fall by one a row, as in gensim.
-
-        Returns
-        -------
-        int
-
-        Examples
-        --------
-        >>> fastsim.KeyedVectors("minilm.h5").vectors_for_all(["a", "b"]).get_vecattr("a", "count")
-        2
-        """
-        row = self.get_index(key)
-        if self._counts is None or not isinstance(attr, str) or attr != "count":
-            raise UnknownWordError(
-                f"{self.store.path} has no attr {attr!r:.60}: a store holds only keys and vectors. "
-                'load_word2vec_format reads "count" from a vocabulary file'
-            )
-        return int(self._counts[row])
-
-
-def falling(rows: int) -> range:
-    """What gensim makes up for a table without counts."""
-    return range(rows, 0, -1)
-
-
-def read_counts(path: Path, store: Store, vectors: Word2VecFile) -> NDArray[np.int64]:
-    """From lines of a word and its count, encoded as the vectors are."""
-    counts = np.full(len(store), -1, np.int64)
-    with ExitStack() as files:
-        stream = text_stream(open_path(path, files), files, None)
-        number = 0
-        for lines in line_batches(stream, _BATCH_BYTES):
-            words = []
-            values = []
-            for line in lines:
-                number += 1
-                if not (cells := line.rsplit(None, 1)):
-                    continue
-                if len(cells) != 2 or not cells[1].isdigit() or len(cells[1]) > 18:
-                    raise InputError(
-                        f"{path}, line {number}: {quoted(line.strip())} is not a word and its count"
-                    )
-                words.append(vectors.decode(cells[0].strip(), path))
-                values.append(int(cells[1]))
-            rows = store.raw.find(words)
-            counts[rows[rows >= 0]] = np.array(values, np.int64)[rows >= 0]
-    if len(missing := np.flatnonzero(counts < 0)) > store.report.repeats:
-        first = quoted(store.words[int(missing[0])])
-        warn_caller(
-            f"{path}: words with no count, given 0: {len(missing):,}, the first being {first}"
-        )
-    return np.maximum(counts, 0)
-
-
-class Loading(Counts):
     @classmethod
     @checked
     def load_word2vec_format(
@@ -253,52 +187,6 @@ class Loading(Counts):
             model._counts = np.array([self._counts[row] if row >= 0 else 0 for row in rows])
         return model
 
-    def _temporary_store(self, keys: list[Any]) -> Store:
-        from fastsim.derive.writing import derive, derived_source  # loads every reader
-
-        def blocks(request: Request) -> Iterator[Block]:
-            for start, stop in request.spans(len(keys), self.vector_size):
-                some = keys[start:stop]
-                yield [encoded(str(key)) for key in some], self._vectors_of(some)
-
-        def build(request: Request) -> Source:
-            table = derived_source(self.store, blocks(request), [f"kept {len(keys):,} keys"], False)
-            table.traits.integer_keys = any(isinstance(key, INTEGER) for key in keys)
-            table.notes.clear()  # gensim's result has no subwords either
-            return table
-
-        folder = tempfile.mkdtemp(prefix="fastsim-")
-        try:
-            store = derive([], Path(folder, "vectors.h5"), False, self._resources, build)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-        weakref.finalize(store.raw, _discard, store.raw.file, folder)
-        return store
-
-
-def _discard(file: Any, folder: str) -> None:
-    file.close()  # first, for Windows
-    shutil.rmtree(folder, ignore_errors=True)
-
-
-def _check_reading(encoding: str, errors: str, datatype: Any) -> None:
-    check_encoding(encoding)
-    try:
-        codecs.lookup_error(errors)
-    except (LookupError, TypeError, ValueError):
-        raise InputError(
-            f'unicode_errors must be such as "strict", "replace" or "ignore", not {errors!r:.60}'
-        ) from None
-    try:
-        kind = np.dtype(datatype)
-    except (TypeError, ValueError):
-        raise InputTypeError(f"datatype must be a NumPy type, not {datatype!r:.60}") from None
-    if kind != np.float32:
-        warn_caller(f"datatype={kind} is ignored: a store holds float32, on disk")
-
-
-class Saving(Table):
     @checked
     def save_word2vec_format(
         self,
@@ -379,14 +267,124 @@ class Saving(Table):
         with atomic_target(path, True) as temporary, temporary.open("wb") as file:
             file.writelines(bytes_at(descriptor, stop - start, start) for start, stop in pieces)
 
+    @property
+    def expandos(self) -> dict[str, NDArray[np.int64]]:
+        """Each attribute's values by row: "count" after `load_word2vec_format`, or else none."""
+        return {} if self._counts is None else {"count": np.array(self._counts, np.int64)}
+
+    def get_vecattr(self, key: Key, attr: str) -> int:
+        """Give a key's count, as `load_word2vec_format` sets it.
+
+        Parameters
+        ----------
+        key : str or int
+            A key or a row.
+        attr : str
+            "count". Without a vocabulary file, counts fall by one a row, as in gensim.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> fastsim.KeyedVectors("minilm.h5").vectors_for_all(["a", "b"]).get_vecattr("a", "count")
+        2
+        """
+        row = self.get_index(key)
+        if self._counts is None or not isinstance(attr, str) or attr != "count":
+            raise UnknownWordError(
+                f"{self.store.path} has no attr {attr!r:.60}: a store holds only keys and vectors. "
+                'load_word2vec_format reads "count" from a vocabulary file'
+            )
+        return int(self._counts[row])
+
+    def _temporary_store(self, keys: list[Any]) -> Store:
+        from fastsim.derive.writing import derive, derived_source  # loads every reader
+
+        def blocks(request: Request) -> Iterator[Block]:
+            for start, stop in request.spans(len(keys), self.vector_size):
+                some = keys[start:stop]
+                yield [encoded(str(key)) for key in some], self._vectors_of(some)
+
+        def build(request: Request) -> Source:
+            table = derived_source(self.store, blocks(request), [f"kept {len(keys):,} keys"], False)
+            table.traits.integer_keys = any(isinstance(key, INTEGER) for key in keys)
+            table.notes.clear()  # gensim's result has no subwords either
+            return table
+
+        folder = tempfile.mkdtemp(prefix="fastsim-")
+        try:
+            store = derive([], Path(folder, "vectors.h5"), False, self._resources, build)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        weakref.finalize(store.raw, _discard, store.raw.file, folder)
+        return store
+
     def _target_path(self, given: Any, name: str) -> Path:
         if is_same_file(path := as_path(given, name), self.store.path):
             raise InputError(f"{path} is the store itself, so it cannot be {name}")
         return path
 
 
+def falling(rows: int) -> range:
+    """Make up counts that fall by one a row, as gensim does for a table without any."""
+    return range(rows, 0, -1)
+
+
+def read_counts(path: Path, store: Store, vectors: Word2VecFile) -> NDArray[np.int64]:
+    """Read each row's count from lines of a word and a number, encoded as the vectors are."""
+    counts = np.full(len(store), -1, np.int64)
+    with ExitStack() as files:
+        stream = text_stream(open_path(path, files), files, None)
+        number = 0
+        for lines in line_batches(stream, _BATCH_BYTES):
+            words = []
+            values = []
+            for line in lines:
+                number += 1
+                if not (cells := line.rsplit(None, 1)):
+                    continue
+                if len(cells) != 2 or not cells[1].isdigit() or len(cells[1]) > 18:
+                    raise InputError(
+                        f"{path}, line {number}: {quoted(line.strip())} is not a word and its count"
+                    )
+                words.append(vectors.decode(cells[0].strip(), path))
+                values.append(int(cells[1]))
+            rows = store.raw.find(words)
+            counts[rows[rows >= 0]] = np.array(values, np.int64)[rows >= 0]
+    if len(missing := np.flatnonzero(counts < 0)) > store.report.repeats:
+        first = quoted(store.words[int(missing[0])])
+        warn_caller(
+            f"{path}: words with no count, given 0: {len(missing):,}, the first being {first}"
+        )
+    return np.maximum(counts, 0)
+
+
+def _discard(file: Any, folder: str) -> None:
+    file.close()  # first, for Windows
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _check_reading(encoding: str, errors: str, datatype: Any) -> None:
+    check_encoding(encoding)
+    try:
+        codecs.lookup_error(errors)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f'unicode_errors must be such as "strict", "replace" or "ignore", not {errors!r:.60}'
+        ) from None
+    try:
+        kind = np.dtype(datatype)
+    except (TypeError, ValueError):
+        raise InputTypeError(f"datatype must be a NumPy type, not {datatype!r:.60}") from None
+    if kind != np.float32:
+        warn_caller(f"datatype={kind} is ignored: a store holds float32, on disk")
+
+
 def _write(path: Path, pieces: Iterable[bytes], append: bool) -> None:
-    """A failure leaves the file as it was."""
+    """Write or extend a file. A failure leaves the file as it was."""
     with atomic_target(path, True) as temporary:
         if append and path.exists():
             shutil.copyfile(path, temporary)

@@ -16,8 +16,7 @@ from fastsim.engine.rowset import Candidates, RowSet
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim.keyed_vectors.table import (
-    Terms,
-    Vectors,
+    Table,
     as_vector,
     at_unit_length,
     checked_weights,
@@ -41,7 +40,9 @@ GENSIM_EPSILON = 1e-6
 _VALUES_AT_ONCE = 2**17
 
 
-class Searching(Terms):
+class Searching(Table):
+    """The members that score, search and rank."""
+
     def most_similar(
         self,
         positive: Any = None,
@@ -93,7 +94,7 @@ class Searching(Terms):
         topn: int | None = 10,
         restrict_vocab: int | None = None,
     ) -> Similar:
-        """As `most_similar`, by Levy and Goldberg's multiplicative rule.
+        """Find the nearest words by Levy and Goldberg's multiplicative rule.
 
         Parameters
         ----------
@@ -141,7 +142,7 @@ class Searching(Terms):
     def similar_by_key(
         self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None
     ) -> Similar:
-        """`most_similar` for one key.
+        """Find the words nearest to one key, as `most_similar` does.
 
         Parameters
         ----------
@@ -159,7 +160,7 @@ class Searching(Terms):
     def similar_by_word(
         self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None
     ) -> Similar:
-        """`most_similar` for one word.
+        """Find the words nearest to one word, as `most_similar` does.
 
         Parameters
         ----------
@@ -177,7 +178,7 @@ class Searching(Terms):
     def similar_by_vector(
         self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
     ) -> Similar:
-        """`most_similar` for one vector.
+        """Find the words nearest to one vector, as `most_similar` does.
 
         Parameters
         ----------
@@ -193,56 +194,6 @@ class Searching(Terms):
         term = vector if isinstance(vector, (str, *INTEGER)) else as_vector(vector, "vector")
         return self.most_similar([term], topn=topn, restrict_vocab=restrict_vocab)
 
-    def _target(self, positive: Any, negative: Any) -> tuple[Floats, list[int]]:
-        """The direction to search in, and the rows that went into it."""
-        if type(positive) is str and negative is None:
-            return self._directed(positive)
-        weighted = [
-            item if isinstance(item, tuple | list) and len(item) == 2 else (item, sign)
-            for items, name, sign in ((positive, "positive", 1), (negative, "negative", -1))
-            for item in listed(items, name)
-        ]
-        if not weighted:
-            raise InputError("most_similar needs at least one positive or negative key")
-        terms, weights = zip(*weighted, strict=True)
-        if checked_weights(weights) == [1]:
-            return self._directed(terms[0])  # unscaled, so that scores equal `similarity`'s
-        vectors, rows = zip(*map(self._scaled, terms), strict=True)
-        if not (target := summed(vectors, weights, self.vector_size)).any():
-            raise InputError("the positive and negative keys cancel out, and leave no direction")
-        return target, [row for some in rows for row in some]
-
-    def _span(self, start: Any, end: Any, restrict_vocab: Any) -> range:
-        rows = self._raw.rows
-        if restrict_vocab is not None and (limit := row_count(restrict_vocab, "restrict_vocab")):
-            return range(min(limit, rows))
-        stop = 0 if end is None else row_count(end, "clip_end")
-        return range(rows)[row_count(start, "clip_start") : stop or rows]
-
-    def _cosines(self, target: Floats, size: int) -> Singles:
-        return self._searcher().all_scores(
-            lambda vectors: score_matrix(vectors, target[None], "cosine")[:, 0], size
-        )
-
-    def _named(self, found: Found) -> list[tuple[Any, float]]:
-        rows = [row for row in found[0][0].tolist() if row >= 0]  # padding comes last
-        keys = typed(self._raw, self._raw.words_at(rows))
-        return list(zip(keys, found[1][0].tolist(), strict=False))
-
-
-def whole_number(value: Any, name: str) -> int:
-    if type(value) is not int and not isinstance(value, numbers.Integral):
-        raise InputTypeError(f"{name} must be a whole number, not {value!r:.60}")
-    return int(value)
-
-
-def row_count(value: Any, name: str) -> int:
-    if (count := whole_number(value, name)) < 0:
-        raise InputError(f"{name} cannot be negative, but it is {count}")
-    return count
-
-
-class Scoring(Vectors):
     def similarity(self, w1: Key, w2: Key) -> float:
         """Score two words.
 
@@ -371,18 +322,6 @@ class Scoring(Vectors):
         scores = score_matrix(table, one[None], "cosine")[:, 0]
         return scores.astype(np.result_type(one, table, np.float32))
 
-    def _cosines_with(self, vector: Floats, keys: list[Any]) -> Doubles:
-        scores = np.empty(len(keys))
-        for part in slices(len(keys), max(1, _VALUES_AT_ONCE // self.vector_size)):
-            scores[part] = score_matrix(self._vectors_of(keys[part]), vector[None], "cosine")[:, 0]
-        return scores
-
-
-def _cosine(first: Floats, second: Floats) -> float:
-    return float(score_pairs(first[None], second[None], "cosine")[0])
-
-
-class Ranking(Searching, Scoring):
     def closer_than(self, key1: Key, key2: Key) -> list[Any]:
         """List the words that are closer to one word than another is.
 
@@ -497,6 +436,64 @@ class Ranking(Searching, Scoring):
         """
         return self.rank_by_centrality(words)[-1][1]
 
+    def _target(self, positive: Any, negative: Any) -> tuple[Floats, list[int]]:
+        """Work out the direction to search in, and the rows that went into it."""
+        if type(positive) is str and negative is None:
+            return self._directed(positive)
+        weighted = [
+            item if isinstance(item, tuple | list) and len(item) == 2 else (item, sign)
+            for items, name, sign in ((positive, "positive", 1), (negative, "negative", -1))
+            for item in listed(items, name)
+        ]
+        if not weighted:
+            raise InputError("most_similar needs at least one positive or negative key")
+        terms, weights = zip(*weighted, strict=True)
+        if checked_weights(weights) == [1]:
+            return self._directed(terms[0])  # unscaled, so that scores equal `similarity`'s
+        vectors, rows = zip(*map(self._scaled, terms), strict=True)
+        if not (target := summed(vectors, weights, self.vector_size)).any():
+            raise InputError("the positive and negative keys cancel out, and leave no direction")
+        return target, [row for some in rows for row in some]
+
+    def _span(self, start: Any, end: Any, restrict_vocab: Any) -> range:
+        rows = self._raw.rows
+        if restrict_vocab is not None and (limit := row_count(restrict_vocab, "restrict_vocab")):
+            return range(min(limit, rows))
+        stop = 0 if end is None else row_count(end, "clip_end")
+        return range(rows)[row_count(start, "clip_start") : stop or rows]
+
+    def _cosines(self, target: Floats, size: int) -> Singles:
+        return self._searcher().all_scores(
+            lambda vectors: score_matrix(vectors, target[None], "cosine")[:, 0], size
+        )
+
+    def _named(self, found: Found) -> list[tuple[Any, float]]:
+        rows = [row for row in found[0][0].tolist() if row >= 0]  # padding comes last
+        keys = typed(self._raw, self._raw.words_at(rows))
+        return list(zip(keys, found[1][0].tolist(), strict=False))
+
+    def _cosines_with(self, vector: Floats, keys: list[Any]) -> Doubles:
+        scores = np.empty(len(keys))
+        for part in slices(len(keys), max(1, _VALUES_AT_ONCE // self.vector_size)):
+            scores[part] = score_matrix(self._vectors_of(keys[part]), vector[None], "cosine")[:, 0]
+        return scores
+
     def _query(self, key: Key) -> QuerySource:
         vector, rows = self._directed(key)
         return QuerySource.of_vectors(vector[None], [rows])
+
+
+def whole_number(value: Any, name: str) -> int:
+    if type(value) is not int and (type(value) is bool or not isinstance(value, numbers.Integral)):
+        raise InputTypeError(f"{name} must be a whole number, not {value!r:.60}")
+    return int(value)
+
+
+def row_count(value: Any, name: str) -> int:
+    if (count := whole_number(value, name)) < 0:
+        raise InputError(f"{name} cannot be negative, but it is {count}")
+    return count
+
+
+def _cosine(first: Floats, second: Floats) -> float:
+    return float(score_pairs(first[None], second[None], "cosine")[0])

@@ -27,7 +27,7 @@ from fastsim.words.resolver import resolve
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller
 from fastsim_store.store import Store, StoreLike
-from fastsim_store.support.arguments import checked, described
+from fastsim_store.support.arguments import checked, described, flag
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.threads import spans
 
@@ -55,7 +55,7 @@ class StandIns:
 
 
 def stand_ins(store: Store, lookup: LookupLike | None) -> StandIns | None:
-    """None if only keys count."""
+    """Choose how to find a vector for text that is no key. None means that only keys count."""
     if lookup is not None:
         chosen = as_lookup(lookup)
         return None if chosen is None else StandIns(store, chosen, announce=True)
@@ -67,6 +67,8 @@ def stand_ins(store: Store, lookup: LookupLike | None) -> StandIns | None:
 
 
 class Table:
+    """Keys and their vectors. A term is a key, or a vector given in its place."""
+
     def __init__(
         self,
         path: StoreLike,
@@ -82,6 +84,7 @@ class Table:
             )
         self.store = path if isinstance(path, Store) else Store(path)
         self._raw = self.store.raw
+        self._raw.check_unchanged()
         self._lookup = lookup
         self._memory = memory
         self._threads = threads
@@ -134,9 +137,9 @@ class Table:
         return {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        settings = {name: state.get(f"_{name}") for name in ("lookup", "memory", "threads")}
+        settings = {name: state[f"_{name}"] for name in ("lookup", "memory", "threads")}
         Table.__init__(self, state["store"], **settings)
-        self._counts = state.get("_counts")
+        self._counts = state["_counts"]
 
     def get_index(self, key: Key, default: int | None = None) -> int:
         """Find a key's row.
@@ -173,152 +176,6 @@ class Table:
         """
         return self._row(key) >= 0
 
-    def _searcher(self) -> Searcher:
-        self._raw.check_unchanged()
-        return Searcher(self.store, self._resources)
-
-    def _row(self, key: object) -> int:
-        row = row_of_key(self._raw, key)
-        return int(key) if row < 0 and isinstance(key, INTEGER) and 0 <= key < len(self) else row
-
-    def _find(self, key: Any) -> tuple[Singles, list[int]]:
-        """A key's vector, and the rows that it comes from."""
-        if (row := self._row(key)) >= 0:
-            return self._raw.vector_at(row), [row]
-        if isinstance(key, str) and self._stand_ins is not None:
-            return self._stand_ins.find(key)
-        raise self._unknown(key)
-
-    def _vectors_of(self, keys: list[Any]) -> Singles:
-        if len(keys) > 64 and all(isinstance(key, str) for key in keys):
-            rows = self._raw.find(keys)
-        else:
-            rows = np.fromiter(map(self._row, keys), np.int64, len(keys))
-        vectors = self._raw.vectors.take(np.maximum(rows, 0))
-        for place in np.flatnonzero(rows < 0):
-            vectors[place] = self._find(keys[place])[0]
-        return vectors
-
-    def _unknown(self, key: object) -> Exception:
-        if isinstance(key, str):
-            return self._raw.unknown([key])
-        if isinstance(key, INTEGER):
-            kinds = "key or row" if self._raw.report.integer_keys else "row"
-            return UnknownWordError(f"{self._raw.path} has no {kinds} {key}")
-        return InputTypeError(f"a key must be text or an integer, not {described(key)}")
-
-
-class Terms(Table):
-    """A term is a key, or a vector given in its place."""
-
-    def _term(self, term: Any) -> tuple[Singles, list[int]]:
-        """Its vector, and the rows that it comes from."""
-        if not is_vector(term):
-            return self._find(term)
-        if len(term) != self.vector_size:
-            raise InputError(
-                f"a vector has {len(term)} dimensions, but {self.store.path} has {self.vector_size}"
-            )
-        with np.errstate(over="ignore"):
-            vector = np.array(term, np.float32)
-        if not np.isfinite(vector).all():
-            raise InputError("a vector holds NaN, infinity or a value too large for float32")
-        return vector, []
-
-    def _directed(self, term: Any) -> tuple[Singles, list[int]]:
-        """As `_term`, for one that must have a cosine."""
-        vector, rows = self._term(term)
-        return self._with_cosine(vector, term), rows
-
-    def _with_cosine(self, vector: Singles, term: Any) -> Singles:
-        if not np.count_nonzero(vector):
-            raise no_score("the query" if is_vector(term) else repr(term), "cosine")
-        return vector
-
-    def _scaled(self, term: Any) -> tuple[Doubles, list[int]]:
-        """As in gensim, a key counts at unit length and a vector as it is."""
-        if is_vector(term):
-            return self._term(term)[0].astype(np.float64), []
-        vector, rows = self._directed(term)
-        return at_unit_length(vector), rows
-
-    def _held(self, terms: list[Any]) -> list[bool]:
-        """Which of them can be used. The others are named in a warning."""
-        held = [is_vector(term) or term in self for term in terms]
-        if unknown := [term for term, found in zip(terms, held, strict=True) if not found]:
-            warn_caller(f"skipped words that are not in {self.store.path}: {unknown!r:.200}")
-        return held
-
-    def _known(self, terms: Any, name: str) -> list[Any]:
-        # As in gensim, an array of integers here is keys and not one vector.
-        are_keys = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind != "f"
-        given = terms.tolist() if are_keys else listed(terms, name)
-        if not any(is_vector(term) or term in self for term in given):
-            raise InputError(f"none of {name}, {given!r:.200}, is in {self.store.path}")
-        return list(itertools.compress(given, self._held(given)))
-
-
-def lengths(vectors: Floats) -> Doubles:
-    return np.sqrt(moments_of(vectors, COSINE)[:, 1])
-
-
-def at_unit_length(vectors: Floats) -> Doubles:
-    """One vector, or each of a table's. Zero has no direction, and gives NaN."""
-    sizes = lengths(np.atleast_2d(vectors))
-    sizes[sizes == 0] = np.nan
-    return np.asarray(vectors / sizes.reshape(*vectors.shape[:-1], 1))
-
-
-def summed(vectors: Iterable[Floats], weights: Iterable[float], dim: int) -> Doubles:
-    """The weighted sum of any number of vectors, a few at a time."""
-    total = np.zeros(dim)
-    terms = zip(vectors, weights, strict=False)
-    while some := list(itertools.islice(terms, _SUMMED_AT_ONCE)):
-        total += weighted_sum(np.array([vector for vector, _ in some]), [w for _, w in some])
-    return total
-
-
-def checked_weights(weights: Sequence[Any]) -> list[float]:
-    for weight in weights:
-        if not (isinstance(weight, numbers.Real) and math.isfinite(weight)):
-            raise InputError(f"a weight must be a finite number, not {weight!r:.60}")
-    return list(map(float, weights))
-
-
-def is_vector(term: object) -> bool:
-    return isinstance(term, np.ndarray) and term.ndim == 1 and term.dtype.kind in "fiu"
-
-
-def as_vector(values: Any, name: str) -> Floats:
-    try:
-        if is_vector(vector := np.asarray(values)):
-            return vector
-    except ValueError:
-        pass
-    raise InputTypeError(f"{name} must be one vector of numbers, not {values!r:.60}")
-
-
-def listed(terms: Any, name: str) -> list[Any]:
-    """A bare key or vector is a list of one."""
-    if terms is None:
-        return []
-    return [terms] if isinstance(terms, (str, *INTEGER)) or is_vector(terms) else many(terms, name)
-
-
-def many(items: Any, name: str) -> list[Any]:
-    """A bare word is a list of one, and an array of integers is a list of keys."""
-    if isinstance(items, str):
-        return [items]
-    if (
-        isinstance(items, bytes)
-        or not isinstance(items, Iterable)
-        or getattr(items, "ndim", 1) == 0
-    ):
-        raise InputTypeError(f"{name} must be a list, not {items!r:.60}")
-    return list(items)
-
-
-class Vectors(Terms):
     @property
     def vectors(self) -> Matrix:
         """The table, read on demand. Indexing reads only its rows; arithmetic reads them all."""
@@ -355,11 +212,9 @@ class Vectors(Terms):
             A float32 copy.
         """
         vector = self._find(key)[0]
-        if norm is False:
+        if norm is False or norm is None or not flag(norm, "norm"):  # `checked` would slow loops
             return vector
-        if not isinstance(norm, int | float | str | np.bool_ | None):
-            raise InputTypeError(f"norm must be True or False, not {described(norm)}")
-        return at_unit_length(self._with_cosine(vector, key)).astype(np.float32) if norm else vector
+        return at_unit_length(self._with_cosine(vector, key)).astype(np.float32)
 
     word_vec = get_vector
 
@@ -421,6 +276,7 @@ class Vectors(Terms):
             mean = at_unit_length(mean) if post_normalize else mean / np.abs(shares).sum()
         return mean.astype(np.float32)
 
+    @checked
     def fill_norms(self, force: bool = False) -> None:
         """Do nothing, since a store already holds its rows' lengths.
 
@@ -449,3 +305,146 @@ class Vectors(Terms):
         """
         if replace:
             raise read_only("init_sims(replace=True)", UNIT)
+
+    def _searcher(self) -> Searcher:
+        self._raw.check_unchanged()
+        return Searcher(self.store, self._resources)
+
+    def _row(self, key: object) -> int:
+        row = row_of_key(self._raw, key)
+        return int(key) if row < 0 and isinstance(key, INTEGER) and 0 <= key < len(self) else row
+
+    def _find(self, key: Any) -> tuple[Singles, list[int]]:
+        """Find a key's vector, and the rows that it comes from."""
+        if (row := self._row(key)) >= 0:
+            return self._raw.vector_at(row), [row]
+        if isinstance(key, str) and self._stand_ins is not None:
+            return self._stand_ins.find(key)
+        raise self._unknown(key)
+
+    def _vectors_of(self, keys: list[Any]) -> Singles:
+        if len(keys) > 64 and all(isinstance(key, str) for key in keys):
+            rows = self._raw.find(keys)
+        else:
+            rows = np.fromiter(map(self._row, keys), np.int64, len(keys))
+        vectors = self._raw.vectors.take(np.maximum(rows, 0))
+        for place in np.flatnonzero(rows < 0):
+            vectors[place] = self._find(keys[place])[0]
+        return vectors
+
+    def _unknown(self, key: object) -> Exception:
+        if isinstance(key, str):
+            return self._raw.unknown([key])
+        if isinstance(key, INTEGER):
+            kinds = "key or row" if self._raw.report.integer_keys else "row"
+            return UnknownWordError(f"{self._raw.path} has no {kinds} {key}")
+        return InputTypeError(f"a key must be text or an integer, not {described(key)}")
+
+    def _term(self, term: Any) -> tuple[Singles, list[int]]:
+        """Find a term's vector, and the rows that it comes from."""
+        if not is_vector(term):
+            return self._find(term)
+        if len(term) != self.vector_size:
+            raise InputError(
+                f"a vector has {len(term)} dimensions, but {self.store.path} has {self.vector_size}"
+            )
+        with np.errstate(over="ignore"):
+            vector = np.array(term, np.float32)
+        if not np.isfinite(vector).all():
+            raise InputError("a vector holds NaN, infinity or a value too large for float32")
+        return vector, []
+
+    def _directed(self, term: Any) -> tuple[Singles, list[int]]:
+        """Find a term as `_term` does, but refuse one that has no cosine."""
+        vector, rows = self._term(term)
+        return self._with_cosine(vector, term), rows
+
+    def _with_cosine(self, vector: Singles, term: Any) -> Singles:
+        if not np.count_nonzero(vector):
+            raise no_score("the query" if is_vector(term) else repr(term), "cosine")
+        return vector
+
+    def _scaled(self, term: Any) -> tuple[Doubles, list[int]]:
+        """Find a term as gensim sums it: a key at unit length, and a vector as it is."""
+        if is_vector(term):
+            return self._term(term)[0].astype(np.float64), []
+        vector, rows = self._directed(term)
+        return at_unit_length(vector), rows
+
+    def _held(self, terms: list[Any]) -> list[bool]:
+        """Tell which terms can be used. The others are named in a warning."""
+        held = [is_vector(term) or term in self for term in terms]
+        for term, found in zip(terms, held, strict=True):
+            if not found and not isinstance(term, (str, *INTEGER)):
+                raise self._unknown(term)  # it is no word, so it is not skipped as one
+        if unknown := [term for term, found in zip(terms, held, strict=True) if not found]:
+            warn_caller(f"skipped words that are not in {self.store.path}: {unknown!r:.200}")
+        return held
+
+    def _known(self, terms: Any, name: str) -> list[Any]:
+        # As in gensim, an array of integers here is keys and not one vector.
+        are_keys = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind != "f"
+        given = terms.tolist() if are_keys else listed(terms, name)
+        if not any(is_vector(term) or term in self for term in given):
+            raise InputError(f"none of {name}, {given!r:.200}, is in {self.store.path}")
+        return list(itertools.compress(given, self._held(given)))
+
+
+def lengths(vectors: Floats) -> Doubles:
+    return np.sqrt(moments_of(vectors, COSINE)[:, 1])
+
+
+def at_unit_length(vectors: Floats) -> Doubles:
+    """Scale one vector, or each of a table's, to length 1. Zero gives NaN."""
+    sizes = lengths(np.atleast_2d(vectors))
+    sizes[sizes == 0] = np.nan
+    return np.asarray(vectors / sizes.reshape(*vectors.shape[:-1], 1))
+
+
+def summed(vectors: Iterable[Floats], weights: Iterable[float], dim: int) -> Doubles:
+    """Sum any number of weighted vectors, a few at a time."""
+    total = np.zeros(dim)
+    terms = zip(vectors, weights, strict=False)
+    while some := list(itertools.islice(terms, _SUMMED_AT_ONCE)):
+        total += weighted_sum(np.array([vector for vector, _ in some]), [w for _, w in some])
+    return total
+
+
+def checked_weights(weights: Sequence[Any]) -> list[float]:
+    for weight in weights:
+        if not (isinstance(weight, numbers.Real) and math.isfinite(weight)):
+            raise InputError(f"a weight must be a finite number, not {weight!r:.60}")
+    return list(map(float, weights))
+
+
+def is_vector(term: object) -> bool:
+    return isinstance(term, np.ndarray) and term.ndim == 1 and term.dtype.kind in "fiu"
+
+
+def as_vector(values: Any, name: str) -> Floats:
+    try:
+        if is_vector(vector := np.asarray(values)):
+            return vector
+    except ValueError:
+        pass
+    raise InputTypeError(f"{name} must be one vector of numbers, not {values!r:.60}")
+
+
+def listed(terms: Any, name: str) -> list[Any]:
+    """Make a list of terms. A bare key or vector is a list of one."""
+    if terms is None:
+        return []
+    return [terms] if isinstance(terms, (str, *INTEGER)) or is_vector(terms) else many(terms, name)
+
+
+def many(items: Any, name: str) -> list[Any]:
+    """Make a list of keys. A bare word is a list of one, and an array of integers holds keys."""
+    if isinstance(items, str):
+        return [items]
+    if (
+        isinstance(items, bytes)
+        or not isinstance(items, Iterable)
+        or getattr(items, "ndim", 1) == 0
+    ):
+        raise InputTypeError(f"{name} must be a list, not {items!r:.60}")
+    return list(items)

@@ -26,12 +26,12 @@ _NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,99}")
 
 
 def typed(raw: StoreFile, words: list[str]) -> list[Any]:
-    """The keys that these words of the store were."""
+    """Turn words of the store back into the keys that they were."""
     return list(map(_integer_or_text, words)) if raw.report.integer_keys else words
 
 
 def row_of_key(raw: StoreFile, key: object) -> int:
-    """-1 if it is no key, as a mere row number is not."""
+    """Find a key's row, or -1. A mere row number is no key."""
     if isinstance(key, str):
         return raw.row_of(key)
     return raw.row_of(str(int(key))) if raw.report.integer_keys and isinstance(key, INTEGER) else -1

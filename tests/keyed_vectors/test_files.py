@@ -73,9 +73,7 @@ def test_pickles(path):
     assert again.get_vecattr("cat", "count") == 3
     views = pickle.loads(pickle.dumps([model.index_to_key, model.key_to_index, model.vectors]))
     assert (views[0][2], views[1]["dog"], views[2][2].tolist()) == ("dog", 2, [3, 4])
-    released = object.__new__(fastsim.KeyedVectors)
-    released.__setstate__({"store": model.store, "_memory": None, "_threads": 1})
-    assert again.most_similar("cat") == released.most_similar("cat") == model.most_similar("cat")
+    assert again.most_similar("cat") == model.most_similar("cat")
 
 
 @pytest.mark.parametrize(
