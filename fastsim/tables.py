@@ -3,15 +3,22 @@
 import csv
 import html
 import io
+import itertools
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
+from typing import TextIO
 
 from wcwidth import wcswidth
 
-from fastsim_store.support.display import printable, spreadsheet_text
+from fastsim_store.support.display import printable
 
 Records = Iterable[Sequence[object]]
+
+# A spreadsheet may pass over white space before a formula. A sign by itself is only text.
+_FORMULA = re.compile(r"\s*[=+@-].", re.DOTALL)
+_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def text_table(columns: Sequence[str], records: Records) -> str:
@@ -28,11 +35,37 @@ def text_table(columns: Sequence[str], records: Records) -> str:
 
 def csv_table(columns: Sequence[str], records: Records) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [spreadsheet_text(value) if isinstance(value, str) else _plain(value) for value in record]
-        for record in [columns, *records]
-    )
+    lines = ([csv_cell(_plain(value)) for value in record] for record in [columns, *records])
+    write_csv(text, lines)
     return text.getvalue().removesuffix("\n")
+
+
+def csv_cell(value: object) -> object:
+    """Make a value safe as a cell of CSV or TSV. Every writer of either goes by this rule.
+
+    Control characters are spelt out, and text that a spreadsheet would run gets its mark for text.
+    """
+    if value is None or isinstance(value, int | float):
+        return value
+    text = str(value)
+    runs = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return ("'" if runs else "") + printable(text)
+
+
+def write_csv(file: TextIO, lines: Iterable[Iterable[object]], delimiter: str = ",") -> None:
+    """Write lines of cells that come from `csv_cell`, quoting those that need it."""
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(lines)
+
+
+def csv_fields(texts: list[str], delimiter: str) -> list[str]:
+    """Spell a column of texts as `csv_cell` and `write_csv` would, but each distinct text once."""
+
+    def field(text: str) -> str:
+        cell = str(csv_cell(text))
+        return '"' + cell.replace('"', '""') + '"' if delimiter in cell or '"' in cell else cell
+
+    changed = {text: field(text) for text in itertools.filterfalse(str.isalnum, set(texts))}
+    return list(map(changed.get, texts, texts)) if changed else texts
 
 
 def json_table(columns: Sequence[str], records: Records) -> str:

@@ -1,7 +1,6 @@
 """Writing a table as CSV, TSV or XLSX, new or with columns added, and with text kept as text."""
 
 import codecs
-import csv
 import datetime
 import itertools
 import math
@@ -16,8 +15,9 @@ import orjson
 import pandas as pd
 
 from fastsim.experiments.sheet import Sheet
+from fastsim.tables import csv_cell, csv_fields, write_csv
 from fastsim_store.errors import InputError
-from fastsim_store.support.display import printable, spreadsheet_text
+from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path, is_same_file
 from fastsim_store.support.threads import slices
 from fastsim_store.text.lines import whole_lines
@@ -36,7 +36,7 @@ _ROWS_AT_ONCE = 2**14
 
 @contextmanager
 def table_target(target: PathLike, overwrite: bool, *inputs: object) -> Iterator[tuple[Path, str]]:
-    """A temporary file and its kind. Enter it before the work, so that a refusal comes early."""
+    """Yield a temporary file and its kind. Enter it before the work, so a refusal comes early."""
     path = as_path(target, "the output")
     files = [i for i in inputs if isinstance(i, str | os.PathLike)]
     kind = path.suffix.lower()
@@ -51,12 +51,12 @@ def table_target(target: PathLike, overwrite: bool, *inputs: object) -> Iterator
 
 
 def write_frames(path: Path, kind: str, frames: dict[str, pd.DataFrame]) -> None:
-    """A workbook gets a sheet for each. Text gets the first."""
+    """Write tables by name. A workbook gets a sheet for each, and a text file the first."""
     write_records(path, kind, {name: records(frame) for name, frame in frames.items()}, True)
 
 
 def records(frame: pd.DataFrame) -> Iterator[Sequence[Any]]:
-    """The header and rows, as plain values, with None for a gap."""
+    """Yield the header and rows, as plain values, with None for a gap."""
     columns = (frame.iloc[:, place] for place in range(frame.shape[1]))
     values = [column.astype(object).where(column.notna(), None).tolist() for column in columns]
     return itertools.chain([list(frame.columns)], zip(*values, strict=True))
@@ -65,18 +65,13 @@ def records(frame: pd.DataFrame) -> Iterator[Sequence[Any]]:
 def write_records(
     path: Path, kind: str, sheets: dict[str, Iterable[Sequence[Any]]], guard: bool
 ) -> None:
-    """With `guard`, text that a spreadsheet would run from a CSV file gets its mark for text."""
+    """Write sheets of records. Without `guard`, cells of CSV or TSV are written as they are."""
     if kind == ".xlsx":
         return _write_workbook(path, sheets)
+    first = next(iter(sheets.values()))
+    lines = (map(csv_cell, record) if guard else record for record in first)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file, delimiter=_DELIMITERS[kind], lineterminator="\n")
-        for record in next(iter(sheets.values())):
-            writer.writerow(map(guarded, record) if guard else record)
-
-
-def guarded(value: Any) -> Any:
-    runs = isinstance(value, str) and value[:1] in "=+-@" and spreadsheet_text(value)[:1] == "'"
-    return "'" + value if runs else value
+        write_csv(file, lines, _DELIMITERS[kind])
 
 
 def _write_workbook(path: Path, sheets: dict[str, Iterable[Sequence[Any]]]) -> None:
@@ -110,7 +105,7 @@ def _for_workbook(value: Any) -> Any:
 
 
 def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> None:
-    """In the input's own format, all that was there is copied as it stands."""
+    """Write a sheet with added columns. In its own format, all that was there is copied."""
     if sheet.path is None or sheet.cells is None:
         frame = pd.concat([sheet.frame.reset_index(drop=True), added], axis=1)
         frame.index = sheet.frame.index
@@ -126,7 +121,7 @@ def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> 
         own = ([*row, *[None] * width][:width] for row in typed[sheet.header :])
         more = records(added)
         if kind != ".xlsx" and not cells.values:  # a text file's own cells stay unmarked
-            more = (tuple(map(guarded, record)) for record in more)
+            more = (tuple(map(csv_cell, record)) for record in more)
         body = ([*old, *new] for old, new in zip(own, more, strict=True))
         every = itertools.chain(typed[: sheet.header], body)
         write_records(path, kind, {cells.sheet or "Sheet1": every}, bool(cells.values))
@@ -165,24 +160,15 @@ def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd
 
 
 def _added_lines(added: pd.DataFrame, mark: str, point: str) -> Iterator[str]:
-    """A column at a time, which is several times quicker than the csv module."""
-    yield mark.join(_fields(list(added.columns), mark))
+    """Spell the added cells a column at a time: several times quicker than the csv module."""
+    yield mark.join(csv_fields(list(added.columns), mark))
     for part in slices(len(added), _ROWS_AT_ONCE):
         columns = []
         for _, column in added.iloc[part].items():
             if column.dtype == object:
-                columns.append(_fields(column.tolist(), mark))
+                columns.append(csv_fields(column.tolist(), mark))
             else:
                 numbers = column.to_numpy(object, na_value=None).tolist()
                 listed = orjson.dumps(numbers).decode()[1:-1].replace("null", "")
                 columns.append(listed.replace(",", " ").replace(".", point).split(" "))
         yield from map(mark.join, zip(*columns, strict=True))
-
-
-def _fields(texts: list[str], mark: str) -> list[str]:
-    def field(text: str) -> str:
-        text = spreadsheet_text(text)
-        return '"' + text.replace('"', '""') + '"' if mark in text or '"' in text else text
-
-    changed = {text: field(text) for text in itertools.filterfalse(str.isalnum, set(texts))}
-    return list(map(changed.get, texts, texts)) if changed else texts

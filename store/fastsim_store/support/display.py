@@ -4,7 +4,6 @@ import re
 
 # Controls, line separators, direction overrides and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def printable(text: str) -> str:
@@ -13,15 +12,9 @@ def printable(text: str) -> str:
 
 
 def quoted(word: bytes | str) -> str:
-    """A word or field as a message shows it."""
+    """Quote a word or field for a message, cut short and safe to show."""
     text = word[:200].decode(errors="surrogateescape") if isinstance(word, bytes) else word
     return f"'{printable(text[:40])}{'...' if len(text) > 40 else ''}'"
-
-
-def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from running a CSV cell as a formula, by its own mark for text."""
-    runs = text.startswith(("=", "+", "-", "@")) and len(text) > 1 and not _NUMBER.fullmatch(text)
-    return ("'" if runs else "") + printable(text)
 
 
 def _escape(character: str) -> str:
