@@ -1,6 +1,7 @@
-"""A wrong argument to anything public is either harmless, or a FastsimError that names it.
+"""A wrong argument to anything public is a FastsimError that names it.
 
-Each argument gets a seeded few of the wrong values. FASTSIM_SWEEP=all tries every one.
+Every argument must refuse each value that REFUSED lists for its kind. It also gets a seeded few of
+the values in ODD, which it may use or refuse. FASTSIM_SWEEP=all tries every one of those.
 """
 
 import functools
@@ -24,8 +25,10 @@ TRIED = None if os.environ.get("FASTSIM_SWEEP") == "all" else 2
 WORDS = [f"w{row}" for row in range(40)]
 VECTORS = np.random.default_rng(0).standard_normal((40, 6))
 HUGE = 10**30
-WRONG = [
-    *(None, True, -1, 0, 1.5, HUGE, float("nan"), 1j, object(), "", "nonsense", "a\0b", b"w1"),
+NAN = float("nan")
+CLOSED = "a closed store"
+ODD = [
+    *(None, True, -1, 0, 1.5, HUGE, NAN, 1j, object(), "", "nonsense", "ab\0c", b"w1"),
     *([], [None], [[]], [1.5, "w1"], [["w1"], ["w1", 2]], {"w1": None}, {1, 2}),
     *(
         np.array(3),
@@ -34,8 +37,43 @@ WRONG = [
         np.array(["w1", "w2"]),
         pd.DataFrame({"x": [1, 2]}),
     ),
-    "a closed store",
+    CLOSED,
 ]
+CUBE = np.ones((2, 2, 2))
+REFUSED = {
+    "flag": ["no", "False", "", b"no", -1, 2, 0.5, NAN, [], [False], object()],
+    "flag or words": ["no", b"no", -1, 0.5, NAN, [1.5], object()],
+    "count": ["3", True, -1, 1.5, NAN, float("inf"), 1j, [3], object()],
+    "integer": ["3", True, 1.5, NAN, 1j, [3], object()],
+    "number": ["0.5", True, NAN, 1j, [0.5, 0.6], object()],
+    "memory": ["nonsense", "", True, -1, 0, NAN, [10**8], object()],
+    "choice": ["nonsense", True, 1, 1.5, b"w1", [1.5], object()],
+    "text": [True, 1, 1.5, b"w1", ["w1"], object()],
+    "path": ["ab\0c", True, 1, 1.5, b"w1", ["w1"], object()],
+    "store": ["nonsense", "", "ab\0c", True, 1, 1.5, b"w1", object(), CLOSED],
+    "key": [1.5, NAN, 1j, b"w1", object()],
+    "collection": [1.5, NAN, 1j, object(), [object()], CUBE],
+    "anything": [],
+}
+# An argument's kind: by "function.parameter" or parameter, and otherwise by its annotation.
+KIND_OF_NAME = {
+    r"(__contains__|has_index_for|log_\w+)\.\w+|load\.mmap|get_index\.default": "anything",
+    r"Diagnostics\.(frequencies|texts|downstream|encoding)": "anything",
+    r"evaluate\.(ridge|diagnostics)": "flag or words",
+    "memory": "memory",
+    r"(most_similar|similar_by)\w*\.topn": "integer",
+    "metric|rule|unknown|method|how|alternative|measures?|statistic|correction|format|encoding"
+    "|unicode_errors|split|by|kind|part|lookup|protocol|invalid|sections": "choice",
+}
+KIND_OF_ANNOTATION = {
+    "bool": "flag",
+    "int": "count",
+    "float": "number",
+    "str": "text",
+    "str | os.PathLike[str]": "path",
+    "fastsim_store.store.Store | str | os.PathLike[str]": "store",
+    "str | int | numpy.integer[typing.Any]": "key",
+}
 # What messages call an argument, besides its name.
 CALLED = {
     "store|a|b|source|reference|target|stores": "store|closed|target|source|not exist",
@@ -74,7 +112,7 @@ def good(make_store, tmp_path_factory):
     closed.close()
     x, y, z = VECTORS.T[:3]
     return {
-        "a closed store": closed,
+        CLOSED: closed,
         **{"Store": store, "Graph": graph, "Report": report, "Task": task},
         **{
             "KeyedVectors": fastsim.KeyedVectors(store.path).vectors_for_all(WORDS),
@@ -107,6 +145,7 @@ def good(make_store, tmp_path_factory):
             "name": "own",
         },
         "convert.key": None,
+        "score.rank": True,  # or `among` is not used
         **{"convert.source": VECTORS, "convert.words": WORDS, "export.target": "new.txt"},
         **{"corpus": ["a b c", "b c d", "a d e"], "lsa.dim": 2, "predictability.target": other},
         **{"Graph.path": graph.path, "open_graph.path": graph.path, "frequency_law.k": 5},
@@ -192,9 +231,21 @@ def outcome(function, arguments):
     return None
 
 
+def must_refuse(name, parameter):
+    """List the values that are wrong for this parameter whatever the other arguments are."""
+    for names, kind in KIND_OF_NAME.items():
+        if re.search(rf"\.({names})$", f"{name}.{parameter.name}"):
+            return REFUSED[kind]
+    annotation = parameter.annotation
+    shown = annotation.__name__ if type(annotation) is type else str(annotation)
+    kind = KIND_OF_ANNOTATION.get(shown.removesuffix(" | None"), "collection")
+    needed = parameter.default is parameter.empty or parameter.default is True
+    return REFUSED[kind] + [None] * (needed and not shown.endswith("None"))
+
+
 def fault(error, parameter, value):
     if error is None:
-        return None
+        return "accepted"
     if not isinstance(error, fastsim.FastsimError):
         return f"raw {type(error).__name__}: {error}"
     others = [words for names, words in CALLED.items() if re.fullmatch(names, parameter)]
@@ -234,19 +285,31 @@ def test_wrong_arguments(name, good):
         usual()
     faults = []
     for parameter in parameters:
-        for value in random.Random(f"{name} {parameter}").sample(WRONG, TRIED or len(WRONG)):
+        wrong = must_refuse(name, inspect.signature(function).parameters[parameter])
+        odd = random.Random(f"{name} {parameter}").sample(ODD, TRIED or len(ODD))
+        for place, value in enumerate(wrong + odd):
             if parameter == "draws" and value is HUGE:  # not wrong, only endless
                 continue
-            given = good[value] if isinstance(value, str) and value == "a closed store" else value
+            given = good[CLOSED] if value is CLOSED else value
             error = outcome(function, arguments | {parameter: given})
-            if (found := fault(error, parameter, value)) and str(error) != usual():
+            if error is None and place >= len(wrong):
+                continue
+            found = fault(error, parameter, value)
+            if found and (error is None or str(error) != usual()):
                 faults.append(
                     f"{name}({parameter}={' '.join(repr(value).split()):.40}) {found!r:.150}"
                 )
     assert not faults, "\n".join(faults)
 
 
-def test_text_still_serves_as_a_flag_but_not_silently(good, tmp_path):
+def test_text_is_no_flag(good, tmp_path):
+    (tmp_path / "v.txt").write_text("mine")
+    with pytest.raises(fastsim.FastsimError, match="overwrite must be True or False, not 'no'"):
+        fastsim.export(good["store"], "v.txt", overwrite="no")
+    assert (tmp_path / "v.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("yes", [True, 1, np.True_, np.int8(1), np.array(True)])
+def test_a_flag_may_be_one_or_come_from_numpy(good, tmp_path, yes):
     (tmp_path / "v.txt").touch()
-    with pytest.warns(fastsim.FastsimWarning, match="overwrite .* 'no' counts as True"):
-        assert fastsim.export(good["store"], "v.txt", overwrite="no").stat().st_size
+    assert fastsim.export(good["store"], "v.txt", overwrite=yes).stat().st_size

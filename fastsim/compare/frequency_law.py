@@ -16,7 +16,7 @@ from fastsim.engine.searcher import Searcher
 from fastsim.engine.sorting import centred_ranks
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows, single_keys, word_list
-from fastsim.words.lookup import LookupLike
+from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim.words.resolver import resolve
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError
@@ -92,6 +92,7 @@ def frequency_law(
     """
     k = positive_int(k, "k")
     metric = check_metric(metric)
+    as_lookup(lookup)  # refuses a wrong one, even where there are no words to look up
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened, ScratchArray(float, temp_dir) as ranks:
         chosen = candidate_rows(opened, among, lookup)

@@ -15,7 +15,7 @@ from fastsim.engine.searcher import Searcher
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.search.results import text_column
 from fastsim.tables import html_table, text_table
-from fastsim.words.lookup import LookupLike
+from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, positive_int
@@ -97,6 +97,7 @@ def hubness(
     """
     k = positive_int(k, "k")
     metric = check_metric(metric)
+    as_lookup(lookup)  # refuses a wrong one, even where there are no words to look up
     resources = Resources.of(memory, threads, progress, temp_dir)
     with (
         using(store) as opened,

@@ -18,11 +18,13 @@ from fastsim.datasets.own import read_task
 from fastsim.datasets.registry import DATASETS, Dataset, hint
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, MissingFileError
+from fastsim_store.support.arguments import checked
 
 _WITH_HEADER = ("ws353", "ws353-de", "ws353-ru", "simlex999-de", "simlex999-it", "simlex999-ru")
 _SIMLEX_PARTS = {"A": "adjectives", "N": "nouns", "V": "verbs"}
 
 
+@checked
 def load(source: "str | os.PathLike[str] | pd.DataFrame | Task", data_dir: DataDir = None) -> Task:
     """Load a public task, downloading it if need be, or the user's own.
 

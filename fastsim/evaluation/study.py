@@ -40,7 +40,7 @@ from fastsim.evaluation.tasks.scoring import Scoring
 from fastsim.search.inputs import word_list
 from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError
 from fastsim_store.store import Store, using
-from fastsim_store.support.arguments import checked
+from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.resources import Memory, Resources
 
 _IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
@@ -133,6 +133,7 @@ def evaluate(
     protocol = get_protocol(protocol)
     sizes = request.token_counts({} if corpus_sizes is None else corpus_sizes, named)
     asked = _diagnostics(diagnostics)
+    ridge = _ridge_choice(ridge)
     if split not in _SPLITS:
         raise InputError(f"split must be one of {', '.join(_SPLITS)}, not {split!r}")
 
@@ -202,6 +203,15 @@ def _diagnostics(asked: Any) -> Diagnostics | None:
     return Diagnostics(names) if names else None
 
 
+def _ridge_choice(ridge: Any) -> bool | list[str] | None:
+    """Read `ridge` as a flag or as words. One word makes no map, so bare text is a wrong flag."""
+    if ridge is None:
+        return None
+    if isinstance(ridge, str | bytes) or not np.iterable(ridge):
+        return flag(ridge, "ridge, if it is no list of words,")
+    return word_list(ridge, "ridge")
+
+
 def _store_table(stores: Mapping[str, Store], sizes: Mapping[str, float]) -> pd.DataFrame:
     records = [
         (name, s.path.name, len(s), s.dim, sizes.get(name, math.nan), s.raw.identity)
@@ -226,7 +236,7 @@ def _ridge(
         loaded.notes.append("There is no ridge map: it needs at least two stores.")
         return None
     try:
-        listed = concrete_words(data_dir) if isinstance(words, bool | None) else word_list(words)
+        listed = concrete_words(data_dir) if isinstance(words, bool | None) else words
         table, gaps = ridge_map(stores, sorted(set(listed)), protocol, resources)
     except BudgetError:
         raise

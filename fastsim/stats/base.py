@@ -63,7 +63,7 @@ def normal_quantile(confidence: float) -> float:
 
 
 def number(value: Any, name: str, low: float, high: float) -> float:
-    if not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputTypeError(f"{name} must be a number, not {type(value).__name__}")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be between {low:g} and {high:g}, not {value}")
