@@ -34,7 +34,7 @@ from fastsim.engine.reductions import (
 )
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.scan import QueryBatch, Scan
-from fastsim.engine.small_search import Workspace
+from fastsim.engine.small_search import KeptState
 from fastsim.engine.twins import top_k_of_twins
 from fastsim.engine.vector_batch import Score, UnboundedBatch, VectorBatch
 from fastsim.engine.window import Window
@@ -58,44 +58,40 @@ class Searcher:
         self._raw = store.raw
         self.counts = Counter[str]()  # as `Scan.counts`, over all its searches
 
-    def top_k(self, queries: QuerySource, k: int, metric: str, candidates: Candidates) -> Found:
-        """Lists are as long as `k` or the candidates, and padded with -1 and NaN."""
+    def top_k(
+        self, queries: QuerySource, k: int, metric: str, candidates: Candidates, twins: bool = False
+    ) -> Found:
+        """Find each query's best rows: `k` or all the candidates, padded with -1 and NaN.
+
+        With `twins`, as many lines again follow, which the same scan finds without the candidates'
+        penalties. Euclidean distance cannot have twins.
+        """
         number = metric_number(metric)
         count = len(queries)
         k = min(k, len(candidates.rows))
         left_out_size = left_out_bytes(queries.leave_out)
-        small = small_search.suits(self._raw, count, k, left_out_size, self.resources)
+        small = not twins and small_search.suits(self._raw, count, k, left_out_size, self.resources)
         if small and (found := self._small_top_k(queries, k, number, candidates)):
             return found
         query_bytes = self._query_bytes(queries) + top_k_bytes(k)
         candidates = self._without_surplus(candidates, k + left_out_size // 8)
-        rows, scores = nothing_found(count, k)
-        with self._scan("Searching", count, candidates, query_bytes) as scan:
-            for part in slices(count, scan.plan.batch):
+        lists = 2 if twins else 1
+        rows, scores = nothing_found(lists * count, k)
+        with self._scan("Searching", lists * count, candidates, query_bytes) as scan:
+            for part in slices(count, max(1, scan.plan.batch // lists)):
                 vectors = queries.vectors(part)
                 left_out = left_out_matrix(queries.leave_out, part)
                 for group in tight_groups(vectors) if k else []:
                     some = vectors if len(group) == len(vectors) else vectors[group]
-                    batch_for = functools.partial(self._batch_of, some, number)
-                    found = top_k_of_batch(scan, batch_for, left_out[group], k)
-                    rows[part][group], scores[part][group] = found
+                    if twins:
+                        each = top_k_of_twins(scan, some, number, left_out[group], k)
+                    else:
+                        batch_for = functools.partial(self._batch_of, some, number)
+                        each = [top_k_of_batch(scan, batch_for, left_out[group], k)]
+                    for place, found in enumerate(each):
+                        lines = place * count + part.start + group
+                        rows[lines], scores[lines] = found
         return rows, scores
-
-    def top_k_twice(
-        self, queries: QuerySource, k: int, metric: str, candidates: Candidates
-    ) -> tuple[Found, Found]:
-        """With the candidates' penalties and without, in one scan. Not for Euclidean distance."""
-        number = metric_number(metric)
-        count = len(queries)
-        k = min(k, len(candidates.rows))
-        both = nothing_found(count, k), nothing_found(count, k)
-        query_bytes = self._query_bytes(queries) + top_k_bytes(k)
-        with self._scan("Searching", 2 * count, candidates, query_bytes) as scan:
-            for part in slices(count, max(1, scan.plan.batch // 2)) if k else []:
-                asked = queries.vectors(part), number, left_out_matrix(queries.leave_out, part), k
-                for (rows, scores), found in zip(both, top_k_of_twins(scan, *asked), strict=True):
-                    rows[part], scores[part] = found
-        return both
 
     def neighbour_lists(
         self, queries: RowSet, k: int, metric: str, among: RowSet, span: range | None = None
@@ -224,7 +220,7 @@ class Searcher:
         if not (can_fuse(raw, candidates) and has_integer_kernel(panels=False)):
             return None
         asked = queries.vectors(everything), left_out_matrix(queries.leave_out, everything), k
-        with Workspace.taken(raw) as kept:
+        with KeptState.taken(raw) as kept:
             allowed = self.resources, kept.threads, self.counts
             return kept.small.top_k(raw, *asked, metric, candidates, *allowed)
 
@@ -250,7 +246,7 @@ class Searcher:
         needs["held"] = self._raw.cache_bytes + surplus
         plan = make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)
         progress = self.resources.progress_bar(label, count, "queries")
-        with Workspace.taken(self._raw) as kept, progress as advance:
+        with KeptState.taken(self._raw) as kept, progress as advance:
             kept.small.workers.clear()  # the plan has spent the whole budget
             yield (scan := Scan(self._raw, candidates, plan, kept.threads, advance))
         self.counts += scan.counts()

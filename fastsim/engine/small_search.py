@@ -136,8 +136,11 @@ class SmallSearch:
         return self._best
 
 
-class Workspace:
-    """A search takes it from the store and puts it back, so no two searches share one."""
+class KeptState:
+    """The threads and buffers that stay with an open store between searches.
+
+    A search takes it from the store and puts it back, so no two searches share one.
+    """
 
     def __init__(self) -> None:
         self.threads = Threads()
@@ -146,9 +149,9 @@ class Workspace:
 
     @classmethod
     @contextmanager
-    def taken(cls, raw: StoreFile) -> Iterator["Workspace"]:
+    def taken(cls, raw: StoreFile) -> Iterator["KeptState"]:
         """After an error nothing is kept, and no thread is left."""
-        kept: Workspace | None = raw.kept.pop(cls, None)
+        kept: KeptState | None = raw.kept.pop(cls, None)
         kept = kept if kept and kept._process == os.getpid() else cls()
         try:
             yield kept

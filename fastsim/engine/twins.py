@@ -41,7 +41,7 @@ class _TwinsAlone(VectorBatch):
 
 def top_k_of_twins(
     scan: Scan, vectors: Floats, metric: int, leave_out: Integers, k: int
-) -> tuple[Found, Found]:
+) -> list[Found]:
     """The metric must have no shift of its own, which rules out the Euclidean."""
     raw = scan.raw
     batch = _WithTwins(scan.raw, vectors, metric)
@@ -52,7 +52,7 @@ def top_k_of_twins(
     own = batch.slots[: batch.width]
     twins = batch.slots[batch.width :]
     del batch  # a second search would make another
-    return (
+    return [
         best.finish(scan, own, lambda some: VectorBatch(raw, vectors[some], metric)),
         best.finish(scan, twins, lambda some: _TwinsAlone(raw, vectors[some], metric)),
-    )
+    ]

@@ -69,10 +69,10 @@ def csls(
     new = np.flatnonzero(radii == 0)
     same_candidates = asked is own and not len(among.excluded)
     if same_candidates and k <= _LONGEST_SHARED and 4 * len(new) > len(own):
-        found, plain = searcher.top_k_twice(own, max(k, CSLS_NEIGHBOURS), metric, penalised)
-        rows = np.ascontiguousarray(found[0][:, :k])
-        scores = np.ascontiguousarray(found[1][:, :k])
-        radii = _means(plain[1][:, :CSLS_NEIGHBOURS])
+        rows, scores = searcher.top_k(own, max(k, CSLS_NEIGHBOURS), metric, penalised, twins=True)
+        radii = _means(scores[len(own) :, :CSLS_NEIGHBOURS])
+        rows = rows[: len(own), :k].copy()
+        scores = scores[: len(own), :k].copy()
     else:
         if len(new):
             radii[new] = mean_nearness(searcher, _only(own, new), metric, among.rows)
