@@ -32,7 +32,10 @@ class Rule(NamedTuple):
 
 
 class AnalogyBatch:
-    """`trios` holds the places of (a, a*, b) among `words`, for each question."""
+    """Questions that are screened together.
+
+    `trios` holds each one's (a, a*, b) as places in `words`.
+    """
 
     bounded = True
     fuses = False

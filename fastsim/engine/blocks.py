@@ -46,7 +46,10 @@ def _bytes(rows: int, width: int) -> NDArray[np.uint8]:
 
 
 class CodeBuffers:
-    """Each buffer has the name that codecs know it by. It keeps no reference to the store."""
+    """Room for a block of codes.
+
+    Each buffer has the name that codecs know it by. It keeps no reference to the store.
+    """
 
     def __init__(self, raw: StoreFile, rows: int) -> None:
         assert raw.screen is not None
@@ -71,7 +74,7 @@ class CodeBuffers:
             join_planes(self.planes, len(rows), self.codes, self.quantisation)
 
     def fused(self, span: Rows, candidates: Candidates, metric: int) -> FusedRead:
-        """What a kernel needs to fill them, and the repeats, by itself."""
+        """Describe the reads by which a kernel fills the buffers, and the repeats, by itself."""
         arrays = self._addresses
         if metric == COSINE and not self._zero_vectors:
             arrays = arrays[:-1]  # the norms would only say that no row is zero
@@ -102,7 +105,7 @@ class Loaded(NamedTuple):
 
 
 def margin(dim: int) -> float:
-    """Exceeds the relative error of every float64 sum and formula, sixteen times over."""
+    """A bound on the relative error of every float64 sum and formula, sixteen times over."""
     return (dim + 64) * 2.0**-48
 
 
@@ -141,7 +144,10 @@ def few_piece(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Piece:
 
 
 class BlockReader:
-    """Each block overwrites the last. A buffer is allocated when first needed."""
+    """Reads blocks of rows for one thread.
+
+    Each block overwrites the last. A buffer is allocated when first needed.
+    """
 
     def __init__(self, raw: StoreFile, candidates: Candidates, plan: Plan) -> None:
         self._raw = raw
@@ -176,12 +182,12 @@ class BlockReader:
         return Loaded(stats, NO_CODES, out, self._products)
 
     def bare(self, rows: Rows, metric: int) -> Loaded:
-        """With only its rows and exclusions filled in."""
+        """Make a block with only its rows and exclusions filled in."""
         room = np.empty((len(rows), 3), np.float32), np.empty((len(rows), 2))
         return Loaded(self._stats(rows, metric, *room))
 
     def vectors(self, rows: Rows) -> Singles:
-        """Leaves the current block as it is."""
+        """Read some ascending rows' vectors, leaving the current block as it is."""
         return gather_ascending(self._raw.vectors, rows, self._vectors)
 
     def _stats(self, rows: Rows, metric: int, quantisation: Singles, norms: Doubles) -> VectorStats:

@@ -18,7 +18,10 @@ _FEW = 64  # rows that Python reads faster than a kernel loads
 
 
 def request_if_uncached(array: RowArray, rows: Rows) -> None:
-    """A disk serves many requests at once far quicker than one after another. Linux only."""
+    """Ask the system to fetch these rows ahead, if they are not in its cache.
+
+    A disk serves many requests at once far quicker than one after another. Linux only.
+    """
     if sys.platform != "linux" or not hasattr(os, "RWF_NOWAIT") or len(rows) <= _FEW:
         return
     with contextlib.suppress(OSError):  # a file system that cannot say

@@ -29,7 +29,10 @@ def kernel_name() -> str:
 
 
 def has_integer_kernel(*, panels: bool = True) -> bool:
-    """A search without `panels` need not wait for those to be compiled and checked."""
+    """Whether this machine has an integer kernel that multiplies rightly.
+
+    A search without `panels` need not wait for those to be compiled and checked.
+    """
     if CHOSEN is PORTABLE or os.environ.get("FASTSIM_KERNEL") == FLOAT_PATH:
         return False
     return _passes(_panels_multiply_rightly if panels else _rows_multiply_rightly)

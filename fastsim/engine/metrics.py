@@ -46,7 +46,7 @@ def moments_of(vectors: Floats, metric: int) -> Doubles:
 
 
 def defined(vectors: Floats, metric: str) -> NDArray[np.bool_]:
-    """False for a zero vector under cosine, and a constant one under correlation."""
+    """Which vectors have scores: no zero one under cosine, nor constant one under correlation."""
     return moments_of(_plain(vectors), metric_number(metric))[:, 1] > 0
 
 
@@ -71,7 +71,7 @@ def score_matrix(a: Floats, b: Floats, metric: str) -> Doubles:
 
 
 def write_scores(a: Floats, b: Floats, metric: str, out: Doubles, left: int) -> None:
-    """`score_matrix`, into the columns from `left` on of the contiguous matrix `out`."""
+    """Write `score_matrix` into the columns from `left` on of the contiguous matrix `out`."""
     number = metric_number(metric)
     a = _plain(a)
     b = _plain(b)
@@ -89,6 +89,6 @@ def write_scores(a: Floats, b: Floats, metric: str, out: Doubles, left: int) -> 
 
 
 def _plain(vectors: Floats) -> Floats:
-    """In a form that the kernels are already compiled for."""
+    """Give the vectors in a form that the kernels are already compiled for."""
     kind = np.float64 if vectors.dtype == np.float64 else np.float32
     return np.require(vectors, kind, ["C", "W", "A", "E"])

@@ -72,7 +72,7 @@ def surplus_copies(raw: StoreFile, candidates: Candidates, enough: int) -> NDArr
 
 
 def _common_vectors(raw: StoreFile, rows: RowSet, most: int) -> list[tuple[float, Floats]]:
-    """Each with its norm. The sample is a few runs of rows, which are quick to read."""
+    """Find the vectors that recur in a few runs of rows, each with its norm."""
     starts = range(0, len(rows), max(_SAMPLE_RUN, len(rows) // _SAMPLE_RUNS))
     runs = [rows.read(start, start + _SAMPLE_RUN) for start in starts]
     norms = np.concatenate(

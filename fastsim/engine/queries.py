@@ -18,7 +18,7 @@ LeaveOut = Sequence[Sequence[int]] | Rows | None
 
 @dataclass(frozen=True)
 class QuerySource:
-    """Only a batch of its vectors is ever held. One that has no score finds nothing."""
+    """A search's queries, read a batch at a time. One that has no score finds nothing."""
 
     labels: Sequence[Any]  # one for each query
     # Those at a slice or an array of places: finite, float32 or float64, and contiguous.
@@ -27,7 +27,7 @@ class QuerySource:
 
     @classmethod
     def of_rows(cls, store: Store, rows: Rows, leave_out: LeaveOut = None) -> Self:
-        """Rows of any store, not only of the one that is searched."""
+        """Take as queries some rows of any store, not only of the one that is searched."""
         return cls(range(len(rows)), lambda some: gather(store.raw.vectors, rows[some]), leave_out)
 
     @classmethod

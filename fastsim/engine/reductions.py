@@ -34,12 +34,15 @@ def nothing_found(queries: int, k: int) -> Found:
 
 
 def top_k_bytes(k: int) -> int:
-    """Per query: the heaps of sort keys, rows and estimates, and the thresholds."""
+    """The bytes that a query takes: heaps of sort keys, rows and estimates, and thresholds."""
     return 16 * line_length(k) + 10 * k + 56
 
 
 def caution_for(dim: int) -> float:
-    """Rounding errors that point every way add up to about 1 / sqrt(2 * dim) of the bound."""
+    """The share of its error bound to take off an estimate.
+
+    Rounding errors that point every way add up to about 1 / sqrt(2 * dim) of the bound.
+    """
     return min(1.0, 3.5 / math.sqrt(dim))
 
 
@@ -142,7 +145,7 @@ class TopK:
 def top_k_of_batch(
     scan: Scan, batch_for: Callable[[Any], QueryBatch], leave_out: Integers, k: int
 ) -> Found:
-    """`batch_for` is given an index into the batch."""
+    """Find each query's best `k` rows in one scan. `batch_for` is given an index into the batch."""
     batch = batch_for(slice(None))
     best = TopK(k, batch.metric, leave_out, scan.raw.dim)
     best.close(np.flatnonzero(~batch.answerable))
@@ -201,7 +204,7 @@ class Radius:
         self._keys.append(keys[inside])
 
     def finish(self) -> tuple[Integers, Integers, Doubles]:
-        """Slots, rows and keys: by slot, and then best first."""
+        """Give the slots, rows and keys that were found: by slot, and then best first."""
         pairs = np.concatenate(self._pairs)
         keys = np.concatenate(self._keys)
         self._pairs = []

@@ -25,7 +25,7 @@ _WINDOW_BITS = 15
 
 
 def distinct(rows: Rows) -> Rows:
-    """As np.unique, which hashes first and is several times slower."""
+    """Sort rows and drop repeats. np.unique hashes first, and is several times slower."""
     ordered = np.sort(rows, axis=None)
     firsts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=firsts[1:])
@@ -123,7 +123,7 @@ class Candidates:
         return replace(self, excluded=distinct(rows[rows >= 0]))
 
     def penalties_of(self, rows: Rows) -> NDArray[np.float64]:
-        """Empty if there are no penalties."""
+        """Read these rows' penalties. The result is empty if there are none."""
         return np.empty(0) if self.penalties is None else take_at(self.penalties, rows)
 
 

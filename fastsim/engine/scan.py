@@ -33,10 +33,12 @@ _LEAST_SHARED_PAIRS = 2**18
 
 
 class Scheduler:
-    """Blocks of codes start small and grow while the screen thins them out.
+    """Chooses the size and the path of one thread's next block.
 
-    Where it does not, the float path takes over. The codes are tried again each time that the
-    rows seen have grown eightfold, since by then the thresholds have risen or the data has changed.
+    Blocks of codes start small and grow while the screen thins them out.
+
+    Where it does not, the float path takes over. The codes are tried again each time that the rows
+    seen have grown eightfold, since by then the thresholds have risen or the data has changed.
     """
 
     def __init__(
@@ -98,7 +100,7 @@ class Scorer(Protocol):
     penalised: int  # how many of them, from the first, take the candidates' penalties
 
     def sort_keys(self, vectors: Singles, places: Integers, queries: Integers) -> Doubles:
-        """Exactly, that of vectors[places[i]] for queries[i], counted from the first slot."""
+        """The exact sort key of vectors[places[i]] for queries[i], counted from the first slot."""
 
 
 class QueryBatch(Scorer, Protocol):

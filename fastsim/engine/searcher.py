@@ -129,7 +129,10 @@ class Searcher:
         leave_out: LeaveOut = None,
         on_unanswerable: Callable[[int], None] = lambda question: None,
     ) -> Found:
-        """`trios` holds places among `words`, whose vectors are float32."""
+        """Find the best `k` answers to each question.
+
+        `trios` holds places among `words`, whose vectors are float32.
+        """
         k = min(k, len(candidates.rows))
         count = len(trios)
         dim = self._raw.dim
@@ -200,14 +203,14 @@ class Searcher:
         return places, rows, scores
 
     def top_k_by(self, score: Score, k: int, candidates: Candidates, leave_out: list[int]) -> Found:
-        """For one query under any score. Every row is read in full."""
+        """Find the best `k` rows for one query under any score. Every row is read in full."""
         k = min(k, len(candidates.rows))
         left_out = left_out_matrix([leave_out], slice(0, 1))
         with self._scan("Searching", 1, candidates, top_k_bytes(k)) as scan:
             return top_k_of_batch(scan, lambda some: UnboundedBatch(score), left_out, k)
 
     def all_scores(self, score: Score, size: int) -> Singles:
-        """Of the first `size` rows, repeats of a word among them."""
+        """Score one query with each of the first `size` rows, repeats of a word among them."""
         with self._scan("Scoring", 1, Candidates(RowSet.first(size), repeats=True), 0) as scan:
             scan.run(UnboundedBatch(score), kept := AllScores(size))
         return kept.scores

@@ -62,7 +62,7 @@ class _Worker:
 
 
 class SmallSearch:
-    """One search at a time. It keeps no reference to the store."""
+    """Runs searches for a few queries, one at a time. It keeps no reference to the store."""
 
     def __init__(self) -> None:
         self.workers: list[_Worker] = []
@@ -80,7 +80,10 @@ class SmallSearch:
         threads: Threads,
         counts: Counter[str],
     ) -> Found | None:
-        """None if the codes do not thin the rows out, or an estimated threshold rose too far."""
+        """Find each query's best `k` rows.
+
+        Gives None if the codes do not thin the rows out, or an estimated threshold rose too far.
+        """
         extent = candidates.rows.extent
         stored = raw.vectors
         assert extent is not None
@@ -150,7 +153,10 @@ class KeptState:
     @classmethod
     @contextmanager
     def taken(cls, raw: StoreFile) -> Iterator["KeptState"]:
-        """After an error nothing is kept, and no thread is left."""
+        """Lend the store's own, or a new one.
+
+        After an error nothing is kept, and no thread is left.
+        """
         kept: KeptState | None = raw.kept.pop(cls, None)
         kept = kept if kept and kept._process == os.getpid() else cls()
         try:

@@ -133,7 +133,7 @@ class SpillingSort:
             self._values, merged._values = merged._values, self._values
 
     def _load(self, piece: _Piece) -> tuple[Array, Array]:
-        """In the order of the keys."""
+        """Read a piece's keys and values, in the order of the keys."""
         keys = _read(self._keys, piece)
         values = _read(self._values, piece)
         if piece.tie is not None:

@@ -30,7 +30,7 @@ class _Task:
         self.error: BaseException | None = None
 
     def run(self) -> None:
-        """Unless another thread has begun it."""
+        """Run the job, unless another thread has begun it."""
         if self._taken.acquire(blocking=False):
             try:
                 if not self._stop.is_set():
@@ -109,7 +109,7 @@ def _serve(tasks: "queue.SimpleQueue[_Task | None]") -> None:
 
 
 def _before_fork() -> None:
-    """Python warns of forking while other threads exist."""
+    """End the idle threads, as Python warns of forking while other threads exist."""
     for threads in list(_everyone):
         threads.close_if_idle()
 
@@ -122,7 +122,10 @@ def _blas() -> Any:
 
 
 class _SerialBlas:
-    """The limit is global, so it is set by the first thread to enter and lifted by the last."""
+    """Holds BLAS to one thread.
+
+    The limit is global, so it is set by the first thread to enter and lifted by the last.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

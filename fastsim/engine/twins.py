@@ -42,7 +42,10 @@ class _TwinsAlone(VectorBatch):
 def top_k_of_twins(
     scan: Scan, vectors: Floats, metric: int, leave_out: Integers, k: int
 ) -> list[Found]:
-    """The metric must have no shift of its own, which rules out the Euclidean."""
+    """Find each query's best `k` rows with the penalties, and then without.
+
+    The metric must have no shift of its own, which rules out the Euclidean.
+    """
     raw = scan.raw
     batch = _WithTwins(scan.raw, vectors, metric)
     best = TopK(k, metric, np.tile(leave_out, (2, 1)), raw.dim)

@@ -55,7 +55,7 @@ Score = Callable[[Singles], Doubles]  # higher is better, and NaN is no score
 
 
 def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
-    """For `encode_few` to fill."""
+    """Make room for a few queries, for `encode_few` to fill."""
     assert raw.screen is not None
     signed = np.zeros((count, 2, codes.code_width(raw.dim) // 2 + tiles.OVERREAD), np.int8)
     own = np.empty((count, 2)), signed, np.empty(count), np.empty((len(Terms._fields), count))
@@ -74,7 +74,7 @@ class OwnRows(NamedTuple):
 
 
 class QueryForms:
-    """Each form is made once, when first needed."""
+    """A batch's queries as codes, and centred. Each form is made once, when first needed."""
 
     def __init__(
         self, raw: StoreFile, vectors: Floats, metric: int, own: OwnRows | None = None
@@ -93,7 +93,7 @@ class QueryForms:
         return self._coded
 
     def centred(self) -> tuple[VectorStats, Singles, Doubles]:
-        """With the centre: the queries' own mean direction, which keeps the products small."""
+        """The queries less their mean direction, which keeps products small, and that centre."""
         with self._lock:
             self._centred = self._centred or self._centre()
         return self._centred

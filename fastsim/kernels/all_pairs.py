@@ -50,7 +50,7 @@ def _tile(add_term: Callable[[Emitter, Value, Value, Value], Value]) -> Callable
         )
 
         def partial_sums(first: int, step: int) -> list[Value]:
-            """Every `step`th of the 16 from `first`, folded; a register holds consecutive ones."""
+            """Fold every `step`th of the 16 from `first`; a register holds consecutive ones."""
             if step < PARTIAL_SUMS:
                 halves = partial_sums(first, 2 * step), partial_sums(first + step, 2 * step)
                 return list(map(build.fadd, *halves))
@@ -86,7 +86,10 @@ def _products(emit: Emitter, total: Value, x: Value, y: Value) -> Value:
 
 @_tile
 def _exact_products(emit: Emitter, total: Value, x: Value, y: Value) -> Value:
-    """The product of two float32 values needs no rounding, so fusing it changes no bit."""
+    """Add products in one fused step.
+
+    The product of two float32 values needs no rounding, so fusing it changes no bit.
+    """
     return emit.call(f"llvm.fmuladd.v{_LANES}f64", _REGISTER, x, y, total)
 
 
@@ -131,7 +134,7 @@ def fill_scores(
     out: Doubles,
     left: int,
 ) -> None:
-    """`out[i, left + j]` is the score of `a[i]` with `b[j]`.
+    """Set `out[i, left + j]` to the score of `a[i]` with `b[j]`.
 
     `single` says that float32 values are multiplied as they are. `sums` is STAGED wide, with room
     for `a` in whole tiles. `wide` starts as zeros, with WIDTH more rows; `squares` has STAGED more.

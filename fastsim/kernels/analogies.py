@@ -158,7 +158,10 @@ def _fill_any(
 def _fill_plain(
     emit: Emitter, products: Value, rows: Value, word: Value, highs: Value, negated: Value
 ) -> None:
-    """`estimate` for a cosine. `word` is its step, reach, residual, lift and slack."""
+    """Bound a word's cosines as `estimate` does.
+
+    `word` is its step, reach, residual, lift and slack.
+    """
     build = emit.ir
     floats = ir.VectorType(F32, STRIP)
     step, residual, length, half_square = (
@@ -216,7 +219,10 @@ _ratio_tops = _pair_tops(MULTIPLY)
 def fill_ranges(
     given: Singles, rows: VectorStats, first: int, words: Doubles, rule: int, work: Ranges
 ) -> None:
-    """From the whole block's products, if BLAS has `given` them; else from `work.products`."""
+    """Bound each word's and each pair's keys for a strip of rows.
+
+    It uses the whole block's products, if BLAS has `given` them; else `work.products`.
+    """
     count = words.shape[1]
     used = min(STRIP, len(rows.rows) - first)
     products, column = (given, first) if len(given) else (work.products, 0)
@@ -257,7 +263,7 @@ def need_of(asked: Questions, question: int, threshold: float) -> float:
 
 
 def _finder(rule: int) -> Callable[..., int]:
-    """Gives the first question from `start` whose need some rows may reach, and their `bits`."""
+    """Make a search for the next question whose need some rows may reach, and for their `bits`."""
 
     def find(
         emit: Emitter,
@@ -280,7 +286,10 @@ def _finder(rule: int) -> Callable[..., int]:
             return emit.splat(build.load(emit.at(needs, build.mul(question, I64(2)), part)), width)
 
         def reaching(question: Value, pair: Value, b: Value) -> Value:
-            """It never fails because `pair` or `b` rose, so it holds for their tops too."""
+            """Mark the rows that may meet the need.
+
+            It never fails because `pair` or `b` rose, so it holds for their tops too.
+            """
             width = b.type.count
             zero = b.type(None)
             one = b.type([1.0] * width)
@@ -370,7 +379,7 @@ def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tup
 def screen_questions(
     block: Block, words: Words, thresholds: Thresholds, hits: Hits, position: int
 ) -> int:
-    """As `screen_panels`, but here the rows are packed into panels and the words are not."""
+    """Add a block's hits as `screen_panels` does, but with the rows in panels and not the words."""
     rows = block.stats
     given = block.products
     asked, terms, codes, segment, panels, work = words

@@ -62,7 +62,7 @@ def terms_from(
 
 @inlined
 def row_terms(stats: VectorStats, first: int, place: int, metric: int) -> Terms:
-    """Of row `first + place`, with no penalty. A loop over `place` can be vectorised."""
+    """The terms of row `first + place`, with no penalty. A loop over `place` can be vectorised."""
     # A row's view is indexed on past its end, into the rows that follow.
     coded = stats.quantisation[first]
     norms = stats.norms[first]
@@ -80,7 +80,7 @@ def has_score(norm: float, spread: float, metric: int) -> bool:
 def fill_terms(
     stats: VectorStats, first: int, count: int, out: Doubles, wanted: NDArray[np.uint16]
 ) -> None:
-    """A line of `out` for each field of Terms, and all ones in `wanted` for each candidate."""
+    """Fill a line of `out` for each field of Terms, and `wanted` with ones for each candidate."""
     norms = stats.norms[first]
     excluded = stats.excluded[first:]
     metric = stats.metric

@@ -28,7 +28,10 @@ _WIDE = ir.VectorType(F64, _PARTIAL_SUMS)
 def _sum_terms(
     emit: Emitter, arrays: list[Value], count: Value, term: Callable[..., Value]
 ) -> Value:
-    """Term i goes to partial sum i mod 16; the sums are then folded in halves."""
+    """Add up terms in a fixed order.
+
+    Term i goes to partial sum i mod 16; the sums are then folded in halves.
+    """
     build = emit.ir
 
     def widened(values: Value) -> Value:
@@ -94,7 +97,7 @@ def sum_squared_gaps(emit: Emitter, a: Value, b: Value, count: Value) -> Value:
 
 @inlined
 def cosine(product: float, square: float, other_square: float) -> float:
-    """NaN if either vector is zero."""
+    """The cosine from a product and two squared lengths, or NaN if either vector is zero."""
     value = product / math.sqrt(square * other_square)
     return 1.0 if value > 1 else -1.0 if value < -1 else value
 

@@ -96,7 +96,7 @@ _ROUNDS = 16
 
 
 def _lane_totals(emit: Emitter, sums: list[Value]) -> Value:
-    """Lane i is the total of sums[i]. Reducing them together takes three steps a row."""
+    """Total each of the sums into a lane of its own. Together they take three steps a row."""
     picks = [_LANES(list(range(first, 2 * _LANES.count, 2))) for first in (0, 1)]
     while len(sums) > 1:
         sums = [
@@ -107,7 +107,7 @@ def _lane_totals(emit: Emitter, sums: list[Value]) -> Value:
 
 
 def _multiplier(form: int) -> Callable[..., None]:
-    """As many rows as a register has lanes."""
+    """Make the product of one query with as many rows as a register has lanes."""
 
     def multiply(
         emit: Emitter, rows: Value, half: Value, first: Value, second: Value, out: Value
@@ -155,7 +155,10 @@ _ROWS = _LANES.count
 def multiply_rows(
     rows: NDArray[np.uint8], count: int, form: int, signed: NDArray[np.int8], out: NDArray[np.int32]
 ) -> None:
-    """out[row] = rows[row] . signed, in whole sixteens. LOW builds on what HIGH left there."""
+    """Multiply rows of codes by one query.
+
+    out[row] = rows[row] . signed, in whole sixteens. LOW builds on what HIGH left there.
+    """
     half = rows.shape[1] // 2 if form == BYTES else rows.shape[1]
     for row in range(0, count, _ROWS):
         if form == HIGH:
@@ -195,7 +198,7 @@ def _mix(values: Doubles, start: int, columns: int, mixer: Singles, spare: Doubl
 
 @bare_kernel
 def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
-    """`rows` gives only the metric and the errors of arithmetic."""
+    """Code the queries into `few`. `rows` gives only the metric and the errors of arithmetic."""
     dim = vectors.shape[1]
     size = len(few.mixer)
     values = few.work[0]
@@ -274,7 +277,7 @@ def _mark_rows(
 
 @bare_kernel
 def _mark(piece: Piece, count: int, few: FewQueries, query: int, form: int, low: float) -> int:
-    """Returns how many rows may reach `low`."""
+    """Mark the rows that may reach `low`, and return how many they are."""
     marked = 0
     marks = piece.marks[query]
     if piece.stats.metric == COSINE:  # apart, so that the compiler drops what it does not need
@@ -342,7 +345,10 @@ def _keep_marked(
 def screen_few(
     read: FusedRead, piece: Piece, few: FewQueries, thresholds: Thresholds, hits: Hits, _: int
 ) -> int:
-    """As `read_and_screen_panels`. Threads may share `read.span`, and take pieces from it."""
+    """Read and screen pieces of the store, returning as `read_and_screen_panels` does.
+
+    Threads may share `read.span`, and take pieces from it.
+    """
     size = piece.marks.shape[1]
     planes = read.planes
     rescoring = 8 + _RESCORING_BYTES // piece.codes.shape[1]
@@ -381,7 +387,7 @@ class Vectors(NamedTuple):
 
 
 class Best(NamedTuple):
-    """Shared by all threads."""
+    """A small search's queries and their best rows so far, shared by all threads."""
 
     metric: int
     few: FewQueries
@@ -451,7 +457,7 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
 
 @bare_kernel
 def copy_best(heaps: Heaps, metric: int, rows: Integers, scores: Doubles) -> None:
-    """From sorted heaps."""
+    """Copy sorted heaps out as rows and scores."""
     for slot in range(len(rows)):
         for place in range(heaps.k):
             row = heaps.rows[slot, place]

@@ -22,7 +22,7 @@ REGISTER = ir.VectorType(I8, 4 * CHOSEN.lanes)
 
 
 class Planes(NamedTuple):
-    """All empty for codes of version 1."""
+    """The buffers of both planes. All are empty for codes of version 1."""
 
     high: NDArray[np.uint8]
     low: NDArray[np.uint8]

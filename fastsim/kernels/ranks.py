@@ -50,7 +50,10 @@ def _heapsort(entries: Integers) -> None:
 
 @inlined
 def _rank_run(run: Integers, scores: Doubles, bits: int, lowest: int, ranks: Int32s) -> None:
-    """For entries that share their leading bits. `lowest` is the rank of the first, if untied."""
+    """Rank a run of entries that share their leading bits.
+
+    `lowest` is the rank of the first, if untied.
+    """
     mask = (1 << bits) - 1
     ordered = True
     for at in range(len(run)):
@@ -69,14 +72,14 @@ def _rank_run(run: Integers, scores: Doubles, bits: int, lowest: int, ranks: Int
 
 @bare_kernel
 def fill_entries(scores: Doubles, bits: int, entries: Integers) -> None:
-    """`bits` is enough for a place, and at most 31."""
+    """Pack each score's leading bits above its place, which takes `bits` bits: 31 at most."""
     for place in range(len(scores)):
         entries[place] = _in_order(scores[place]) >> bits << bits | place
 
 
 @bare_kernel
 def fill_ranks(entries: Integers, scores: Doubles, bits: int, ranks: Int32s) -> None:
-    """From sorted entries: twice the distance of each average rank from the middle rank."""
+    """Give sorted entries their ranks: twice the distance of each average from the middle rank."""
     mask = (1 << bits) - 1
     start = 0
     size = len(entries)

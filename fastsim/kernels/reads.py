@@ -29,7 +29,7 @@ def handle_of(descriptor: int) -> int:
 
 
 def _read_file(emit: Emitter, handle: Value, target: Value, size: Value, offset: Value) -> Value:
-    """As fastsim_store/support/windows.py reads: overlapped, and waiting on an event of its own."""
+    """Read on Windows as support/windows.py does: overlapped, waiting on an event of its own."""
     build = emit.ir
     words = ir.ArrayType(I64, 4)
     request, count = (cgutils.alloca_once(build, kind) for kind in (words, I32))
@@ -46,7 +46,7 @@ def _read_file(emit: Emitter, handle: Value, target: Value, size: Value, offset:
 
 @emitted(types.int64)
 def _pread(emit: Emitter, descriptor: Value, out: Value, size: Value, offset: Value) -> Value:
-    """`out` is an array or an address."""
+    """Read from an offset into `out`, which is an array or an address."""
     target = (emit.ir.inttoptr if out.type == I64 else emit.ir.bitcast)(out, I8.as_pointer())
     if sys.platform == "win32":
         return _read_file(emit, descriptor, target, size, offset)

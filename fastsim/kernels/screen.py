@@ -54,7 +54,10 @@ class Lanes(NamedTuple):
 
 
 def empty_lanes(count: int, slots: int) -> Lanes:
-    """There are twice as many slots as queries if each has a twin."""
+    """Make room for `count` queries.
+
+    There are twice as many slots as queries if each has a twin.
+    """
     factors = np.zeros((3, -(-count // PANEL), FACTORS, PANEL), np.float32)
     terms = np.empty((len(Terms._fields), count))
     return Lanes(terms, np.empty(count, np.uint16), factors, np.zeros(slots))
@@ -81,7 +84,7 @@ def working_space() -> Work:
 
 
 def _marker(used: int, passes: str) -> Callable[..., None]:
-    """Sets each row's bits where `product + terms` stands so to zero, or is NaN."""
+    """Make a test that sets a row's bits where `product + terms` stands so to zero, or is NaN."""
 
     def mark(
         emit: Emitter,
@@ -155,10 +158,11 @@ def _factor(value: float, lean: float) -> float:
 
 @inlined
 def divisible(terms: Terms, under: bool) -> Terms:
-    """A zero vector has no gain to divide by, and so would let every pair pass.
+    """Give a vector's terms a gain that can be divided by.
 
-    It is coded as if its cosines were 1/2 or more. A small gain therefore only raises its upper
-    bounds, which is safe in every test but UNDER.
+    A zero vector has no gain to divide by, and so would let every pair pass. It is coded as if its
+    cosines were 1/2 or more. A small gain therefore only raises its upper bounds, which is safe in
+    every test but UNDER.
     """
     gain = _LEAST_GAIN if terms.gain == 0 and not under else terms.gain
     return Terms(terms.step, terms.residual, terms.length, terms.half_square, gain, terms.shift)
@@ -205,7 +209,10 @@ def fill_lanes(queries: VectorStats, plain: bool, ceilings: Doubles, lanes: Lane
 
 @bare_kernel
 def fill_row_factors(terms: Doubles, count: int, capped: bool, out: Singles) -> None:
-    """None is negative, so the queries' factors can do the leaning."""
+    """Work out the rows' factors for the quick test.
+
+    None is negative, so the queries' factors can do the leaning.
+    """
     for place in range(count):
         row = divisible(terms_at(terms, place), capped)
         gained = 1 / (row.step * row.gain)
@@ -220,7 +227,10 @@ def fill_row_factors(terms: Doubles, count: int, capped: bool, out: Singles) -> 
 
 @inlined
 def symmetric_factor(row: Terms, threshold: float, stats: VectorStats, plain: bool) -> float:
-    """The row's threshold joins a term whose other factor is negative; this one may be too."""
+    """Work out the factor that holds a row's own threshold.
+
+    The row's threshold joins a term whose other factor is negative; this one may be too.
+    """
     rest = row.half_square if plain else -row.shift
     slack = (4 * _ROUNDING + 2 * stats.length_error) * (abs(threshold) + rest)
     return _factor((threshold + rest - 2 * slack) / (row.step * row.gain), 0.0)
@@ -377,7 +387,7 @@ class FusedRead(NamedTuple):
 
 @inlined
 def load_arrays(read: FusedRead, arrays: Integers, start: int, count: int) -> bool:
-    """False if the file ends early."""
+    """Read `count` rows of each array into its buffer. False if the file ends early."""
     whole = True
     for array in arrays:
         whole &= read_into(read.descriptor, array[2], count * array[1], array[0] + start * array[1])
@@ -400,7 +410,7 @@ def is_offered(read: FusedRead, row: int) -> bool:
 def read_and_screen_panels(
     read: FusedRead, buffers: Block, batch: Queries, thresholds: Thresholds, hits: Hits, at: int
 ) -> int:
-    """As `screen_panels`, or ENDED_EARLY."""
+    """Read and screen a span, a piece at a time. Returns as `screen_panels`, or ENDED_EARLY."""
     stats = buffers.stats
     sifts = len(read.members) or len(read.excluded)
     while read.span[0] < read.span[1]:

@@ -21,7 +21,10 @@ NO_ROW = 2**62  # loses every tie
 
 
 class Thresholds(NamedTuple):
-    """One slot per query, shared by all threads. Both thresholds only ever rise."""
+    """What a row must reach to be wanted.
+
+    One slot per query, shared by all threads. Both thresholds only ever rise.
+    """
 
     proven: Doubles  # a row below it is not wanted
     estimated: Doubles  # the lowest of the slot's estimates; the caller checks it after the scan
@@ -90,7 +93,10 @@ def offer(
 
 @bare_kernel
 def _replace_lowest(heap: Doubles, likely: float) -> float:
-    """Returns the new lowest. Unsigned places spare Numba's handling of negative ones."""
+    """Put `likely` in place of a heap's lowest value if it is higher, and return the new lowest.
+
+    Unsigned places spare Numba's handling of negative ones.
+    """
     one = np.uint64(1)
     last = np.uint64(len(heap) - 1)
     place = np.uint64(0)
@@ -195,7 +201,7 @@ def _replace_worst(keys: Doubles, rows: Integers, size: int, key: float, row: in
 
 @inlined
 def keep_if_better(heaps: Heaps, slot: int, key: float, row: int) -> float:
-    """Returns the worst sort key that is kept."""
+    """Put a row among a slot's best if it belongs there, and return the worst key kept."""
     keys = heaps.keys[slot]
     rows = heaps.rows[slot]
     if _worse(keys[0], rows[0], key, row):
@@ -214,7 +220,10 @@ def _take_queue(heaps: Heaps, slot: int) -> None:
 def keep_best(
     heaps: Heaps, thresholds: Thresholds, metric: int, pairs: Integers, keys: Doubles
 ) -> None:
-    """Neither NaN enters, nor what is under its threshold. The proven ones rise to match."""
+    """Add scored pairs to their queries' heaps, and raise the proven thresholds to match.
+
+    Neither NaN enters, nor what is under its threshold.
+    """
     for pair in range(len(pairs)):
         slot = pairs[pair] & SLOT_MASK
         if not screen_key(keys[pair], metric) >= threshold_of(thresholds, slot):

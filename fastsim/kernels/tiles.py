@@ -94,7 +94,7 @@ def pack_panels(
 
 
 def _tile_for(panels: int) -> Callable[..., None]:
-    """TILE_ROWS rows by some adjacent panels, which lie `gap` bytes apart."""
+    """Make a tile of TILE_ROWS rows by some adjacent panels, which lie `gap` bytes apart."""
     parts = [(panel, lane) for panel in range(panels) for lane in range(0, PANEL, CHOSEN.lanes)]
 
     def tile(
@@ -169,7 +169,10 @@ _widest_tile = _tile_for(PANELS_AT_ONCE)
 def multiply_panels(
     codes: NDArray[np.uint8], segment: int, panels: NDArray[np.int16], out: NDArray[np.float32]
 ) -> None:
-    """out[row, PANEL * panel + lane] = codes[row] . that lane. Reads and writes whole tiles."""
+    """Multiply rows of codes by packed panels.
+
+    out[row, PANEL * panel + lane] = codes[row] . that lane. Reads and writes whole tiles.
+    """
     width = codes.shape[1]
     gap = 2 * panels.shape[1]
     pitch = out.shape[1]

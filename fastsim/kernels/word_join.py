@@ -37,7 +37,7 @@ def _same(table: Table, word: int, text: Bytes, start: int, stop: int) -> bool:
 
 @inlined
 def _hash_group(table: Table, text: Bytes, offsets: Integers, first: int, count: int) -> None:
-    """Also touch what the words will need, so that their waits for memory overlap."""
+    """Hash some words, and touch what they will need, so that their waits for memory overlap."""
     slots = table.slots
     hashes = table.hashes
     touched = 0
@@ -69,7 +69,7 @@ def _slot(table: Table, hashed: int, text: Bytes, start: int, stop: int) -> int:
 
 @bare_kernel
 def enter_words(table: Table, firsts: Integers) -> None:
-    """`firsts` gets the place where each word first comes."""
+    """Put the asked words in the table. `firsts` gets the place where each first comes."""
     text = table.text
     offsets = table.offsets
     for word in range(len(firsts)):

@@ -67,5 +67,5 @@ def faults(
 
 
 def identity(checksums: Mapping[str, Checksums]) -> str:
-    """The same for any two stores with the same words and vectors."""
+    """Make a digest that is the same for any two stores with the same words and vectors."""
     return xxh3_128(b"".join(checksums[name].tobytes() for name in CONTENT)).hexdigest()

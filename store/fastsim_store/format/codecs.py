@@ -19,7 +19,10 @@ Stored = dict[str, NDArray[Any]]  # by the buffer that each is read into
 
 
 class Codec(NamedTuple):
-    """Any change to the encoding needs a new one: old codes read the new way would mislead."""
+    """How one version of the codes lies in the file.
+
+    Any change to the encoding needs a new one: old codes read the new way would mislead.
+    """
 
     version: int
     paths: dict[str, str]  # the array in the file, by its buffer

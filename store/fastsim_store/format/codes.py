@@ -47,7 +47,10 @@ def code_width(dim: int) -> int:
 
 
 def segment_width(dim: int) -> int:
-    """Wide rows are summed in near-equal segments, so that their codes can stay fine."""
+    """How many dimensions are summed together.
+
+    Wide rows are summed in near-equal segments, so that their codes can stay fine.
+    """
     segments = -(-dim // _LONGEST_SEGMENT)
     return code_width(-(-dim // segments))
 
@@ -77,7 +80,7 @@ def encode_rows(
     centre: NDArray[np.float32],
     fine: bool = False,
 ) -> Encoded:
-    """`norms` are the block's `measure_norms`.
+    """Turn rows into codes. `norms` are the block's `measure_norms`.
 
     `fine` codes, for queries where sums have 32 bits, reach FINE_LIMIT and wrap round when stored.
     """
@@ -106,7 +109,7 @@ def encode_rows(
 
 
 def residuals(errors: NDArray[np.float32], quantisation: NDArray[np.float32]) -> NDArray[Any]:
-    """At least the length of each row's true error, given that which was computed, in steps."""
+    """Bound the length of each row's true error, given that which was computed, in steps."""
     measured = np.sqrt(np.vecdot(errors, errors)) * quantisation[:, STEP]
     drift = ROUNDING_DRIFT + _ROTATION_DRIFT * quantisation[:, LENGTH]
     return np.asarray(measured * (1 + sum_error(errors.shape[1])) + drift)

@@ -21,7 +21,7 @@ class Contents(NamedTuple):
     table_checksums: list[RowArray]  # those of the words and vectors
 
     def outline(self) -> object:
-        """Equal for two files only if a reader of one may go on with the other."""
+        """A summary, equal for two files only if a reader of one may go on with the other."""
         places = {name: (a.run_rows, a.run_offsets.tolist()) for name, a in self.arrays.items()}
         return self.identity, self.report.to_json(), places
 

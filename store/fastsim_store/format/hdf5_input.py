@@ -41,7 +41,10 @@ def is_hdf5(file: OpenFile) -> bool:
 
 @contextmanager
 def catalogue(file: OpenFile) -> Iterator["Catalogue"]:
-    """HDF5 reads through our descriptor, so it takes no lock and sees the same file as we do."""
+    """Open the file's list of contents.
+
+    HDF5 reads through our descriptor, so it takes no lock and sees the same file as we do.
+    """
     try:
         with h5py.File(Cursor(file.fileno()), "r") as root:
             yield Catalogue(file, root)
@@ -53,7 +56,7 @@ def catalogue(file: OpenFile) -> Iterator["Catalogue"]:
 
 
 class Catalogue:
-    """Gives only what lies in this very file, in the form expected."""
+    """Finds attributes and arrays: only those that lie in this very file, in the form expected."""
 
     def __init__(self, file: OpenFile, root: h5py.File) -> None:
         self._file = file

@@ -30,7 +30,7 @@ _BAD_INDEX = "its word index points outside the table"
 
 
 def hashed(words: Iterable[bytes]) -> Keys:
-    """Keys with their row bits still clear."""
+    """Hash words into keys, with their row bits still clear."""
     return np.fromiter(map(xxh3_64_intdigest, words), np.uint64) & np.uint64(_HASH_MASK)
 
 

@@ -96,7 +96,10 @@ class Watch:
         return [array.read_bytes(0, len(array)) for array in self.contents.table_checksums]
 
     def _holds_the_same(self, written: bool) -> bool:
-        """A file's times also move when it is renamed, touched, or replaced by a new file."""
+        """Whether the file still has the contents that were read.
+
+        A file's times also move when it is renamed, touched, or replaced by a new file.
+        """
         if read_contents(self._file).outline() != self.contents.outline():
             return False
         return not (written and checksums.faults(self._file, self.contents.arrays, threads=1))
@@ -109,7 +112,10 @@ class Screen(NamedTuple):
 
 
 class StoreFile:
-    """HDF5 is asked once where the arrays lie; after that they are read directly."""
+    """An open store's arrays, words and index.
+
+    HDF5 is asked once where the arrays lie; after that they are read directly.
+    """
 
     def __init__(self, path: Path, spelling: Spelling | None = None) -> None:
         self.path = path
@@ -142,7 +148,7 @@ class StoreFile:
 
     @functools.cached_property
     def spelling(self) -> Spelling:
-        """As the caller gave it, or as it was recorded, or as the keys show it."""
+        """The keys' spelling: as the caller gave it, as it was recorded, or as the keys show it."""
         if self.report.spelling:
             recorded = Spelling(self.report.spelling, self.report.tokenizer)
         else:
@@ -190,7 +196,7 @@ class StoreFile:
         return (self._read_vector(row) if vector is None else vector).copy()
 
     def vector_of(self, word: str) -> NDArray[np.float32] | None:
-        """`row_of` and `vector_at` in one step. None for an unknown word."""
+        """Look a word's vector up in one step. None for an unknown word."""
         row = self._known_rows.entries.get(word)
         if row is None or perf_counter() > self._watch.trusted_until:
             row = self.row_of(word)

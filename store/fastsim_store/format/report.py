@@ -63,7 +63,10 @@ class ConversionReport:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Ignores fields that a later release adds. Raises ValueError for any other text."""
+        """Read a report.
+
+        Ignores fields that a later release adds. Raises ValueError for any other text.
+        """
         try:
             values = json.loads(text)
             known = [each for each in fields(cls) if each.name in values]

@@ -77,7 +77,7 @@ class RowArray:
         return self.file.fileno()
 
     def row(self, row: int) -> NDArray[Any]:
-        """As `read`, but quicker for one row, and maybe read-only."""
+        """Read one row, more quickly than `read` does. The result may be read-only."""
         if 0 <= row < self.shape[0]:
             size = self.row_bytes
             run_rows = self.run_rows
@@ -101,7 +101,7 @@ class RowArray:
         return out
 
     def read_bytes(self, start: int, stop: int) -> bytes:
-        """As `read`, but several times quicker for a few bytes."""
+        """Read rows as bytes, which is several times quicker than `read` for a few."""
         if 0 <= start <= stop <= self.shape[0] <= self.run_rows:
             size = (stop - start) * self.row_bytes
             data = bytes_at(self.file.fileno(), size, self._first_offset + start * self.row_bytes)

@@ -35,7 +35,10 @@ class Spelling:
 
     @classmethod
     def of(cls, pattern: object) -> Self:
-        """From a caller's pattern. A tokenizer's mark brings that tokenizer's rules."""
+        """Make a spelling from a caller's pattern.
+
+        A tokenizer's mark brings that tokenizer's rules.
+        """
         if not isinstance(pattern, str):
             kind = type(pattern).__name__
             raise InputTypeError(f'spelling must be a pattern such as "/c/en/{{}}", not {kind}')
@@ -58,7 +61,10 @@ class Spelling:
         return [start + word + end for word in words] if start or end else list(words)
 
     def words(self, keys: Iterable[str]) -> list[str | None]:
-        """The reverse of `keys`. None for a key that spells no word, such as a word's ending."""
+        """Turn keys back into words.
+
+        None for a key that spells no word, such as a word's ending.
+        """
         return list(keys) if self.plain else list(map(self._word, keys))
 
     def _word(self, key: str) -> str | None:

@@ -67,7 +67,7 @@ def add_rows(
 def ngram_hashes(
     words: list[bytes], minn: int, maxn: int
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.uint32]]]:
-    """For each length in turn: the word that each n-gram of `<word>` is in, and its FNV-1a hash."""
+    """Yield, a length at a time, which word each n-gram of `<word>` is in, and its FNV-1a hash."""
     data = np.frombuffer(b"<" + b"><".join(words) + b">", np.int8)
     signed = data.astype(np.uint32)  # fastText hashes bytes as signed chars
     starts = np.flatnonzero(data.view(np.uint8) & 0xC0 != 0x80)  # of UTF-8 characters
@@ -102,7 +102,7 @@ class SubwordData(NamedTuple):
 
 
 def subword_layouts(settings: dict[str, Any], dim: int) -> dict[str, Layout]:
-    """Nothing for a kind that a later release adds."""
+    """The arrays that these subwords take: none for a kind that a later release adds."""
     if settings.get("kind") == NGRAMS:
         if not (0 <= settings["minn"] <= settings["maxn"] <= MAX_NGRAM and settings["buckets"] > 0):
             raise ValueError("the settings of its n-grams are out of range")
@@ -167,7 +167,10 @@ class _Ngrams(Subwords):
 
 class _Tokens(Subwords):
     def rows(self, texts: Sequence[str]) -> list[list[int]]:
-        """No rows for a text with a piece that the tokenizer or the store does not know."""
+        """Find the rows of each text's tokens.
+
+        There are none for a text with a piece that the tokenizer or the store does not know.
+        """
         split = list(map(self._splitter.tokens, texts))
         found = iter(self._index.first([token for tokens in split for token in tokens]).tolist())
         rows = ([next(found) for _ in tokens] for tokens in split)
@@ -213,7 +216,7 @@ class Splitter:
             self._lead = " " * "".join(self.tokens(" the")).startswith(("Ġ", "▁"))
 
     def tokens(self, text: str) -> list[str]:
-        """No tokens if any part of the text is unknown."""
+        """Split a text into tokens, or into none if any part of it is unknown."""
         try:
             ids = self._tokenizer.encode(self._lead + text, add_special_tokens=False).ids
         except Exception:  # a lone surrogate, or a letter that the model cannot spell

@@ -56,7 +56,10 @@ def suggestions(store: Vocabulary, word: str) -> list[str]:
 
 
 def suggestions_for(store: Vocabulary, words: Sequence[str]) -> list[list[str]]:
-    """Guesses are looked up in the index, so this is as quick on a large store as on a small."""
+    """Suggest stored words for each unknown one.
+
+    Guesses are looked up in the index, so this is as quick on a large store as on a small.
+    """
 
     def marked(word: str) -> list[str]:
         forms = _plain_forms(word) if len(word) <= _LONGEST_MARKED else []
@@ -129,7 +132,10 @@ def affixes(sample: list[str]) -> list[tuple[str, str]]:
 
 
 def _one_slip_away(word: str) -> list[str]:
-    """With a letter dropped, swapped, changed or added. Nearly any short word would match."""
+    """List a word's mistypings.
+
+    Each has a letter dropped, swapped, changed or added. Nearly any short word would match.
+    """
     if not 4 <= len(word) <= _LONGEST_MISTYPED:
         return []
     letters = set(string.ascii_lowercase + word.casefold())

@@ -11,7 +11,10 @@ from fastsim_store.format.subwords import SubwordData
 
 @dataclass
 class Traits:
-    """A source fills these in, and the writer reads them after the last block."""
+    """A table's spelling, subwords and history.
+
+    A source fills these in, and the writer reads them after the last block.
+    """
 
     spelling: Spelling | None = None
     subwords: SubwordData | None = None
@@ -20,7 +23,7 @@ class Traits:
 
     @classmethod
     def inherited(cls, raw: StoreFile, subwords: bool = False) -> Self:
-        """For a store made from this one. Its subwords fit only vectors that are unchanged."""
+        """Take a store's traits for one made from it. Its subwords fit only unchanged vectors."""
         report = raw.report
         known = raw.spelling != Spelling() or report.spelling or raw.given_spelling
         return cls(
@@ -40,7 +43,7 @@ class Traits:
             )
 
     def recorded(self) -> dict[str, Any]:
-        """As fields of the conversion report."""
+        """Give the traits as fields of the conversion report."""
         return {
             "spelling": self.spelling.pattern if self.spelling else "",
             "tokenizer": self.spelling.tokenizer if self.spelling else "",

@@ -20,7 +20,10 @@ _BAD_OFFSETS = "the offsets of its words are out of order"
 
 
 def decoded(word: bytes) -> str:
-    """Bytes that are not UTF-8 survive as lone surrogates, as they do in file names."""
+    """Turn a stored word into text.
+
+    Bytes that are not UTF-8 survive as lone surrogates, as they do in file names.
+    """
     return word.decode("utf-8", "surrogateescape")
 
 
@@ -147,7 +150,10 @@ class WordTable:
 
 
 def batch_size(count: int) -> int:
-    """Each batch reads all over the file, so a long list is given batches in proportion."""
+    """How many of `count` words to take at once.
+
+    Each batch reads all over the file, so a long list is given batches in proportion.
+    """
     return min(max(count // 6, _BATCH // 2), 2 * _BATCH)
 
 

@@ -92,7 +92,10 @@ class Output:
         return array
 
     def growing(self, name: str, first: NDArray[Any]) -> h5py.Dataset:
-        """An array in chunks of whole rows, for `append`. `first` fills a chunk, or is all."""
+        """Start an array in chunks of whole rows, for `append`.
+
+        `first` fills a chunk, or is all.
+        """
         width = first.shape[1]
         chunks = min(len(first), chunk_rows(first[0].nbytes)), width
         dataset = self._root.create_dataset(

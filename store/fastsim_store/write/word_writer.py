@@ -99,7 +99,10 @@ class WordWriter:
     def _without_repeats(
         self, pieces: Iterator[Keys], table: WordTable, flags: RowArray
     ) -> Iterator[Keys]:
-        """Equal words have neighbouring keys, lowest row first. So do a few unequal ones."""
+        """Drop the keys of repeated words, and flag their rows.
+
+        Equal words have neighbouring keys, lowest row first. So do a few unequal ones.
+        """
         before = np.empty(0, np.uint64)
         current = -1
         seen = set[str]()
@@ -126,7 +129,7 @@ class WordWriter:
 
 
 def _fill_buckets(keys: RowArray, buckets: RowArray, rows: int) -> None:
-    """Bucket b starts at the first key whose leading bits are at least b."""
+    """Write where each bucket b starts: at the first key whose leading bits are at least b."""
     shift = 64 - bucket_bits(rows)
     done = 0
     for start, stop in spans(len(keys), _STEP):

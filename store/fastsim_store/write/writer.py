@@ -42,7 +42,10 @@ _EXAMPLE_LENGTH = 60
 
 
 class ScreenWriter:
-    """Threads may call `encode_part` at once. Each has `memory` bytes, at least THREAD_BYTES."""
+    """Derives the norms, codes and checksums from the vectors that were written.
+
+    Threads may call `encode_part` at once. Each has `memory` bytes, at least THREAD_BYTES.
+    """
 
     def __init__(self, output: Output, layouts: dict[str, Layout], memory: int) -> None:
         self._vectors = vectors = output.arrays["vectors"]
@@ -59,7 +62,7 @@ class ScreenWriter:
         self.parts = list(spans(len(self.checksums), chunks))
 
     def encode_part(self, part: int) -> int:
-        """Returns how many rows it has."""
+        """Encode and write one part, and return how many rows it has."""
         chunks = range(*self.parts[part])
         done = 0
         room = len(chunks) * self._chunk_rows
@@ -87,7 +90,10 @@ def _centre(vectors: RowArray, piece_rows: int) -> NDArray[np.float32]:
 
 
 def source_memory(resources: Resources) -> int:
-    """The reader's share. What the first pass frees may stay resident, so the passes share."""
+    """The reader's share of the budget.
+
+    What the first pass frees may stay resident, so the passes share.
+    """
     require_memory(resources.memory, _LEAST_MEMORY, "a conversion")
     return resources.memory // 2
 
