@@ -43,6 +43,7 @@ _ROWS_PER_THREAD = 2**13  # fewer take less time than waking it
 _PIECE_BYTES = 2**19
 _MOST_ROWS = 1536
 _HITS = 2**14
+_RESCORED_BYTES = 2**18
 
 
 def suits(raw: StoreFile, queries: int, k: int, left_out: int, resources: Resources) -> bool:
@@ -57,7 +58,9 @@ class _Worker:
         self.buffers = CodeBuffers(raw, self.rows)
         self.hits = no_hits(_HITS, FEW)
         self.pieces = [few_piece(self.buffers, self.rows, metric, raw.dim) for metric in range(4)]
-        self.row = np.empty(raw.dim, np.float32)
+        room = min(_MOST_ROWS, _RESCORED_BYTES // (4 * raw.dim))
+        self.read_rows = np.empty(room, np.int64)
+        self.read_values = np.empty((room, raw.dim), np.float32)
         self.rescored = 0
 
 
@@ -103,19 +106,22 @@ class SmallSearch:
         def work(worker: _Worker) -> None:
             read = worker.buffers.fused(span, candidates, metric)
             hits = worker.hits
-            rows = Vectors(read.descriptor, stored.run_offsets, stored.run_rows, worker.row)
+            room = worker.read_rows, worker.read_values
+            rows = Vectors(read.descriptor, stored.run_offsets, stored.run_rows, *room)
             worker.rescored = left = 0
             while left >= 0 and worker.rescored <= limit and not (stop and stop.is_set()):
                 left = screen_few(read, worker.pieces[metric], best.few, best.thresholds, hits, 0)
+                if left == ENDED_EARLY:
+                    raise raw.file.damaged("it ends early")
                 if len(extent) > _ROWS_PER_THREAD:
                     sift_hits(best.thresholds, hits, 0, 0)
                     if left >= 0 and hits.filled[0] < _HITS // 2:
                         continue
                     request_if_uncached(stored, hits.pairs[: hits.filled[0]] >> SLOT_BITS)
-                done = rescore_best_first(vectors, best, hits, rows)
-                if left == ENDED_EARLY or done < 0:
-                    raise raw.file.damaged("it ends early")
-                worker.rescored += done
+                while hits.filled[0]:
+                    if (done := rescore_best_first(vectors, best, hits, rows)) < 0:
+                        raise raw.file.damaged("it ends early")
+                    worker.rescored += done
 
         threads.run(work, workers, stop)
         counts["codes"] += len(extent) * len(vectors)

@@ -41,6 +41,7 @@ TOPS = 8
 ROUNDING = 2.0**-21  # of a float32 sum of three, twice over
 TOO_LARGE = 1e36
 _PLAIN_ROUNDING = 2.0**-17  # that, and a dozen float32 operations on numbers under 5
+_CUT_ROUNDING = 2.0**-30  # far more than that of any float64 sum over a vector
 
 
 class Questions(NamedTuple):
@@ -362,7 +363,10 @@ def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tup
     offset = asked.offsets[question]
     size = asked.sizes[question]
     if asked.rule == ADD:
-        return (a_low + star_low + b_low + offset) / size, (a + star + b + offset) / size
+        # An end that was cut to -1 or 1 has no margin left for the rounding of `size`.
+        low = (a_low + star_low + b_low + offset) / size
+        high = (a + star + b + offset) / size
+        return low - _CUT_ROUNDING * abs(low), high + _CUT_ROUNDING * abs(high)
     if asked.rule == MULTIPLY:
         low = (1 + star_low) * (1 + b_low) / (2 - 2 * a_low + 4 * asked.epsilon)
         return low, (1 + star) * (1 + b) / (2 - 2 * a + 4 * asked.epsilon)

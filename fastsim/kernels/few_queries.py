@@ -93,6 +93,7 @@ _WORTH_MARKING_AGAIN = 64  # marked rows that a risen threshold has dropped
 _RESCORING_BYTES = 20_000  # of the low plane, which take as long as a scattered read of one vector
 
 _ROUNDS = 16
+_RESCORED = -1  # in place of a hit's pair
 
 
 def _lane_totals(emit: Emitter, sums: list[Value]) -> Value:
@@ -378,12 +379,13 @@ def screen_few(
 
 
 class Vectors(NamedTuple):
-    """Where /vectors lies, and one thread's room for a row of it."""
+    """Where /vectors lies, and the rows that one thread has read of it, for Python to check."""
 
     descriptor: int
     run_offsets: Integers
     run_rows: int
-    row: Singles
+    rows: Integers
+    values: Singles
 
 
 class Best(NamedTuple):
@@ -415,11 +417,23 @@ def _keep(best: Best, slot: int, row: int, key: float) -> None:
     unlock(thresholds.locks, slot)
 
 
+@inlined
+def _drop_rescored(hits: Hits) -> None:
+    kept = 0
+    for place in range(hits.filled[0]):
+        hits.pairs[kept] = hits.pairs[place]
+        hits.highs[kept] = hits.highs[place]
+        kept += hits.pairs[place] != _RESCORED
+    hits.filled[0] = kept
+
+
 @bare_kernel
 def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors) -> int:
-    """Empties the hits. Returns how many rows it read, or -1 if the file ended early."""
+    """Rescore hits, the most promising first, until none is left or `stored` is full.
+
+    Returns how many rows it read, or -1 if the file ended early.
+    """
     count = 0
-    vector = stored.row
     metric = best.metric
     sift_hits(best.thresholds, hits, 0, 0)
     for slot in range(len(queries)):
@@ -440,6 +454,12 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
                     continue
                 if high < best.thresholds.proven[slot]:
                     continue
+                if count == len(stored.rows):
+                    _drop_rescored(hits)
+                    return count
+                hits.pairs[place] = _RESCORED
+                stored.rows[count] = pair >> SLOT_BITS
+                vector = stored.values[count]
                 run, row = divmod(pair >> SLOT_BITS, stored.run_rows)
                 offset = stored.run_offsets[run] + row * 4 * len(vector)
                 if not read_into(stored.descriptor, vector, 4 * len(vector), offset):

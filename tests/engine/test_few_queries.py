@@ -111,3 +111,10 @@ def test_the_caller_does_the_work_of_threads_that_cannot_start(store, vectors, m
     with fastsim.open(store.path) as fresh:
         found = fastsim.neighbours(fresh, words(range(count)), threads=48)
     check(found, vectors, range(count), 10)
+
+
+def test_rescoring_goes_on_when_its_room_for_rows_is_full(make_store, monkeypatch):
+    monkeypatch.setattr(small_search, "_RESCORED_BYTES", 3 * 4 * 32)
+    vectors = table("normal", 2000, 32)
+    found = fastsim.neighbours(make_store(vectors), ["w5", "w6"], 50)
+    assert_array_equal((found.rows, found.scores), oracle.neighbours(vectors, [5, 6], 50))

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsim
-from fastsim.engine import reductions
+from fastsim.engine import reductions, searcher
 from fastsim.engine.searcher import Searcher
 from tests import oracle
 from tests.tables import table, words
@@ -88,3 +88,17 @@ def test_one_scan_for_new_words_gives_the_bits_of_two(
     one = fastsim.neighbours(store, store[asked], k + 1, **options)
     assert_array_equal(one.rows, two.rows)
     assert_array_equal(one.scores, two.scores)
+
+
+def test_csls_of_tight_clusters_searches_each_alone(make_store, monkeypatch):
+    vectors = table("clustered", 300, 12)
+    sizes = []
+    search = searcher.top_k_of_twins
+    monkeypatch.setattr(
+        searcher, "top_k_of_twins", lambda *a: sizes.append(len(a[1])) or search(*a)
+    )
+    found = fastsim.neighbours(make_store(vectors), words(range(300)), 3, correction="csls")
+    assert len(sizes) == 3 and sum(sizes) == 300
+    for query in [0, 150, 299]:
+        _, scores = oracle.top([oracle.csls_scores(vectors, query)], 3, withouts=[[query]])
+        assert_allclose(found.scores[query], scores[0], rtol=0, atol=1e-14)
