@@ -27,21 +27,23 @@ def tokens():
 
 @pytest.fixture
 def loop_race(race, models):
-    """The baseline is so slow that it does only a hundredth of the items."""
-
     def run(case, loop, items, target, cold=True):
         ours, theirs, before = models
         for model in ours, before:
             loop(model, items[:1])  # loads any kernel
-        if not cold:
-            loop(ours, items)
-        # A cold round opens the store anew, and so gains nothing from what the last one cached.
+            if not cold:
+                loop(model, items)
+
+        def timed(model):
+            # A cold round opens the store anew, and so gains nothing from the last one's cache.
+            return lambda: loop(type(model)(model.store.path) if cold else model, items)
+
         answers, _ = race(
             case,
-            lambda: loop(fastsim.KeyedVectors(ours.store.path) if cold else ours, items),
+            timed(ours),
             {"gensim": lambda: loop(theirs, items)},
             target=target,
-            before=(lambda: loop(before, items[::100]), len(items) / len(items[::100])),
+            before=timed(before),
         )
         return answers["fastsim"], answers["gensim"]
 
