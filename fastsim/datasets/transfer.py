@@ -18,7 +18,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def retrieve(url: str, digest: str, path: Path, progress: bool | None) -> None:
-    """The file appears only if its SHA-256 is `digest`; otherwise this raises ValueError."""
+    """Download a file, which appears only if its SHA-256 is `digest`. Else raise ValueError."""
 
     def download(url: str, temporary: str, _: object) -> None:
         for pause in (*PAUSES, None):

@@ -42,7 +42,7 @@ def _integer_or_text(word: str) -> int | str:
 
 
 class KeysByRow(Sequence[Any]):
-    """`index_to_key`. It compares and adds as the list that gensim has."""
+    """Each row's key, for `index_to_key`. It compares and adds as the list that gensim has."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -95,7 +95,7 @@ class KeysByRow(Sequence[Any]):
 
 
 class RowsByKey(Mapping[Any, int]):
-    """`key_to_index`."""
+    """Each key's row, for `key_to_index`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -125,7 +125,7 @@ class RowsByKey(Mapping[Any, int]):
 
 
 class Matrix(NDArrayOperatorsMixin):
-    """Indexing reads only its rows. Arithmetic and an array's methods read the whole table."""
+    """A store's vectors as an array. Indexing reads only its rows; all else reads them all."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -115,6 +115,6 @@ def paired(**named: ArrayLike) -> list[Values]:
 
 
 def unit_rows(vectors: Values) -> Values:
-    """Zero rows stay zero."""
+    """Scale each row to unit length. Zero rows stay zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1))

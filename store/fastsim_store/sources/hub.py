@@ -48,11 +48,11 @@ class HubAddress:
         self._unanswered: dict[str, str] = {}  # files that the hub could not be asked for, and why
 
     def find(self, name: str) -> Path | None:
-        """A file in the folder that the address names."""
+        """Fetch a file from the folder that the address names."""
         return self.fetch(posixpath.join(self.file, name))
 
     def sibling(self, name: str) -> Path | None:
-        """A file beside the one that the address names."""
+        """Fetch a file beside the one that the address names."""
         return self.fetch(posixpath.join(posixpath.dirname(self.file), name))
 
     def fetch(self, file: str) -> Path | None:
@@ -126,7 +126,7 @@ class HubAddress:
         )
 
     def _files(self) -> list[str]:
-        """Those that may be tables come first."""
+        """List the repository's files, with those that may be tables first."""
         from huggingface_hub import list_repo_files
 
         try:

@@ -21,7 +21,7 @@ _LISTS = (list, tuple, np.ndarray)
 
 
 def read_frame(frame: Any, request: Request) -> Source:
-    """The words are the index, unless that only numbers the rows and a column has them."""
+    """Read a DataFrame. Its words are the index, unless that only numbers the rows."""
     columns = [_column(name, values) for name, values in frame.items()]
     numbered = frame.index.dtype.kind in "iu" and (
         type(frame.index).__name__ == "RangeIndex" or any(c.holds == "text" for c in columns)
@@ -70,7 +70,7 @@ def _numbers(part: Any) -> NDArray[Any]:
 def stacked(
     lists: Iterable[Any], dim: int, first_row: int, origin: str, request: Request
 ) -> NDArray[Any]:
-    """Rows that each come as a list. One of another length is a fault."""
+    """Stack rows that each come as a list. One of another length is a fault."""
     rows = list(lists)
     for place, values in enumerate(rows):
         if not hasattr(values, "__len__") or isinstance(values, str) or _length(values) != dim:
@@ -100,7 +100,7 @@ def as_array(values: Any, origin: str) -> NDArray[Any]:
 
 
 def read_object(table: Any, request: Request) -> Source:
-    """Tell the kinds apart by their attributes, so that neither pandas nor gensim is imported."""
+    """Read any Python object, told by its attributes so that pandas and gensim are not imported."""
     table = getattr(table, "wv", table) if not hasattr(table, "iloc") else table
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return read_frame(table, request)
@@ -123,7 +123,7 @@ def read_object(table: Any, request: Request) -> Source:
 
 
 def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]:
-    """Slices work alike on arrays, memory maps, h5py datasets and sparse matrices."""
+    """Yield copies of a table's slices, be it an array, a map, an h5py dataset or sparse."""
     for start, stop in request.spans(table.shape[0], table.shape[1], itemsize=8):
         yield np.array(as_array(table[start:stop], origin), order="C")
 

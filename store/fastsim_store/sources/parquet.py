@@ -129,7 +129,7 @@ def _listed(column: Any, dim: int, first_row: int, name: str, request: Request) 
 
 
 def _numbers(column: Any) -> NDArray[Any]:
-    """A null becomes NaN, which is then refused like any other."""
+    """Copy a column into an array. A null becomes NaN, which is then refused like any other."""
     from pyarrow import types
 
     if types.is_decimal(column.type):  # Arrow's direct cast does not round correctly

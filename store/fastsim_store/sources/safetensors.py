@@ -176,7 +176,10 @@ def _table_name(names: Collection[str], request: Request, origin: str) -> str:
 
 
 class _TokenTable:
-    """Token i is row i or, in a compacted model2vec model, row mapping[i] times weights[i]."""
+    """A model's vector for each token.
+
+    Token i is row i or, in a compacted model2vec model, row mapping[i] times weights[i].
+    """
 
     def __init__(self, tensors: Tensors, name: str, request: Request) -> None:
         self._table = table = tensors.get(name)

@@ -79,7 +79,7 @@ def find_delimiter(lines: Sequence[bytes]) -> bytes | None:
 
 
 def bracket_delimiter(lines: Sequence[bytes]) -> bytes | None:
-    """The one before a vector in square brackets. Beside other numbers, [1] is a word."""
+    """Find the delimiter before a vector in brackets. Beside other numbers, [1] is a word."""
     if not (listed := _VECTOR_CELL.search(b"\n".join(lines[:4]))):
         return None
     line = next(line for line in lines if listed[0].partition(b"\n")[0] in line)

@@ -131,7 +131,7 @@ def _mismatch(origin: str, rows: int, words: int) -> InputError:
 def numbered(
     tables: Iterator[NDArray[Any]], stream: Stream, request: Request, rows: int | None
 ) -> Iterator[Block]:
-    """For a format with no words: those that are given, or else the rows' numbers."""
+    """Label a table that has no words, with those given or else with its rows' numbers."""
     if request.words is not None or (stream.path and sibling_vocabulary(stream.path)):
         words = given_words(request, rows, stream.name, stream.path)
         return labelled(tables, words, stream.name, request, rows)

@@ -124,7 +124,7 @@ def _spaced_json(rows: Sequence[bytes]) -> bytes:
 def _parse(
     rows: Sequence[bytes], dim: int, as_json: Callable[[Sequence[bytes]], bytes]
 ) -> NDArray[np.float32] | None:
-    """orjson is strict, rounds correctly, and is much faster than NumPy's or pandas' parser."""
+    """Parse rows by orjson, which is strict, rounds correctly, and outruns NumPy and pandas."""
     import orjson
 
     pack = struct.Struct(f"{dim}d").pack
