@@ -60,7 +60,7 @@ def pair_list(path, store, **options):
 
 def dictionary(path, store, **options):
     items = fastsim.evaluate_translation(store, store, path, k=1, **options).items
-    return [(word, *others) for word, others in zip(items.word, items.translations, strict=True)]
+    return list(zip(items["word"], items["translations"], strict=True))
 
 
 def task(path, store, **options):
@@ -203,7 +203,7 @@ REFUSED = {
     ("no header", "lexicon of norms"): "no column 'word'",
     ("no header, tabs", "lexicon of norms"): "no column 'word'",
     ("spaces", "lexicon of norms"): "no column",
-    ("quotes and spaces", "lexicon of norms"): "no column",
+    ("quotes and spaces", "lexicon of norms"): "cannot be split",
     ("workbook", "vectors"): "workbook",
     ("workbook with a title", "vectors"): "workbook",
 }

@@ -5,10 +5,10 @@ import re
 
 from fastsim.datasets.table import Table, read_table, warn_skipped
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.text.headers import header_key
+from fastsim_store.text.headers import WORD_NAMES, header_key
 from fastsim_store.text.numbers import is_number
 
-WORD_COLUMNS = ["word", "words", "token", "term", "type", "lemma", "spelling"]
+WORD_COLUMNS = [*WORD_NAMES, "type"]  # as in "types and tokens"
 COUNT_COLUMNS = ["count", "frequency", "freq", "counts", "freqcount", "n", "occurrences"]
 _TOTALS = ("total", "grandtotal", "sum")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})*|0")
@@ -26,7 +26,7 @@ def read_counts(path: str, encoding: str | None) -> dict[str, float]:
 
 def counts_in(table: Table) -> list[tuple[str, float]]:
     """Each row's word and count, without a closing total."""
-    words = table.find(*WORD_COLUMNS)
+    words = _word_column(table)
     counts = table.find(*COUNT_COLUMNS)
     numeric = [column for column in table.numeric_columns() if column != words]
     # Some words are numbers, but not all of them. A mistyped count is named further on.
@@ -48,6 +48,16 @@ def counts_in(table: Table) -> list[tuple[str, float]]:
         warn_skipped(table.origin, table.unit, [table.rows[-1].line], "the total of the others")
         listed.pop()
     return list(zip(listed, values.tolist(), strict=False))
+
+
+def _word_column(table: Table) -> int | None:
+    """Find the words by name. `tokens` may be the counts, and one `lemma` has several types."""
+    keys = [header_key(name) for name in table.header or ()]
+    numeric = {keys[column] for column in table.numeric_columns()} if keys else set()
+    names = [name for name in WORD_COLUMNS if name not in numeric or name == "word"]
+    if "type" in keys:
+        names = [name for name in names if name not in ("lemma", "spelling")]
+    return table.find(*names)
 
 
 def _warn_if_grouped(table: Table, column: int) -> None:

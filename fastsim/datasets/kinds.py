@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from fastsim.datasets.table import Table
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.text.headers import PAIR_NAMES, header_key
+from fastsim_store.text.headers import ASIDE_NAMES, PAIR_NAMES, header_key
 
 RATING_NAMES = [
     *("rating", "score", "similarity", "relatedness", "sim", "mean", "humanmean", "meanrating"),
@@ -48,7 +48,6 @@ _PROBE_NAMES = ["probe", "question", "stem", "prompt", "word", "target", "cue"]
 _ANSWER_NAMES = ["answer", "correct", "correctanswer", "key", "solution"]
 _CHOICE_NAME = re.compile(r"(choice|option|candidate|alternative|distractor|c)(\d+|[a-h])|[a-h]")
 SECTION_NAMES = ["section", "category", "relation", "type"]
-_ASIDE_NAMES = {"id", "no", "nr", "index", "row", "pos", "note", "notes", "comment", "comments"}
 # Parts of speech, as WordNet, the Penn Treebank and Universal Dependencies tag them.
 _TAG = re.compile(
     r"[nvajrs]|noun|verb|adj(ective)?|adv(erb)?|propn|nnp?s?|vb[dgnpz]?|jj[rs]?|rb[rs]?", re.I
@@ -60,7 +59,7 @@ NAMES = {
     *_PROBE_NAMES,
     *_ANSWER_NAMES,
     *SECTION_NAMES,
-    *_ASIDE_NAMES,
+    *ASIDE_NAMES["note"],
     *("choice", "option", "candidate", "alternative", "distractor"),
 }
 _ORDER = (
@@ -134,7 +133,8 @@ def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
     used = [
         column
         for column in range(table.width)
-        if keys[column] not in _ASIDE_NAMES and 2 * table.cells(column).count("") <= len(table)
+        if keys[column] not in ASIDE_NAMES["note"]
+        and 2 * table.cells(column).count("") <= len(table)
     ]
     words = [c for c in used if c not in numeric and keys[c] not in SECTION_NAMES]
     numbers = [column for column in used if column in numeric]
@@ -154,7 +154,11 @@ def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
             return "choices", [probe, *choices, answer]
     if allowed("analogies") and (places := _named(table, _ANALOGY_NAMES)):
         return "analogies", places
-    if allowed("pairs") and (numbers or len(words) != 4) and (places := _named(table, PAIR_NAMES)):
+    if (
+        allowed("pairs")
+        and (numbers or len(words) != 4)
+        and (places := _named_pair(table, numeric))
+    ):
         return "pairs", [*places, rating_column(table, [c for c in numbers if c not in places])]
     tags = [c for c in words if all(map(_TAG.fullmatch, filter(None, table.cells(c))))]
     if allowed("choices") and (places := _choice_columns(table, words, numbers, tags, bool(kind))):
@@ -206,6 +210,16 @@ def _named(table: Table, spellings: Sequence[tuple[str, ...]]) -> list[int]:
         places = [place for name in names if (place := table.find(name)) is not None]
         if len(places) == len(names):
             return places
+    return []
+
+
+def _named_pair(table: Table, numeric: list[int]) -> list[int]:
+    """Find the two words' columns by name. Beside words, a `response` in numbers is a rating."""
+    for first, second in PAIR_NAMES:
+        if places := _named(table, [(first, second)]):
+            alike = (places[0] in numeric) == (places[1] in numeric)
+            if alike or second not in ("response", "target", "candidate") or first == "prime":
+                return places
     return []
 
 

@@ -14,19 +14,24 @@ from numpy.typing import NDArray
 from fastsim_store.errors import FastsimError, InputError, InputTypeError, warn_caller
 from fastsim_store.support.arguments import described
 from fastsim_store.text.cells import Row
-from fastsim_store.text.headers import header_key, is_named, numbers_its_columns
+from fastsim_store.text.headers import (
+    HEADER_WITHIN,
+    Role,
+    find_header,
+    header_key,
+    is_comment,
+    numbers_its_columns,
+)
 from fastsim_store.text.lines import MAX_CELLS, too_large
 from fastsim_store.text.numbers import is_missing, is_number, parse_column
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
 
 # Yes-or-no judgements, as R, Excel and people write them.
 ANSWERS = dict.fromkeys(("true", "t", "yes", "wahr", "vrai"), "1")
+ANSWERS |= dict.fromkeys(("false", "f", "no", "falsch", "faux"), "0")
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-
-ANSWERS |= dict.fromkeys(("false", "f", "no", "falsch", "faux"), "0")
-_HEADER_WITHIN = 30  # rows
 _SAMPLE_ROWS = 500
 # A mistyped number or a spreadsheet's error, rather than a column's name.
 _SPOILT_NUMBER = re.compile(r"^\d|^[^(\[]*\d[.,]\d|^#[A-Z/0]+[!?]$|^[+-]?[Ii]nf(inity)?$")
@@ -57,13 +62,6 @@ def section_name(row: Row) -> str | None:
     return row.cells[0][2:] if row.cells[0].startswith(": ") and row.filled == 1 else None
 
 
-def is_comment(row: Row) -> bool:
-    # A word may start with #, but then no space follows, and a word that is # has a rating.
-    first = row.cells[0]
-    lone = first == "#" and not any(map(is_number, row.cells))
-    return first.startswith("# ") or lone or (first.startswith("#") and row.filled == 1)
-
-
 def are_answers(cells: Sequence[str]) -> bool:
     given = {cell for cell in cells if not is_missing(cell)}
     return bool(given) and all(cell.lower() in ANSWERS and cell not in "tf" for cell in given)
@@ -89,44 +87,49 @@ def _is_rating(cell: str) -> bool:
     return is_number(cell) or are_answers([cell])
 
 
-def split_header(
+def _header_and_body(
     rows: list[Row], names: set[str], least: int, origin: str, unit: str
 ) -> tuple[list[str] | None, list[Row]]:
-    """The header, if there is one, and the rows below it and below any titles."""
-    top = rows[:_HEADER_WITHIN]
-    full = [row for row in rows if row.filled >= least and not is_comment(row)]
-    numeric = numeric_columns(full)
-    for place, row in enumerate(top):
-        lone = least == 1 and place == 0 and any(header_key(cell) in names for cell in row.cells)
-        lone = lone and not any(is_number(row.cells[column]) for column in numeric)
-        if lone or _is_named_header(row, names, numeric):
-            return row.cells, rows[place + 1 :]
-        if not numeric and row.filled >= max(least, 4) and not is_comment(row):
-            break  # "left right first second" may be a later question
-    body = [row for row in top if row.filled >= 2 and not is_comment(row)]
-    if body and not numeric and _names_in_other_words(body[0], body[1:]):
-        opening = rows[: (place := rows.index(body[0]))]
-        return body[0].cells, [*filter(section_name, opening), *rows[place + 1 :]]
+    """Return the header, if there is one, and the rows below it and below any titles."""
+    numeric = numeric_columns([row for row in rows if row.filled >= least and not is_comment(row)])
 
-    def is_data(row: Row) -> bool:
-        cells = [row.cells[column] for column in numeric]
-        numbers = [_is_rating(cell) or _SPOILT_NUMBER.search(cell) for cell in cells]
-        return row.filled >= least and not is_comment(row) and (any(numbers) or not numeric)
+    def is_wide(row: Row) -> bool:
+        return row.filled >= 2 and not is_comment(row)
 
-    start = next((place for place, row in enumerate(rows) if is_data(row)), 0)
-    above = [row for row in rows[:start] if section_name(row) is None]
-    if above and above[-1].filled >= least and not is_comment(above[-1]):
-        last = above[-1]
-        fits = last.filled <= max(row.filled for row in rows[start:])
-        if fits and not all(is_missing(last.cells[column]) for column in numeric):
-            return last.cells, rows[rows.index(last) + 1 :]
+    first_wide = next(filter(is_wide, rows), None)
+
+    def evidence(row: Row, below: list[Row]) -> Role | None:
+        over_numbers = [row.cells[column] for column in numeric]
+        lone = least == 1 and row is rows[0] and not any(map(is_number, over_numbers))
+        if lone and not names.isdisjoint(map(header_key, row.cells)):
+            return Role.HEADER
+        if section_name(row) is not None:
+            return Role.TITLE
+        if not numeric and row is first_wide:
+            others = list(filter(is_wide, below[:HEADER_WITHIN]))
+            if _names_in_other_words(row, others):
+                return Role.HEADER
+        if row.filled < least or is_comment(row):
+            return None
+        if not numeric and row.filled >= 4:
+            return Role.DATA  # "left right first second" may be a later question
+        return Role.DATA_OR_TITLE if any(map(_SPOILT_NUMBER.search, over_numbers)) else None
+
+    titles, header, body = find_header(
+        rows, names, least=least, numeric=numeric, is_value=_is_rating, evidence=evidence
+    )
+    sections = [row for row in titles if section_name(row) is not None]
+    if header:
+        return header.cells, body if numeric else sections + body
     # Titles are lone cells, and come before any section line.
-    opened = next((row.line for row in rows[:start] if row not in above), math.inf)
+    opened = sections[0].line if sections else math.inf
     doubtful = [
-        row.line for row in above if (row.filled > 1 or row.line > opened) and not is_comment(row)
+        row.line
+        for row in titles
+        if (row.filled > 1 or row.line > opened) and not is_comment(row) and row not in sections
     ]
     warn_skipped(origin, unit, doubtful, "taken for a title")
-    return None, [row for row in rows[:start] if row not in above] + rows[start:]
+    return None, sections + body
 
 
 def _names_in_other_words(row: Row, below: list[Row]) -> bool:
@@ -138,15 +141,6 @@ def _names_in_other_words(row: Row, below: list[Row]) -> bool:
     others = [other.cells for other in below]
     twice = repeats(row.cells) and bool(others) and not any(map(repeats, others))
     return twice or numbers_its_columns(row.cells, others)
-
-
-def _is_named_header(row: Row, names: set[str], numeric: list[int]) -> bool:
-    matches = sum(is_named(cell, names) for cell in row.cells if cell)
-    # Words such as "score" are data where numbers stand beside them. Raters may be numbered.
-    above_numbers = [cell for column in numeric if not is_missing(cell := row.cells[column])]
-    if above_numbers:
-        return matches >= 2 and not all(map(_is_rating, above_numbers))
-    return matches >= 4 or (matches >= 2 and 2 * matches > row.filled)
 
 
 @dataclass
@@ -244,7 +238,7 @@ def read_table(
     for row in rows:
         row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
     if header is None:
-        header, rows = split_header(rows, set(map(header_key, names)), least, origin, unit)
+        header, rows = _header_and_body(rows, set(map(header_key, names)), least, origin, unit)
     table = Table(origin, header, [], [], delimiter, unit)
     _fill(table, rows, least)
     if not table.rows:

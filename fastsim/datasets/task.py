@@ -28,10 +28,6 @@ COLUMNS = {
 MEASURES = ["similarity", "relatedness", "mixed", "ratings", "association", "synonyms", "analogy"]
 
 
-class _NoPartError(InputError, KeyError):
-    __str__ = Exception.__str__  # KeyError would print the message's repr
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """Items of one kind, from `load` or `read_task`.
@@ -132,9 +128,7 @@ class Task:
         """
         if not isinstance(name, str) or name not in self.parts:
             known = ", ".join(self.parts) or "none"
-            raise _NoPartError(
-                f"{self.name} has no part with the name {name!r:.60}; it has {known}"
-            )
+            raise InputError(f"{self.name} has no part with the name {name!r:.60}; it has {known}")
         subset = self.subset(self.parts[name])
         return dataclasses.replace(subset, name=f"{self.name}/{name}", parts={}, main_parts=())
 

@@ -18,6 +18,7 @@ from fastsim.words.texts import distinct_texts
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row
+from fastsim_store.text.headers import HEADER_WITHIN, Role, find_header
 from fastsim_store.text.numbers import is_missing, is_number, parse_column
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
 
@@ -179,25 +180,35 @@ def _frame_matrix(frame: pd.DataFrame, name: str) -> Matrix | None:
     return _cells_matrix(Cells(name, "row", "", rows))
 
 
+def _all_values(texts: Sequence[str]) -> bool:
+    return all(is_number(text) or is_missing(text) for text in texts)
+
+
 def _cells_matrix(cells: Cells) -> Matrix:
+    """Read a matrix. Its header is the row that has most of the labels that start the rows."""
     rows = [row for row in cells.rows if row.cells and not row.cells[0].startswith("# ")]
     starts = {row.cells[0].casefold() for row in rows} - {""}
-    tops = [row for row in rows[:_SAMPLE_ROWS] if row.filled > 1]
+    tops = [row for row in rows[:HEADER_WITHIN] if row.filled > 1]
     if not tops:
         raise InputError(f"{cells.origin} holds neither a matrix nor a table of pairs")
+    labelled = not all(_all_values(row.cells) for row in tops)
+    best = max(tops, key=lambda row: sum(cell.casefold() in starts for cell in row.cells[1:]))
+    if best.cells[0] and _all_values(best.cells[1:]):
+        best = tops[0]
 
-    def all_values(texts: Sequence[str]) -> bool:
-        return all(is_number(text) or is_missing(text) for text in texts)
+    def evidence(row: Row, below: list[Row]) -> Role:
+        if not labelled:
+            return Role.DATA
+        return Role.HEADER if row is best else Role.TITLE
 
+    _, header, rows = find_header(rows, evidence=evidence)
     across = down = None
-    if not all(all_values(row.cells) for row in tops):
-        top = max(tops, key=lambda row: sum(cell.casefold() in starts for cell in row.cells[1:]))
-        top = top if top.cells[0] == "" or not all_values(top.cells[1:]) else tops[0]
-        across = top.cells
-        named = {cell.casefold() for cell in top.cells}
-        rows = [row for row in rows if row.line > top.line and row.cells != across]
+    if header:
+        across = header.cells
+        named = {cell.casefold() for cell in across}
+        rows = [row for row in rows if row.cells != across]
         notes = [row for row in rows if row.width == 1 and row.cells[0].casefold() not in named]
-        if not all_values([row.cells[0] for row in rows if row not in notes]) or not across[0]:
+        if not _all_values([row.cells[0] for row in rows if row not in notes]) or not across[0]:
             warn_skipped(cells.origin, cells.unit, [row.line for row in notes], "taken for a note")
             rows = [row for row in rows if row not in notes]
             down = [r.cells[0] for r in rows]

@@ -31,7 +31,7 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.resources import Resources, positive_int, require_memory
 from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.support.threads import map_in_order, slices
-from fastsim_store.text.headers import header_key
+from fastsim_store.text.headers import WORD_NAMES, header_key
 from fastsim_store.text.sheets import trimmed
 
 LexiconSource = TableSource | Iterable[str] | int | None
@@ -156,6 +156,8 @@ def _read_columns(table: Table, columns: Sequence[str]) -> _Columns:
     places = {name: table.find(name) for name in dict.fromkeys(["word", *columns])}
     if table.header is None and table.width == 1:
         places["word"] = 0
+    else:
+        places["word"] = table.find(*(name for name in WORD_NAMES if name not in columns))
     for name, place in places.items():
         if place is None and name != "length":
             listed = ", ".join(quoted(name) for name in table.header or () if name) or "no header"

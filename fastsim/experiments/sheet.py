@@ -1,4 +1,4 @@
-"""A user's table with every cell as it was, and writing it out again with more columns."""
+"""A user's table with every cell as it was, and the two columns that are to be scored."""
 
 import gc
 import itertools
@@ -16,11 +16,15 @@ from fastsim.datasets.table import TableSource
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row
-from fastsim_store.text.headers import header_key
+from fastsim_store.text.headers import (
+    COMMON_PAIRS,
+    HEADER_WITHIN,
+    PAIR_NAMES,
+    Role,
+    find_header,
+    header_key,
+)
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
-
-_HEADER_WITHIN = 30  # rows
-_USUAL_COLUMNS = [("cue", "response"), ("word1", "word2"), ("prime", "target"), ("cue", "target")]
 
 
 @dataclass
@@ -57,15 +61,26 @@ def collector_paused() -> Iterator[None]:
 def read_sheet(
     source: TableSource, columns: Sequence[Hashable] | None, encoding: str | None, sheet: str | None
 ) -> Sheet:
-    """The header is the first row that has the two `columns`."""
+    """Read a table whose header is the first row that has the two `columns`, or usual ones."""
     if isinstance(source, pd.DataFrame):
-        return Sheet(source, _find_header([list(source.columns)], columns, "the DataFrame")[1])
+        labels = list(source.columns)
+        if not (chosen := _chosen(labels, columns, "the DataFrame")):
+            raise _no_columns([labels], columns, "the DataFrame")
+        return Sheet(source, chosen)
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"table must be a path or a DataFrame, not {type(source).__name__}")
     cells = read_cells(source, encoding=encoding, sheet=sheet, blanks=True)
-    top = [row.cells for row in cells.rows[:_HEADER_WITHIN]]
-    header, chosen = _find_header(top, columns, cells.origin)
-    names = top[header]
+    top = cells.rows[:HEADER_WITHIN]
+
+    def evidence(row: Row, below: list[Row]) -> Role:
+        return Role.HEADER if _chosen(row.cells, columns, cells.origin) else Role.TITLE
+
+    parts = find_header(top, evidence=evidence)
+    if parts.header is None:
+        raise _no_columns([row.cells for row in top], columns, cells.origin)
+    header = len(parts.titles)
+    names = parts.header.cells
+    chosen = _chosen(names, columns, cells.origin)
     body = cells.rows[header + 1 :]
     values = cells.values[header + 1 :] if cells.values else [row.cells for row in body]
     width = max(len(names), max(map(len, values), default=0))
@@ -93,19 +108,27 @@ def _refuse_overlong(body: list[Row], width: int, cells: Cells) -> None:
             )
 
 
-def _find_header(
+def _chosen(names: Sequence[Any], columns: Sequence[Hashable] | None, origin: str) -> list[int]:
+    """Return the places of the two `columns`, or else of a usual pair, if the names have both."""
+    # Responses are what a sheet is scored for. "left" and "right" may well be one of its rows.
+    usual = [pair for pair in PAIR_NAMES if pair not in COMMON_PAIRS]
+    usual.sort(key=lambda pair: "response" not in pair)
+    for wanted in usual if columns is None else [columns]:
+        places = [_places(names, name) for name in wanted]
+        if all(places):
+            for name, found in zip(wanted, places, strict=True):
+                if len(found) > 1:
+                    raise InputError(f"{origin} has {len(found)} columns named {name!r}")
+            if places[0] == places[1]:
+                raise InputError(f"columns names {wanted[0]!r} twice: give two columns")
+            return [found[0] for found in places]
+    return []
+
+
+def _no_columns(
     rows: Sequence[Sequence[Any]], columns: Sequence[Hashable] | None, origin: str
-) -> tuple[int, list[int]]:
-    for number, names in enumerate(rows):
-        for wanted in _USUAL_COLUMNS if columns is None else [columns]:
-            places = [_places(names, name) for name in wanted]
-            if all(places):
-                for name, found in zip(wanted, places, strict=True):
-                    if len(found) > 1:
-                        raise InputError(f"{origin} has {len(found)} columns named {name!r}")
-                if places[0] == places[1]:
-                    raise InputError(f"columns names {wanted[0]!r} twice: give two columns")
-                return number, [found[0] for found in places]
+) -> InputError:
+    """Make the error that lists the names in the row that is most like a header."""
 
     def likeness(names: Sequence[Any]) -> tuple[int, int]:
         known = sum(bool(_places(names, name)) for name in columns or ())
@@ -114,9 +137,11 @@ def _find_header(
     names = max(rows, key=likeness, default=[])
     listed = ", ".join(quoted(str(name)) for name in names[:30] if name != "") or "none"
     if columns is None:
-        raise InputError(f"name two columns of {origin} with columns= (--columns). It has {listed}")
+        return InputError(
+            f"name two columns of {origin} with columns= (--columns). It has {listed}"
+        )
     missing = " or ".join(repr(name) for name in columns if not _places(names, name))
-    raise InputError(f"{origin} has no column {missing}. It has {listed}")
+    return InputError(f"{origin} has no column {missing}. It has {listed}")
 
 
 def _places(names: Sequence[Any], wanted: Hashable) -> list[int]:

@@ -8,14 +8,10 @@ from typing import NamedTuple
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.sources.base import Request, listing
 from fastsim_store.support.display import quoted
-from fastsim_store.text.headers import WORD_NAMES
+from fastsim_store.text.headers import WORD_NAMES, is_statistic
 
 # Row numbers or keys, as R, pandas and databases name them.
 KEY_NAMES = {"", "id", "index", "row", "unnamed: 0", "__index_level_0__", "level_0", "...1"}
-_ASIDE = re.compile(
-    r"rank|label|class|cluster|zipf|unnamed: 0\.\d+|idx|\w+[_ .]id"
-    r"|(\w+[_ .]|log\d*|lg\d*|word)?(count|freq|frequency)(\d|[_ .]\w+|count)?"
-)
 _NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0+)?(\D*)")
 _RANGE = re.compile(r"\.\.\.?|[:\-\u2026]")
 _FEW = 10  # columns that are no dimension, beside a short run
@@ -33,7 +29,7 @@ class Column(NamedTuple):
     def is_aside(self) -> bool:
         """Whether its name says that it is no dimension."""
         label = self.label or "?"
-        return label in WORD_NAMES or label in KEY_NAMES or bool(_ASIDE.fullmatch(label))
+        return label in WORD_NAMES or label in KEY_NAMES or is_statistic(label)
 
 
 class Choice(NamedTuple):
@@ -161,7 +157,7 @@ def _runs(columns: Sequence[Column], word: int | None, numeric: int) -> list[int
 
 
 def _word_column(columns: Sequence[Column], places: list[int], origin: str) -> int:
-    named = [place for place in places if columns[place].label in WORD_NAMES]
+    named = [place for name in WORD_NAMES for place in places if columns[place].label == name]
     texts = [place for place in places if columns[place].holds == "text"]
     keys = [place for place in places if columns[place].label in KEY_NAMES]
     row_names = [place for place in texts if place == 0 and columns[0].label == ""]

@@ -24,7 +24,7 @@ from fastsim_store.sources.sample import bracket_delimiter, find_delimiter, is_v
 from fastsim_store.sources.vocabulary import given_words, labelled
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row, split_rows, usual
-from fastsim_store.text.headers import WORD_NAMES
+from fastsim_store.text.headers import WORD_NAMES, Role, find_header
 from fastsim_store.text.lines import CUT_SHORT, decoded, first_lines, line_batches, skipped
 from fastsim_store.text.numbers import is_missing, is_value, parse_fields, parse_listed
 from fastsim_store.text.streams import Stream
@@ -73,7 +73,7 @@ def is_header(cells: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     ):
         return True
     alone = bool(others) and not _has_fraction(cells) and all(map(_has_fraction, others))
-    if labels and labels <= KEY_NAMES | WORD_NAMES:
+    if labels and labels <= KEY_NAMES.union(WORD_NAMES):
         return len(numbers) > 2 or alone
     return alone and len(numbers) > (4 if labels else 1)
 
@@ -88,7 +88,7 @@ def _has_fraction(cells: Sequence[str]) -> bool:
     return any(re.search(r"\d[.,]0*[1-9]", cell) for cell in cells)
 
 
-def split_header(
+def _header_and_body(
     sample: list[Row], request: Request, name: str
 ) -> tuple[list[str] | None, list[Row]]:
     """The header row, if any, and the rows under it. Titles and comments may stand above it."""
@@ -96,26 +96,27 @@ def split_header(
     width = usual(row.width for row in rows)
     asked = {str(column) for column in (request.key, *(request.columns or ())) if column}
     asked = {column for column in asked if not column.isdecimal()}
-    header = None
-    start = 0
-    for place, row in enumerate(sample):
-        others = [other.cells for other in sample[place + 1 :]]
+
+    def evidence(row: Row, below: list[Row]) -> Role:
+        others = [other.cells for other in below]
         cells = row.cells[: row.width]
         # R's write.table gives the column of words no cell in the header.
         if row.width >= width - 1 and (asked.intersection(cells) or is_header(cells, others)):
-            if others and row.width < width and is_header(others[0], others[1:]):
-                continue  # a title over a narrow table
-            if cells[0] and any(map(is_value, cells)) and not asked.intersection(cells):
-                request.notes.append(f"line {row.line} was read as the header, not as a row")
-            header = _padded(cells, width, others, request, name)
-            start = place
-            break
+            over_header = others and row.width < width and is_header(others[0], others[1:])
+            return Role.TITLE if over_header else Role.HEADER
         if row.width >= width:
-            break
-        if start == place and _is_title(cells, width):
-            start += 1
-    request.notes.extend(skipped(row.line, " ".join(row.cells)) for row in sample[:start])
-    return header, sample[start + (header is not None) :]
+            return Role.DATA
+        return Role.TITLE if _is_title(cells, width) else Role.DATA_OR_TITLE
+
+    titles, header, body = find_header(sample, evidence=evidence)
+    names = None
+    if header:
+        cells = header.cells[: header.width]
+        if cells[0] and any(map(is_value, cells)) and not asked.intersection(cells):
+            request.notes.append(f"line {header.line} was read as the header, not as a row")
+        names = _padded(cells, width, [row.cells for row in body], request, name)
+    request.notes.extend(skipped(row.line, " ".join(row.cells)) for row in titles)
+    return names, body
 
 
 def _padded(
@@ -186,7 +187,7 @@ def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Sou
         room -= sum(map(len, row.cells))
         if len(sample) >= 8 and (len(sample) >= min(100, _SAMPLE_CELLS // row.width) or room < 0):
             break
-    header, sample = split_header(sample, request, name)
+    header, sample = _header_and_body(sample, request, name)
     if not sample:
         raise InputError(f"{name} holds no vectors")
     columns = describe_columns(header, sample)

@@ -120,11 +120,6 @@ def text_format(stream: Stream, columns_named: bool) -> str:
         return "sparse"
     if find_header(stream):
         return "word2vec-text"
-    if head.count(b"\0") > len(head) // 3 and b"\0\0\0" not in head and b"\n" in head:
-        raise NotATableError(
-            f"{name} looks like UTF-16 text. Name its encoding with encoding= (--encoding): "
-            "utf-16-le or utf-16-be"
-        )
     binary = len(_CONTROL.findall(head)) > len(head) // 50
     lines = [] if binary and b"\n" not in head else first_lines(stream)
     rows = [line for line in lines if not METADATA.match(line)]

@@ -1,9 +1,10 @@
-"""Lines split into cells, by the rules of CSV."""
+"""Choosing a table's delimiter, and splitting its lines into cells by the rules of CSV."""
 
 import csv
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fastsim_store.errors import InputError
@@ -12,6 +13,7 @@ from fastsim_store.format.layout import MAX_LINE_BYTES
 # In order of preference: a comma may also be a decimal mark, and a space part of a phrase.
 DELIMITERS = "\t;,|: "
 STATED_DELIMITER = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
+SAMPLE_LINES = 200
 
 
 class Row(NamedTuple):
@@ -29,6 +31,36 @@ class Row(NamedTuple):
         while width and not self.cells[width - 1].strip():
             width -= 1
         return width
+
+
+def choose_delimiter(
+    lines: Sequence[str], least: int, suits: Callable[[str], bool] = bool
+) -> str | None:
+    """Choose the delimiter of a table of words that has about `least` columns or more.
+
+    It is the one that a first line such as "sep=;" states, or else the first that splits enough of
+    the lines and `suits` the caller. None means that each line is one cell.
+    """
+    if lines and (stated := STATED_DELIMITER.fullmatch(lines[0])):
+        return stated[1]
+    content = (line.strip(" ") for line in lines if line.strip() and line[:2] not in ("# ", ": "))
+    sample = list(itertools.islice(content, SAMPLE_LINES))
+    if least == 1:  # a lone column may hold phrases
+        likely = [mark for mark in "\t;,|" if _is_throughout(mark, sample)]
+    else:
+        fits = {mark: sum(line.count(mark) >= least - 1 for line in sample) for mark in DELIMITERS}
+        best = max(fits.values())
+        likely = [mark for mark in DELIMITERS if 2 * fits[mark] > best]
+        if least > 2 and 2 * best <= len(sample):  # the table may have only two columns
+            narrow = [mark for mark in "\t;," if mark not in likely]
+            likely[:0] = [mark for mark in narrow if all(mark in line for line in sample)]
+    return next(filter(suits, likely), None)
+
+
+def _is_throughout(mark: str, lines: Sequence[str]) -> bool:
+    """Tell whether nearly every line below any titles has the mark."""
+    body = list(itertools.dropwhile(lambda line: mark not in line, lines))
+    return 2 * len(body) > len(lines) and 10 * sum(mark in line for line in body) >= 9 * len(body)
 
 
 def split_rows(

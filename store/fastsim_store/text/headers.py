@@ -1,47 +1,77 @@
-"""Telling the names of columns from words, and finding the columns that hold the words."""
+"""The usual names of columns, and finding a table's header under its titles."""
 
+import enum
 import numbers
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from fastsim_store.errors import InputTypeError
-from fastsim_store.text.cells import usual
+from fastsim_store.text.cells import Row
 from fastsim_store.text.numbers import is_missing, is_number
 
-WORD_NAMES = {"word", "words", "token", "tokens", "term", "terms", "key", "vocab", "lemma"}
+# The names are spelt as `header_key` gives them. Of two in one header, the earlier here wins.
+WORD_NAMES = (
+    *("word", "words", "token", "tokens", "term", "terms", "key", "vocab", "vocabulary"),
+    *("wort", "mot", "palabra", "parola", "woord", "lemma", "spelling", "query"),
+)
+# These name the words only if nothing else does, since they may as well number or class them.
+VAGUE_WORD_NAMES = (
+    "item",
+    "items",
+    "stimulus",
+    "stimuli",
+    "cue",
+    "concept",
+    "text",
+    "name",
+    "label",
+)
+# As likely to be a pair of words as the names of one.
+COMMON_PAIRS = [("first", "second"), ("left", "right")]
 PAIR_NAMES = [
-    *[(f"{stem}1", f"{stem}2") for stem in ("word", "w", "term", "item", "concept", "wort", "mot")],
+    ("word1", "word2"),
+    ("prime", "target"),
+    ("cue", "target"),
+    *[(f"{stem}1", f"{stem}2") for stem in ("w", "term", "item", "concept", "wort", "mot")],
     ("worda", "wordb"),
     ("firstword", "secondword"),
-    ("first", "second"),
-    ("left", "right"),
-    ("cue", "target"),
-    ("prime", "target"),
+    *COMMON_PAIRS,
+    ("cue", "response"),
+    ("source", "target"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("word", "translation"),
+    ("word", "target"),
+    ("query", "target"),
+    ("query", "candidate"),
 ]
+# Columns to pass over, by kind. A reader leaves out the kinds that cannot be what it looks for.
+ASIDE_NAMES = {
+    "note": {"id", "no", "nr", "index", "row", "pos", "note", "notes", "comment", "comments"},
+    "statistic": {"rank", "count", "freq", "frequency", "zipf", "idx", "label", "class", "cluster"},
+    "design": {
+        *("tag", "category", "type", "condition", "group", "relation", "participant", "subject"),
+        *("trial", "list", "rating", "score", "similarity"),
+    },
+}
+# More statistics: "doc_id", "log10freq", "word count".
+_STATISTIC = re.compile(
+    r"unnamed: 0\.\d+|\w+[_ .]id"
+    r"|(\w+[_ .]|log\d*|lg\d*|word)?(count|freq|frequency)(\d|[_ .]\w+|count)?"
+)
+TRIPLE_NAMES = [("word1", "word2", "word3"), ("w1", "w2", "w3"), ("a", "astar", "b")]
+_GROUPS = [names for names in PAIR_NAMES + TRIPLE_NAMES if names not in COMMON_PAIRS]
+_USUAL_NAMES = {
+    *WORD_NAMES,
+    *VAGUE_WORD_NAMES,
+    *(name for names in (*_GROUPS, *ASIDE_NAMES.values()) for name in names),
+    *("answer", "associate", "probe", "neighbour", "neighbor"),
+} - {"a", "b", "cluster"}  # too common as words
+HEADER_WITHIN = 30  # rows
+_ROWS_BELOW = 100
 # country1, word_a, "Wort B": a stem, and which one of its kind the column is.
 _NUMBERED = re.compile(r"([^\W\d]{1,30}?)(?:[ _.-]?([0-4])|[ _.-]([a-d]))", re.IGNORECASE)
-
-_ONE_WORD = WORD_NAMES | {"vocabulary", "wort", "mot", "palabra", "parola", "woord", "query"}
-_STIMULI = {"item", "items", "stimulus", "stimuli", "cue", "concept", "text", "name", "label"}
-_ASIDE = {
-    *("id", "index", "no", "nr", "row", "rank", "count", "freq", "frequency", "pos", "tag"),
-    *("category", "class", "type", "condition", "group", "note", "notes", "comment", "relation"),
-    *("participant", "subject", "trial", "list", "rating", "score", "similarity"),
-}
-_GROUPS = [
-    *PAIR_NAMES,
-    *[("cue", "response"), ("source", "target"), ("src", "tgt"), ("src", "trg")],
-    *[("word", "translation"), ("word", "target"), ("query", "target"), ("query", "candidate")],
-    *[("word1", "word2", "word3"), ("w1", "w2", "w3"), ("a", "astar", "b")],
-]
-_NAMES = {
-    *(_ONE_WORD | _STIMULI | _ASIDE),
-    *(name for names in _GROUPS for name in names),
-    *("response", "answer", "associate", "probe", "neighbour", "neighbor"),
-} - {"a", "b", "left", "right", "first", "second"}  # too common as words
-# What pandas and R call a lone column.
-_NO_NAMES = {"0", "x", "v1"}
 
 
 def header_key(name: str) -> str:
@@ -49,7 +79,13 @@ def header_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.replace("*", "star").replace("'", "star").casefold())
 
 
-def is_named(cell: str, names: Collection[str]) -> bool:
+def is_statistic(name: str) -> bool:
+    """Tell whether a column's name says that it counts, ranks or classes the words."""
+    label = name.strip().lower()
+    return label in ASIDE_NAMES["statistic"] or bool(_STATISTIC.fullmatch(label))
+
+
+def _is_among(cell: str, names: Collection[str]) -> bool:
     return (key := header_key(cell)) in names or key.rstrip("0123456789") in names
 
 
@@ -74,71 +110,90 @@ def column_list(columns: object) -> list[str]:
     return list(map(str, listed))
 
 
-class Columns(NamedTuple):
-    places: list[int]
-    header: bool
-    sure: bool  # otherwise the first row could be either
-    doubt: str = ""
+def is_names(cells: Sequence[str], below: Sequence[Sequence[str]] = ()) -> bool:
+    """Tell whether a row of several cells has only usual names, or numbers its names."""
+    keys = tuple(header_key(cell) for cell in cells if cell.strip())
+    known = len(keys) > 1 and (keys in _GROUPS or all(_is_among(k, _USUAL_NAMES) for k in keys))
+    return known or numbers_its_columns(cells, below)
 
 
-def is_names(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether a row of several cells names its columns."""
-    keys = [header_key(cell) for cell in cells if cell.strip()]
-    known = len(keys) > 1 and (tuple(keys) in _GROUPS or all(is_named(k, _NAMES) for k in keys))
-    common = tuple(keys) in (("left", "right"), ("first", "second"))
-    return (known and not common) or numbers_its_columns(cells, below)
+def is_comment(row: Row) -> bool:
+    # A word may start with #, but then no space follows, and a word that is # has a rating.
+    first = row.cells[0]
+    lone = first == "#" and not any(map(is_number, row.cells))
+    return first.startswith("# ") or lone or (first.startswith("#") and row.filled == 1)
 
 
-def count_titles(rows: Sequence[list[str]]) -> int:
-    """How many rows stand above the header: lone cells, or any text over rows with numbers."""
-    count = next((n for n, row in enumerate(rows[:10]) if is_names(row, [])), 0)
-    lone = all(sum(map(bool, row)) <= 1 for row in rows[:count])
-    numbers = [any(map(is_number, row)) for row in rows[: count + 2]]
-    return count if lone or (numbers[-1] and not any(numbers[:-1])) else 0
+class Role(enum.Enum):
+    """What a row near the top of a table is."""
+
+    TITLE = enum.auto()
+    HEADER = enum.auto()
+    DATA_OR_TITLE = enum.auto()  # data, unless a header follows
+    DATA = enum.auto()
 
 
-def pick_columns(rows: list[list[str]], size: int) -> Columns:
-    """The places of `size` words, or of fewer or more if the rows do not settle it."""
-    first = rows[0]
-    body = rows[1:] or rows
-    width = max(usual(map(len, body)), 1)
-    if width == 1:
-        named = header_key(first[0]) in _ONE_WORD | _STIMULI | _NO_NAMES
-        return Columns([0], named and len(rows) > 1, len(rows) == 1)
-    if len(first) == width - 1 and all(row[0].isdecimal() for row in body):
-        first = ["", *first]  # R gives its row names no cell
-    elif len(first) == size > 1 and size < width:
-        return Columns(list(range(size)), is_names(first, rows[1:]), True)
-    first, *body = ([*row, *[""] * width][:width] for row in (first, *body))
-    columns = list(zip(*body, strict=True))
-    filled = [place for place in range(width) if any(map(str.strip, columns[place]))]
-    numeric = [place for place in filled if _holds_numbers(columns[place])]
-    texts = [place for place in filled if place not in numeric]
-    above = [first[place] for place in numeric if not is_missing(first[place]) or place == 0]
-    keys = list(map(header_key, first))
-    named = len(rows) > 1 and is_names(first, rows[1:])
-    header = named or not all(map(is_number, above))
-    sure = named or bool(above) or size > 1
-    sure = sure and (size > 1 or header or not all(map(str.isdecimal, first)))  # "2 300"
-    if not sure and len(filled) == 1:
-        header = keys[filled[0]] in _ONE_WORD | _STIMULI | _NO_NAMES and len(rows) > 1
-    # "cue" and "target" could be a pair of words, as "word1" and "word2" could not.
-    plain = header and size > 1 and not above and all(map(str.isalpha, first))
-    doubt = f"its first row ({', '.join(first)}) was read as a header" if plain else ""
-    if header:
-        wanted = [names for names in _GROUPS if len(names) == size and {*names} <= {*keys}]
-        if size == 1:
-            wanted = [(key,) for names in (_ONE_WORD, _STIMULI) for key in keys if key in names]
-        if wanted:
-            return Columns([keys.index(name) for name in wanted[0]], header, sure, doubt)
-        texts = [place for place in texts if keys[place] not in _ASIDE] or texts
-    if size == 1:
-        doubt = f"of its columns of text, only column {texts[0] + 1} was read" if texts[1:] else ""
-        return Columns((texts or filled or [0])[:1], header, sure, doubt)
-    # In "route 66 road", the number is no rating.
-    apart = len(texts) != size or not (header or texts[-1] - texts[0] < size)
-    return Columns(filled if apart else texts, header, sure, doubt)
+class Parts(NamedTuple):
+    """A table's rows. With no header, the titles are the rows before the first row of data."""
+
+    titles: list[Row]
+    header: Row | None
+    body: list[Row]
 
 
-def _holds_numbers(cells: Sequence[str]) -> bool:
-    return any(map(is_number, cells)) and all(is_number(c) or is_missing(c) for c in cells)
+def find_header(
+    rows: list[Row],
+    names: Collection[str] = (),
+    *,
+    least: int = 2,
+    numeric: Sequence[int] = (),
+    is_value: Callable[[str], bool] = is_number,
+    evidence: Callable[[Row, list[Row]], Role | None] = lambda row, below: None,
+) -> Parts:
+    """Part a table's rows into titles, header and body. Every reader finds its header here.
+
+    The header is the first row that has the expected `names`, or that the caller's `evidence`
+    takes for one, given the rows below it. Failing that, it is the row just above the data, if
+    that has text over the numbers.
+
+    A row of which `evidence` says nothing is data if it has `least` cells, is no comment, and has a
+    value in one of the `numeric` columns, should there be any.
+    """
+    start = None
+    unnamed = None  # the last row above the data, if it could be a header
+    for place, row in enumerate(rows):
+        if place >= HEADER_WITHIN and start is not None:
+            break
+        cells = [row.cells[column] for column in numeric if column < len(row.cells)]
+        given = [cell for cell in cells if not is_missing(cell)]
+        values = list(map(is_value, given))
+        if place < HEADER_WITHIN and _has_names(row, names, values):
+            role: Role | None = Role.HEADER
+        else:
+            role = evidence(row, rows[place + 1 : place + 1 + _ROWS_BELOW])
+        if role is Role.HEADER:
+            return Parts(rows[:place], row, rows[place + 1 :])
+        if role is None:
+            full = row.filled >= least and not is_comment(row)
+            if full and (any(values) or not numeric):
+                role = Role.DATA_OR_TITLE
+            elif start is None:
+                unnamed = place if full and given else None
+        if start is None and role in (Role.DATA, Role.DATA_OR_TITLE):
+            start = place
+        if role is Role.DATA:
+            break
+    if start is None:
+        return Parts([], None, rows)
+    if unnamed is not None and any(row.filled >= rows[unnamed].filled for row in rows[start:]):
+        return Parts(rows[:unnamed], rows[unnamed], rows[unnamed + 1 :])
+    return Parts(rows[:start], None, rows[start:])
+
+
+def _has_names(row: Row, names: Collection[str], values: list[bool]) -> bool:
+    """Tell whether a row is mostly `names`. `values` says which cells over numbers are values."""
+    matches = sum(_is_among(cell, names) for cell in row.cells if cell) if names else 0
+    # Words such as "score" are data where numbers stand beside them. Raters may be numbered.
+    if values:
+        return matches >= 2 and not all(values)
+    return matches >= 4 or (matches >= 2 and 2 * matches > row.filled)

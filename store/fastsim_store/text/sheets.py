@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.text.cells import DELIMITERS, STATED_DELIMITER, Row, split_rows
-from fastsim_store.text.lines import MAX_CELLS, too_large, whole_lines
+from fastsim_store.text.cells import Row, choose_delimiter, split_rows
+from fastsim_store.text.lines import MAX_CELLS, read_text, too_large
 from fastsim_store.text.streams import Stream, open_path
 
 Values = dict[int, tuple[Any, ...]]  # by row number, for the rows that hold anything
@@ -24,11 +24,10 @@ _DAMAGE = (
     *(LookupError, ValueError, TypeError, SyntaxError, RuntimeError),
 )
 
-_SAMPLE_LINES = 200
 _PADDING = re.compile(r"^[\s\ufeff\u200b]+|[\s\ufeff\u200b]+$")
 
 
-def read_sheet(file: BinaryIO, name: str, sheet: str | None, least: int) -> tuple[str, Values]:
+def _worksheet(file: BinaryIO, name: str, sheet: str | None, least: int) -> tuple[str, Values]:
     """The title and values of the named sheet, or of the one with a table of `least` columns."""
     try:
         sheets = _sheets(file, name, sheet)
@@ -111,9 +110,8 @@ def read_cells(
         stream = open_path(as_path(source, "the table"), files)
         if is_workbook(stream):
             return workbook_cells(stream, files, sheet, least, blanks)
-        lines = whole_lines(stream, files, encoding)
-    stated = STATED_DELIMITER.fullmatch(lines[0])
-    delimiter = stated[1] if stated else _delimiter(lines, least)
+        lines = read_text(stream, files, encoding).lines
+    delimiter = choose_delimiter(lines, least) or ("\t" if least == 1 else " ")
     if delimiter == " ":
         lines = [re.sub(r"\s", " ", line.rstrip()) for line in lines]
     elif sum(line.count(delimiter) for line in lines) > MAX_CELLS:
@@ -146,7 +144,7 @@ def workbook_cells(
 ) -> Cells:
     if not isinstance(sheet, str | None):
         raise InputTypeError(f"sheet must be a sheet's name, not {sheet!r}")
-    title, found = read_sheet(stream.on_disk(files, None)[0], stream.name, sheet, least)
+    title, found = _worksheet(stream.on_disk(files, None)[0], stream.name, sheet, least)
     numbers = range(min(found), max(found) + 1) if blanks and found else found
     values = [found.get(number, ()) for number in numbers]
     rows = [Row(n, list(map(cell_text, row))) for n, row in zip(numbers, values, strict=True)]
@@ -163,19 +161,3 @@ def cell_text(value: object) -> str:
 
 def trimmed(cell: str) -> str:
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", _PADDING.sub("", cell))
-
-
-def _delimiter(lines: list[str], least: int) -> str:
-    """The first that gives most lines `least` cells or, failing that, two."""
-    content = (line.strip(" ") for line in lines if line.strip() and line[:2] not in ("# ", ": "))
-    lines = list(itertools.islice(content, _SAMPLE_LINES))
-    if least == 1:  # a lone column may hold phrases
-        splits = (m for m in "\t;," if 10 * sum(m in line for line in lines) >= 9 * len(lines))
-        return next(splits, "\t")
-    fits = {mark: sum(line.count(mark) >= least - 1 for line in lines) for mark in DELIMITERS}
-    best = max(fits.values())
-    if least > 2 and 2 * best <= len(lines):
-        for mark in "\t;,":
-            if lines and all(mark in line for line in lines) and 2 * fits[mark] <= best:
-                return mark
-    return next((mark for mark in DELIMITERS if 2 * fits[mark] > best), " ")

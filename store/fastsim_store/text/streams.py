@@ -60,9 +60,6 @@ class Stream(io.BufferedIOBase):
             self._ahead = self.read(count)
         return self._ahead[:count]
 
-    def unread(self, data: bytes) -> None:
-        self._ahead = data + self._ahead
-
     def read(self, count: int | None = -1, /) -> bytes:
         """As many bytes as asked for, or fewer only at the end."""
         wanted = sys.maxsize if count is None or count < 0 else count

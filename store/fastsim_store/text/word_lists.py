@@ -1,6 +1,7 @@
 """The one reader of word lists and pair lists: text, CSV, JSON, a sheet or a .npy of strings."""
 
 import csv
+import functools
 import io
 import itertools
 import json
@@ -13,10 +14,19 @@ from typing import NamedTuple
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.support.threads import ignore
 from fastsim_store.text import arrays
-from fastsim_store.text.cells import STATED_DELIMITER, Row, split_rows, usual
-from fastsim_store.text.headers import WORD_NAMES, count_titles, header_key, is_names, pick_columns
-from fastsim_store.text.lines import decoded, numbered_lines, read_whole, text_stream
+from fastsim_store.text.cells import (
+    SAMPLE_LINES,
+    STATED_DELIMITER,
+    Row,
+    choose_delimiter,
+    split_rows,
+    usual,
+)
+from fastsim_store.text.headers import WORD_NAMES, header_key, is_names
+from fastsim_store.text.lines import numbered_lines, read_text, read_whole, text_stream
+from fastsim_store.text.list_columns import list_parts, pick_columns
 from fastsim_store.text.lookalikes import refuse_lookalike
 from fastsim_store.text.numbers import is_number
 from fastsim_store.text.sheets import is_workbook, workbook_cells
@@ -27,7 +37,6 @@ _IN_QUOTES = re.compile(r'"((?:[^"]|"")+)"')
 _IN_NEEDED_QUOTES = re.compile(r'"(?=.*(?:,|""))((?:[^"]|"")+)"')
 _IN_APOSTROPHES = re.compile(r"'(.+)'")
 
-_SAMPLE = 200  # lines
 _TWO_CELLS = re.compile(r"\D[,;]\S|\S\t")
 _JSON = re.compile(rb'\s*(\[\s*"([^"\\\n]|\\.)*"\s*[,\]]|\{\s*"([^"\\\n]|\\.)*"\s*:\s*\d)')
 
@@ -76,32 +85,40 @@ def split_lines(
 
 
 def find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Split:
-    """`lines` are the first that are not blank, of a file with `size` words a line.
+    """Work out how a list's lines split, from the first that are not blank.
 
-    An `exact` list labels a table, so only clear signs may change its words.
+    It has `size` words a line. An `exact` list labels a table, so only clear signs may change its
+    words.
     """
-    if stated := STATED_DELIMITER.fullmatch(lines[0]):
-        return Split(stated[1], True)
-    if size > 1 and not is_csv and len({"\t" in line.strip(" \t") for line in lines}) > 1:
-        return Split("\t")
+    stated = bool(STATED_DELIMITER.fullmatch(lines[0]))
+    if size > 1 and not is_csv and not stated:
+        titles = _count_titles([line.split("\t") for line in lines])
+        if len({"\t" in line.strip(" \t") for line in lines[titles:]}) > 1:
+            return Split("\t")
+        lines = lines[titles:]
     all_quoted = all(map(_QUOTED.search, lines[1:] or lines))
-    for mark in "\t;,| ":
-        if 2 * sum(mark in line.strip(" \t") for line in lines) <= len(lines):
-            continue
+
+    @functools.cache
+    def table_split(mark: str) -> Split | None:
+        """Split at `mark`, unless it seems to be part of the words."""
+        if mark == ":" or 2 * sum(mark in line.strip(" \t") for line in lines) <= len(lines):
+            return None
         expected = all_quoted or not exact or mark in ";," or any('""""' in n for n in lines)
         rows = _quoted_rows(lines, mark) if expected else None
         split = Split(mark, rows is not None and (mark != " " or all_quoted or size > 1))
         rows = rows if rows and split.quoted else list(map(split.cells, lines))
-        if start := count_titles(rows):
-            lines = lines[start:]
-            rows = rows[start:]
+        start = _count_titles(rows)
+        table = lines[start:]
+        rows = rows[start:]
         if size == 1:
             around = _numbers_around(rows[1:] or rows, mark)
-            if around and not any('"' in line for line in lines if split.quoted):
+            if around and not any('"' in line for line in table if split.quoted):
                 split = Split(mark, mark in ";," and len(set(map(len, rows))) == 1, around)
-                rows = list(map(split.cells, lines))
-        if _is_table(rows, lines, split, size, is_csv or all_quoted, exact):
-            return split
+                rows = list(map(split.cells, table))
+        return split if _is_table(rows, table, split, size, is_csv or all_quoted, exact) else None
+
+    if mark := choose_delimiter(lines, max(size, 2), lambda mark: table_split(mark) is not None):
+        return (not stated and table_split(mark)) or Split(mark, True)
     if size > 1:
         return Split("\t" if "\t" in lines[0].strip(" \t") else " ")
     rows = _quoted_rows(lines, ",") if all_quoted or is_csv else None
@@ -112,6 +129,10 @@ def find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Sp
     return (
         Split(wrapped=_IN_NEEDED_QUOTES if is_csv else None) if exact else Split(wrapped=_IN_QUOTES)
     )
+
+
+def _count_titles(rows: list[list[str]]) -> int:
+    return len(list_parts([Row(0, cells or [""]) for cells in rows]).titles)
 
 
 def _quoted_rows(lines: Sequence[str], mark: str) -> list[list[str]] | None:
@@ -187,7 +208,7 @@ class ListReader:
         if rows is not None and (path := stream.path):
 
             def is_one_over() -> bool:
-                counter = replace(self, say=len, is_one_over=lambda: False)
+                counter = replace(self, say=ignore, is_one_over=lambda: False)
                 return sum(1 for _ in counter.entries(open_path(path, self.files))) == rows + 1
 
             reader = replace(self, is_one_over=is_one_over)
@@ -210,16 +231,20 @@ class ListReader:
         if is_workbook(stream):
             rows = workbook_cells(stream, self.files, self.sheet, self.size, True).rows
             return self._picked(iter(rows), name, marked=True)
-        refuse_lookalike(stream)
-        stream = text_stream(stream, self.files, self.encoding)
-        if (is_json := _JSON.match(stream.head(2**12))) or not self.exact:
+        if self.exact:
+            refuse_lookalike(stream)
+            stream = text_stream(stream, self.files, self.encoding)
+        else:
+            text = "\n".join(read_text(stream, self.files, self.encoding, stray=True).lines)
+            stream = Stream(io.BytesIO(text.encode(errors="surrogateescape")), name)
+        if _JSON.match(stream.head(2**12)):
             data = read_whole(stream)
-            if is_json and (words := _json_words(data, name)):
+            if words := _json_words(data, name):
                 return self._grouped(iter(words))
-            stream = Stream(io.BytesIO(data if self.exact else re.sub(b"\r\n?", b"\n", data)), name)
+            stream = Stream(io.BytesIO(data), name)
         data_lines = self._lines(stream)
         lines: Iterator[str] = (line.decode(errors="surrogateescape") for line in data_lines)
-        top = list(itertools.islice(lines, _SAMPLE))
+        top = list(itertools.islice(lines, SAMPLE_LINES))
         is_csv = bool(re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE))
         sample = [line for line in top if line.strip(" \t")]
         split = find_split(sample, self.size, is_csv, self.exact) if sample else Split()
@@ -270,9 +295,6 @@ class ListReader:
             elif line and line != b"\x1a":
                 if blanks:
                     yield from itertools.repeat(b"", blanks)
-                # A table's word may hold a NUL. Beside every letter, it is a sign of UTF-16.
-                if not self.exact or (number == 1 and 2 <= line.count(0) >= len(line) // 2):
-                    decoded(line, stream.name, number, "surrogateescape")
                 yield line
                 blanks = -1
                 begun = True
@@ -280,17 +302,20 @@ class ListReader:
 
     def _picked(self, rows: Iterator[Row], name: str, marked: bool) -> Iterator[Row]:
         """`marked` tells of a file, such as a sheet or CSV, where a header is the custom."""
-        top = list(itertools.islice(rows, _SAMPLE))
+        top = list(itertools.islice(rows, SAMPLE_LINES))
         filled = [row for row in top if row.width]
-        if titles := count_titles([row.cells for row in filled]):
-            del top[: top.index(filled[titles])], filled[:titles]
+        parts = list_parts(filled)
+        if parts.header:
+            top = top[top.index(parts.header) :]
+            filled = [parts.header, *parts.body]
         places = [0]
         header = False
         if filled:
-            places, header, sure, doubt = pick_columns([row.cells for row in filled], self.size)
+            cells = [row.cells for row in filled]
+            places, header, sure, doubt = pick_columns(cells, self.size, bool(parts.header))
             if doubt:
                 self.say(f"{name}: {printable(doubt)}")
-            header = header if sure else self._is_header(filled[0], header, name, marked)
+            header = header if sure else self._settle_header(filled[0], header, name, marked)
         widths = [row.width for row in filled[: 1 if header else 2]]
         width = max(min(widths, default=0), max(places, default=0) + 1)
         for row in itertools.chain(top[top.index(filled[0]) + 1 :] if header else top, rows):
@@ -299,8 +324,8 @@ class ListReader:
             else:
                 yield Row(row.line, [row.cells[p] if p < len(row.cells) else "" for p in places])
 
-    def _is_header(self, row: Row, named: bool, name: str, marked: bool) -> bool:
-        """For a first row that could as well be words."""
+    def _settle_header(self, row: Row, named: bool, name: str, marked: bool) -> bool:
+        """Decide on a first row that could as well be words, by the table's length if known."""
         several = len(row.cells) > 1
         shown = quoted(row.cells[0])
         counts = re.fullmatch(r"\d+( \d+)?", row.cells[0])

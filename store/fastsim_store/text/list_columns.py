@@ -1,0 +1,126 @@
+"""Which columns of a word list or pair list hold the words, and whether a header names them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fastsim_store.text.cells import Row, usual
+from fastsim_store.text.headers import (
+    ASIDE_NAMES,
+    HEADER_WITHIN,
+    PAIR_NAMES,
+    TRIPLE_NAMES,
+    VAGUE_WORD_NAMES,
+    WORD_NAMES,
+    Parts,
+    Role,
+    find_header,
+    header_key,
+    is_names,
+)
+from fastsim_store.text.numbers import is_missing, is_number
+
+# The last three are what pandas and R call a lone column.
+_LONE_NAMES = {*WORD_NAMES, *VAGUE_WORD_NAMES, "0", "x", "v1"}
+
+
+class Columns(NamedTuple):
+    places: list[int]
+    header: bool
+    sure: bool  # otherwise the first row could be either
+    doubt: str = ""
+
+
+def list_parts(rows: list[Row]) -> Parts:
+    """Part a list's first rows. Any row may be words, so only a header makes titles of others."""
+    top = list(enumerate(rows[:HEADER_WITHIN]))
+    named = (place for place, row in top if is_names(row.cells))
+    wide = (place for place, row in top if row.filled > 1)
+    start = next(named, next(wide, 0))
+    body = [row.cells for row in rows[start + 1 :] or rows]
+    width = usual(map(len, body))
+    numeric = _numeric_columns(body, width)
+
+    def evidence(row: Row, below: list[Row]) -> Role | None:
+        others = [other.cells for other in below]
+        if below and is_names(row.cells, others):
+            return Role.HEADER
+        # pandas leaves the cell over its row numbers empty, and R leaves it out.
+        empty = 0 in numeric and is_missing(row.cells[0])
+        if row is rows[0] and below and (empty or _lacks_corner(row.cells, others, width)):
+            return Role.HEADER
+        if row.filled < 2:
+            return Role.TITLE
+        cells = [cell for place, cell in enumerate(row.cells) if place in numeric]
+        numbers = {is_number(cell) for cell in cells if not is_missing(cell)}
+        if len(numbers) == 2 and row is rows[start]:
+            return Role.HEADER  # some columns are named by numbers
+        return Role.DATA if True in numbers or not numeric else None
+
+    parts = find_header(rows, numeric=numeric, evidence=evidence)
+    return parts if parts.header else Parts([], None, rows)
+
+
+def _lacks_corner(first: list[str], body: list[list[str]], width: int) -> bool:
+    """Tell whether the first row is one cell short, over numbered rows."""
+    return len(first) == width - 1 and all(row[0].isdecimal() for row in body)
+
+
+def _numeric_columns(rows: Sequence[list[str]], width: int) -> list[int]:
+    """Return the columns that hold numbers and no word."""
+    columns = ([row[place] for row in rows if place < len(row)] for place in range(width))
+    return [
+        place
+        for place, cells in enumerate(columns)
+        if any(map(is_number, cells)) and all(is_number(c) or is_missing(c) for c in cells)
+    ]
+
+
+def pick_columns(rows: list[list[str]], size: int, header: bool) -> Columns:
+    """Find the places of `size` words, or of fewer or more if the rows do not settle it.
+
+    `header` says that the first row is known to be one.
+    """
+    first = rows[0]
+    body = rows[1:] or rows
+    width = max(usual(map(len, body)), 1)
+    if width == 1:
+        return Columns([0], header_key(first[0]) in _LONE_NAMES and len(rows) > 1, len(rows) == 1)
+    if _lacks_corner(first, body, width):
+        first = ["", *first]
+    elif len(first) == size > 1 and size < width:
+        return Columns(list(range(size)), header, True)
+    first, *body = ([*row, *[""] * width][:width] for row in (first, *body))
+    filled = [place for place in range(width) if any(row[place].strip() for row in body)]
+    numeric = _numeric_columns(body, width)
+    texts = [place for place in filled if place not in numeric]
+    above = [first[place] for place in numeric if not is_missing(first[place]) or place == 0]
+    keys = list(map(header_key, first))
+    counts = all(map(str.isdecimal, first))  # "2 300"
+    sure = header or size > 1 or (bool(above) and not counts)
+    if not sure and len(filled) == 1:
+        header = keys[filled[0]] in _LONE_NAMES and len(rows) > 1
+    # "cue" and "target" could be a pair of words, as "word1" and "word2" could not.
+    plain = header and size > 1 and not above and all(map(str.isalpha, first))
+    doubt = f"its first row ({', '.join(first)}) was read as a header" if plain else ""
+    if header:
+        if named := _named_places(keys, size, numeric):
+            return Columns(named, header, sure, doubt)
+        aside = set[str]().union(*ASIDE_NAMES.values())
+        texts = [place for place in texts if keys[place] not in aside] or texts
+    if size == 1:
+        doubt = f"of its columns of text, only column {texts[0] + 1} was read" if texts[1:] else ""
+        return Columns((texts or filled or [0])[:1], header, sure, doubt)
+    # In "route 66 road", the number is no rating.
+    apart = len(texts) != size or not (header or texts[-1] - texts[0] < size)
+    return Columns(filled if apart else texts, header, sure, doubt)
+
+
+def _named_places(keys: list[str], size: int, numeric: list[int]) -> list[int]:
+    """Find `size` columns by their usual names. Those of text come before those of numbers."""
+    groups = [*zip(WORD_NAMES + VAGUE_WORD_NAMES), *PAIR_NAMES, *TRIPLE_NAMES]
+    found = [
+        list(map(keys.index, names))
+        for names in groups
+        if len(names) == size and set(names) <= set(keys)
+    ]
+    return min(found, key=lambda places: any(place in numeric for place in places), default=[])
