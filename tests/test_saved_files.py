@@ -17,7 +17,7 @@ import openpyxl
 import pytest
 
 import fastsim
-from fastsim.compare.count_file import read_counts
+from fastsim.compare.count_file import read_count_file
 from fastsim.datasets import read_task
 from fastsim.experiments.judgements import read_judgements
 from fastsim.experiments.lexicon import read_lexicon
@@ -85,7 +85,7 @@ def judgements(path, store, **options):
 
 
 def counts(path, store, encoding=None):
-    return list(read_counts(str(path), encoding).items())
+    return list(read_count_file(str(path), encoding).items())
 
 
 def vectors(path, store, **options):

@@ -288,8 +288,8 @@ def frequency_law_command(
         raise click.UsageError(
             "Give either --frequencies FILE, or --row-order if the most frequent words come first."
         )
-    from fastsim.compare.count_file import read_counts
+    from fastsim.compare.count_file import read_count_file
 
-    counts = None if frequencies is None else read_counts(frequencies, encoding)
+    counts = None if frequencies is None else read_count_file(frequencies, encoding)
     law = fastsim.frequency_law(store, frequencies=counts, **keywords)
     print_figures({key: getattr(law, key) for key in ("size", "k", "exponent", "intercept")}, style)

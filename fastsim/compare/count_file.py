@@ -3,7 +3,7 @@
 import math
 import re
 
-from fastsim.datasets.table import Table, read_table, warn_skipped
+from fastsim.datasets.table import UserTable, read_table, warn_left_out
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.headers import WORD_NAMES, header_key
 from fastsim_store.text.numbers import is_number
@@ -14,7 +14,7 @@ _TOTALS = ("total", "grandtotal", "sum")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})*|0")
 
 
-def read_counts(path: str, encoding: str | None) -> dict[str, float]:
+def read_count_file(path: str, encoding: str | None) -> dict[str, float]:
     table = read_table(path, names=WORD_COLUMNS + COUNT_COLUMNS, encoding=encoding)
     found: dict[str, float] = {}
     for row, (word, count) in enumerate(counts_in(table)):
@@ -24,7 +24,7 @@ def read_counts(path: str, encoding: str | None) -> dict[str, float]:
     return found
 
 
-def counts_in(table: Table) -> list[tuple[str, float]]:
+def counts_in(table: UserTable) -> list[tuple[str, float]]:
     """Each row's word and count, without a closing total."""
     words = _word_column(table)
     counts = table.find(*COUNT_COLUMNS)
@@ -45,12 +45,12 @@ def counts_in(table: Table) -> list[tuple[str, float]]:
     values = table.numbers(counts)
     closing = len(listed) > 1 and header_key(listed[-1]) in _TOTALS
     if closing and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-5):
-        warn_skipped(table.origin, table.unit, [table.rows[-1].line], "the total of the others")
+        warn_left_out(table.origin, table.unit, [table.rows[-1].line], "the total of the others")
         listed.pop()
     return list(zip(listed, values.tolist(), strict=False))
 
 
-def _word_column(table: Table) -> int | None:
+def _word_column(table: UserTable) -> int | None:
     """Find the words by name. `tokens` may be the counts, and one `lemma` has several types."""
     keys = [header_key(name) for name in table.header or ()]
     numeric = {keys[column] for column in table.numeric_columns()} if keys else set()
@@ -60,7 +60,7 @@ def _word_column(table: Table) -> int | None:
     return table.find(*names)
 
 
-def _warn_if_grouped(table: Table, column: int) -> None:
+def _warn_if_grouped(table: UserTable, column: int) -> None:
     """Beside whole numbers that are all below 1,000, a count of 1.200 is probably 1,200."""
     cells = table.cells(column)
     points = [cell.count(".") for cell in cells]

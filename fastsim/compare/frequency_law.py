@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsim.compare.vocabulary import ROWS_AT_ONCE, usable_rows
+from fastsim.compare.vocabulary import ROWS_AT_ONCE, scorable_rows
 from fastsim.engine import rowset
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows, RowSet
@@ -100,7 +100,7 @@ def frequency_law(
         if frequencies is not None:
             counted = _counts(opened, frequencies, lookup)
             chosen = RowSet.of(counted[0][chosen.contains(counted[0])])
-        with usable_rows(opened, chosen, metric, temp_dir) as rows:
+        with scorable_rows(opened, chosen, metric, temp_dir) as rows:
             _fill_ranks(ranks, rows, counted)
             k = min(k, len(rows) - 1)
             done = 0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastsim.compare.vocabulary import row_blocks, usable_rows
+from fastsim.compare.vocabulary import row_blocks, scorable_rows
 from fastsim.engine import rowset
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows
@@ -101,7 +101,7 @@ def hubness(
     resources = Resources.of(memory, threads, progress, temp_dir)
     with (
         using(store) as opened,
-        usable_rows(opened, candidate_rows(opened, among, lookup), metric, temp_dir) as rows,
+        scorable_rows(opened, candidate_rows(opened, among, lookup), metric, temp_dir) as rows,
         ScratchArray(np.int32, temp_dir) as counts,
     ):
         k = min(k, len(rows) - 1)

@@ -45,7 +45,7 @@ def row_blocks(rows: RowSet, step: int = ROWS_AT_ONCE) -> Iterator[Rows]:
 
 
 @contextmanager
-def usable_rows(store: Store, rows: RowSet, metric: str, temp_dir: TempDir) -> Iterator[RowSet]:
+def scorable_rows(store: Store, rows: RowSet, metric: str, temp_dir: TempDir) -> Iterator[RowSet]:
     """Yield the rows less repeats of a word, and less the words with no score under the metric."""
     with ScratchArray(np.int64, temp_dir) as kept:
         unscored = 0

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Sequence
 
-from fastsim.datasets.table import Table
+from fastsim.datasets.table import UserTable
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.headers import ASIDE_NAMES, PAIR_NAMES, header_key
 
@@ -74,7 +74,7 @@ def says_rating(name: str) -> bool:
     return bool(_SAYS_RATING.search(" ".join(words))) or _GENERAL.issuperset(words)
 
 
-def rating_column(table: Table, numbers: list[int]) -> int:
+def rating_column(table: UserTable, numbers: list[int]) -> int:
     """The one that is named so, or else the only column of numbers."""
     header = table.header or [""] * table.width
     named = sorted({place for name in RATING_NAMES if (place := table.find(name)) is not None})
@@ -105,7 +105,7 @@ def rating_column(table: Table, numbers: list[int]) -> int:
 
 
 def given_columns(
-    table: Table, kind: str | None, columns: Sequence[str | int]
+    table: UserTable, kind: str | None, columns: Sequence[str | int]
 ) -> tuple[str, list[int]]:
     places = []
     for column in columns:
@@ -126,7 +126,7 @@ def given_columns(
     return kind, places
 
 
-def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
+def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[int]]:
     """The kind of table, and its columns in the order of `_ORDER`: by name, or else by content."""
     numeric = table.numeric_columns()
     keys = [header_key(name) for name in table.header or [""] * table.width]
@@ -187,7 +187,7 @@ def recognised_columns(table: Table, kind: str | None) -> tuple[str, list[int]]:
 
 
 def _choice_columns(
-    table: Table, words: list[int], numbers: list[int], tags: list[int], asked: bool
+    table: UserTable, words: list[int], numbers: list[int], tags: list[int], asked: bool
 ) -> list[int]:
     """A probe, its choices, and a last column that names one of them in most rows."""
     places = sorted(words + numbers)
@@ -205,7 +205,7 @@ def _choice_columns(
     return places if asked or 2 * answers.count(None) < len(answers) else []
 
 
-def _named(table: Table, spellings: Sequence[tuple[str, ...]]) -> list[int]:
+def _named(table: UserTable, spellings: Sequence[tuple[str, ...]]) -> list[int]:
     for names in spellings:
         places = [place for name in names if (place := table.find(name)) is not None]
         if len(places) == len(names):
@@ -213,7 +213,7 @@ def _named(table: Table, spellings: Sequence[tuple[str, ...]]) -> list[int]:
     return []
 
 
-def _named_pair(table: Table, numeric: list[int]) -> list[int]:
+def _named_pair(table: UserTable, numeric: list[int]) -> list[int]:
     """Find the two words' columns by name. Beside words, a `response` in numbers is a rating."""
     for first, second in PAIR_NAMES:
         if places := _named(table, [(first, second)]):

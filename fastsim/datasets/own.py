@@ -18,7 +18,7 @@ from fastsim.datasets.kinds import (
     given_columns,
     recognised_columns,
 )
-from fastsim.datasets.table import Table, TableSource, complete_rows, read_table, warn_skipped
+from fastsim.datasets.table import TableSource, UserTable, complete_rows, read_table, warn_left_out
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
@@ -38,7 +38,7 @@ _KEY = re.compile(r"(\d+)\b.*\b([a-z])[.)]?", re.IGNORECASE)
 _KINDS = {"pairs": "ratings", "choices": "synonyms", "analogies": "analogy"}
 
 
-def check_analogy_lines(table: Table, places: list[int]) -> None:
+def check_analogy_lines(table: UserTable, places: list[int]) -> None:
     """With no header, nothing but a line's own words says that it is a question."""
     if table.header:
         return
@@ -60,7 +60,7 @@ def check_analogy_lines(table: Table, places: list[int]) -> None:
             return
 
 
-def analogy_items(table: Table, places: list[int]) -> list[Any]:
+def analogy_items(table: UserTable, places: list[int]) -> list[Any]:
     column = table.find(*SECTION_NAMES)
     sections = table.sections if column is None else table.cells(column)
     items: list[Any] = []
@@ -185,7 +185,7 @@ def read_task(
 
 
 def _fields(
-    table: Table, kind: str | None, columns: list[str] | None
+    table: UserTable, kind: str | None, columns: list[str] | None
 ) -> tuple[str, dict[str, Any]]:
     """The kind of task, its `items`, and whatever else the table says about them."""
     maybe_pairs = kind in (None, "pairs")
@@ -212,7 +212,7 @@ def _fields(
     return kind, {"items": (_choices if kind == "choices" else analogy_items)(table, places)}
 
 
-def _pairs(table: Table, places: list[int], rater: int | None) -> dict[str, Any]:
+def _pairs(table: UserTable, places: list[int], rater: int | None) -> dict[str, Any]:
     first = table.cells(places[0])
     second = table.cells(places[1])
     ratings = table.numbers(places[2], blanks=True)
@@ -224,7 +224,9 @@ def _pairs(table: Table, places: list[int], rater: int | None) -> dict[str, Any]
     return raters.from_rows(items, names)
 
 
-def _wide(table: Table, pair: list[int], columns: list[int], mean: int | None) -> dict[str, Any]:
+def _wide(
+    table: UserTable, pair: list[int], columns: list[int], mean: int | None
+) -> dict[str, Any]:
     ratings = np.array([table.numbers(column, blanks=True) for column in columns]).T
     means = None if mean is None else table.numbers(mean, blanks=True)
     rows = complete_rows(
@@ -234,7 +236,7 @@ def _wide(table: Table, pair: list[int], columns: list[int], mean: int | None) -
     return raters.from_matrix(words, ratings[rows], None if means is None else means[rows])
 
 
-def _choices(table: Table, places: list[int]) -> list[Any]:
+def _choices(table: UserTable, places: list[int]) -> list[Any]:
     keys = [header_key(table.header[place]) if table.header else "" for place in places[1:-1]]
     distractors = all(key.startswith("distractor") for key in keys)
     items = []
@@ -244,7 +246,7 @@ def _choices(table: Table, places: list[int]) -> list[Any]:
         right = answer_place([probe, *choices, answer])
         if right is None and row == 0 and not table.header and len(table) > 2:
             why = "taken for a header, since its answer is none of its choices"
-            warn_skipped(table.origin, table.unit, [table.rows[0].line], why)
+            warn_left_out(table.origin, table.unit, [table.rows[0].line], why)
             continue
         if right is None:
             raise InputError(

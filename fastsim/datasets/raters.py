@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.kinds import RATING_NAMES, says_rating
-from fastsim.datasets.table import Table, warn_skipped
+from fastsim.datasets.table import UserTable, warn_left_out
 from fastsim.datasets.task import COLUMNS
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.cells import Row
@@ -26,7 +26,7 @@ _FEWEST_PAIRS = 3  # as the names of columns
 _SAME_SCALE = 3  # times the usual column's largest value
 
 
-def rater_column(table: Table) -> int | None:
+def rater_column(table: UserTable) -> int | None:
     """In a long table, the column that says who gave each rating."""
     named = [c for c, name in enumerate(table.header or []) if _is_rater(name)]
     numeric = set(table.numeric_columns() if named else ())
@@ -37,7 +37,7 @@ def rater_column(table: Table) -> int | None:
     return None if lacking and header_key((table.header or [])[named[0]]) == "subject" else named[0]
 
 
-def rater_columns(table: Table) -> list[int]:
+def rater_columns(table: UserTable) -> list[int]:
     """In a wide table, the columns that each hold one rater's ratings."""
     stems: dict[str, list[int]] = {}
     keys = list(map(header_key, table.header or []))
@@ -48,7 +48,7 @@ def rater_columns(table: Table) -> list[int]:
     return most if len(most) > 1 else []
 
 
-def without(table: Table, columns: Sequence[int], rating: bool = False) -> Table:
+def without(table: UserTable, columns: Sequence[int], rating: bool = False) -> UserTable:
     """The table with some columns blank. With `rating`, the first looks like plain ratings."""
     header = list(table.header or [])
     blanks = dict.fromkeys(columns, "")
@@ -63,13 +63,13 @@ def without(table: Table, columns: Sequence[int], rating: bool = False) -> Table
     return dataclasses.replace(table, header=header, rows=rows)
 
 
-def has_mean(table: Table, raters: Sequence[int]) -> bool:
+def has_mean(table: UserTable, raters: Sequence[int]) -> bool:
     others = [c for c in table.numeric_columns() if c not in raters]
     names = [(table.header or [])[column] for column in others]
     return any(header_key(name) in RATING_NAMES or says_rating(name) for name in names)
 
 
-def pair_columns(table: Table) -> dict[int, list[str]]:
+def pair_columns(table: UserTable) -> dict[int, list[str]]:
     """In a table with a row for each participant, the columns named as in "cup-mug"."""
     header = table.header or []
     if sum(any(joiner in name for joiner in _JOINERS) for name in header) < _FEWEST_PAIRS:
@@ -93,7 +93,7 @@ def pair_columns(table: Table) -> dict[int, list[str]]:
     return {}
 
 
-def _without_summaries(table: Table, columns: Sequence[int]) -> Table:
+def _without_summaries(table: UserTable, columns: Sequence[int]) -> UserTable:
     """Less the rows whose rater, in one of these columns, is "Mean", "Total" or the like."""
     lines = {
         row.line
@@ -102,11 +102,11 @@ def _without_summaries(table: Table, columns: Sequence[int]) -> Table:
     }
     if len(lines) == len(table):
         return table
-    warn_skipped(table.origin, table.unit, sorted(lines), "as a summary of the raters")
+    warn_left_out(table.origin, table.unit, sorted(lines), "as a summary of the raters")
     return dataclasses.replace(table, rows=[row for row in table.rows if row.line not in lines])
 
 
-def from_pair_columns(table: Table, pairs: Mapping[int, list[str]]) -> dict[str, Any]:
+def from_pair_columns(table: UserTable, pairs: Mapping[int, list[str]]) -> dict[str, Any]:
     table = _without_summaries(table, [c for c in range(table.width) if c not in pairs])
     ratings = np.array([table.numbers(column, blanks=True) for column in pairs])
     largest = np.nan_to_num(np.abs(ratings)).max(axis=1)
@@ -114,7 +114,7 @@ def from_pair_columns(table: Table, pairs: Mapping[int, list[str]]) -> dict[str,
         odd = table.label(list(pairs)[largest.argmax()])
         raise InputError(f"{table.origin}: {odd} is named like a pair, but is on another scale")
     rated = ~np.isnan(ratings).all(axis=1)
-    warn_skipped(
+    warn_left_out(
         table.origin, "column", [c + 1 for c in np.array([*pairs])[~rated]], "with no rating"
     )
     return from_matrix(np.array([*pairs.values()], object)[rated], ratings[rated])

@@ -37,7 +37,7 @@ _SAMPLE_ROWS = 500
 _SPOILT_NUMBER = re.compile(r"^\d|^[^(\[]*\d[.,]\d|^#[A-Z/0]+[!?]$|^[+-]?[Ii]nf(inity)?$")
 
 
-def warn_skipped(origin: str, unit: str, lines: Sequence[int], why: str) -> None:
+def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> None:
     if lines:
         listed = ", ".join(map(str, lines[:10]))
         more = f" and {len(lines) - 10} more" if len(lines) > 10 else ""
@@ -128,7 +128,7 @@ def _header_and_body(
         for row in titles
         if (row.filled > 1 or row.line > opened) and not is_comment(row) and row not in sections
     ]
-    warn_skipped(origin, unit, doubtful, "taken for a title")
+    warn_left_out(origin, unit, doubtful, "taken for a title")
     return None, sections + body
 
 
@@ -144,7 +144,7 @@ def _names_in_other_words(row: Row, below: list[Row]) -> bool:
 
 
 @dataclass
-class Table:
+class UserTable:
     origin: str
     header: list[str] | None
     rows: list[Row]
@@ -216,7 +216,7 @@ def read_table(
     least: int = 2,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Table:
+) -> UserTable:
     """Read a table of at least `least` columns. `names` are words that its header may have."""
     if isinstance(source, pd.DataFrame):
         header, read = _frame_cells(source)
@@ -239,7 +239,7 @@ def read_table(
         row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
     if header is None:
         header, rows = _header_and_body(rows, set(map(header_key, names)), least, origin, unit)
-    table = Table(origin, header, [], [], delimiter, unit)
+    table = UserTable(origin, header, [], [], delimiter, unit)
     _fill(table, rows, least)
     if not table.rows:
         raise InputError(f"{origin} has no rows of at least {least} columns")
@@ -260,7 +260,7 @@ def _frame_cells(frame: pd.DataFrame) -> tuple[list[str] | None, Cells]:
     return header, Cells("the DataFrame", "row", "", rows)
 
 
-def _settle_overlong_rows(table: Table) -> None:
+def _settle_overlong_rows(table: UserTable) -> None:
     """Cells past the header's last. A comma inside an unquoted cell shifts the cells after it."""
     if not (header := table.header) or not any(header):
         return
@@ -293,7 +293,7 @@ def _settle_overlong_rows(table: Table) -> None:
         )
 
 
-def _fill(table: Table, rows: list[Row], least: int) -> None:
+def _fill(table: UserTable, rows: list[Row], least: int) -> None:
     """Take the body's rows, passing over section lines, comments and repeats of the header."""
     section = ""
     stray = []
@@ -312,11 +312,11 @@ def _fill(table: Table, rows: list[Row], least: int) -> None:
             table.rows.append(row)
             table.sections.append(section)
     if table.rows:
-        warn_skipped(table.origin, table.unit, stray, "with only one cell")
-        warn_skipped(table.origin, table.unit, comments, 'taken for a comment by its "# "')
+        warn_left_out(table.origin, table.unit, stray, "with only one cell")
+        warn_left_out(table.origin, table.unit, comments, 'taken for a comment by its "# "')
 
 
-def complete_rows(table: Table, words: list[int], given: Any = True) -> list[int]:
+def complete_rows(table: UserTable, words: list[int], given: Any = True) -> list[int]:
     """The rows that have all their words, and a value where `given` says so."""
     whole = np.array([all(row.cells[column] for column in words) for row in table.rows]) & given
     if not whole.any():
@@ -325,11 +325,13 @@ def complete_rows(table: Table, words: list[int], given: Any = True) -> list[int
         if any("\n" in table.rows[place].cells[column] for column in words):
             raise InputError(f"{table.where(place)}: a word runs over several lines; check quotes")
     lines = [table.rows[place].line for place in np.flatnonzero(~whole)]
-    warn_skipped(table.origin, table.unit, lines, "for a missing word or value")
+    warn_left_out(table.origin, table.unit, lines, "for a missing word or value")
     return list(map(int, np.flatnonzero(whole)))
 
 
-def table_of(source: TableSource, argument: str, names: list[str], encoding: str | None) -> Table:
+def table_of(
+    source: TableSource, argument: str, names: list[str], encoding: str | None
+) -> UserTable:
     """A diagnostic takes several tables, so an error says which this is."""
     try:
         return read_table(source, names=names, encoding=encoding)
@@ -337,7 +339,7 @@ def table_of(source: TableSource, argument: str, names: list[str], encoding: str
         raise type(error)(f"{argument}: {error}") from error
 
 
-def named_column(table: Table, names: Sequence[str]) -> int:
+def named_column(table: UserTable, names: Sequence[str]) -> int:
     if (column := table.find(*names)) is None:
         first = " | ".join(filter(None, table.header or table.rows[0].cells))
         raise InputError(
@@ -347,7 +349,7 @@ def named_column(table: Table, names: Sequence[str]) -> int:
     return column
 
 
-def refuse_repeats(table: Table, column: int, what: str) -> None:
+def refuse_repeats(table: UserTable, column: int, what: str) -> None:
     seen = set()
     for row, cell in enumerate(table.cells(column)):
         if cell in seen:

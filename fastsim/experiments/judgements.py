@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastsim.datasets.own import read_task
-from fastsim.datasets.table import warn_skipped
+from fastsim.datasets.table import warn_left_out
 from fastsim.datasets.task import Task
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.exact import Doubles
@@ -209,7 +209,7 @@ def _cells_matrix(cells: Cells) -> Matrix:
         rows = [row for row in rows if row.cells != across]
         notes = [row for row in rows if row.width == 1 and row.cells[0].casefold() not in named]
         if not _all_values([row.cells[0] for row in rows if row not in notes]) or not across[0]:
-            warn_skipped(cells.origin, cells.unit, [row.line for row in notes], "taken for a note")
+            warn_left_out(cells.origin, cells.unit, [row.line for row in notes], "taken for a note")
             rows = [row for row in rows if row not in notes]
             down = [r.cells[0] for r in rows]
             rows = [Row(r.line, r.cells[1:]) for r in rows]

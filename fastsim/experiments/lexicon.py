@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from fastsim.datasets.table import Table, TableSource, read_table, warn_skipped
+from fastsim.datasets.table import TableSource, UserTable, read_table, warn_left_out
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import score_matrix
 from fastsim.engine.rowset import Rows
@@ -123,7 +123,7 @@ def _of_table(
     whole = np.ones(len(words), bool)
     for name, values in measures.items():
         gaps = np.flatnonzero(np.isnan(values) & whole)
-        warn_skipped(origin, unit, [lines[place] for place in gaps.tolist()], f"with no {name}")
+        warn_left_out(origin, unit, [lines[place] for place in gaps.tolist()], f"with no {name}")
         whole[gaps] = False
     firsts: dict[str, int] = {}
     for place in np.flatnonzero(whole).tolist():
@@ -152,7 +152,7 @@ def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | No
     return list(map(trimmed, words)), measures, range(len(words)), "the lexicon", "row"
 
 
-def _read_columns(table: Table, columns: Sequence[str]) -> _Columns:
+def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
     places = {name: table.find(name) for name in dict.fromkeys(["word", *columns])}
     if table.header is None and table.width == 1:
         places["word"] = 0
