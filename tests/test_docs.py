@@ -12,7 +12,8 @@ import fastsim
 from fastsim.cli.main import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 EXAMPLES = {page: re.findall(r"```pycon\n(.*?)```", TEXTS[page], re.DOTALL) for page in PAGES}
 NEEDS_DATA = re.compile(r"evaluate\(|datasets\.|safeguards\.")
@@ -63,6 +64,19 @@ def test_the_reference_lists_every_public_name_and_command():
 
 def test_every_page_is_in_both_tables_of_contents():
     readme, index = TEXTS[ROOT / "README.md"], TEXTS[ROOT / "docs" / "index.md"].splitlines()
-    for page in PAGES[1:]:
+    for page in MANUAL:
         assert page.stem not in ("search", "genindex"), "Sphinx writes its own page over this one"
-        assert page.stem == "index" or (f"(docs/{page.name})" in readme and page.stem in index)
+        link = "(CHANGELOG.md)" if page.stem == "changelog" else f"(docs/{page.name})"
+        assert page.stem == "index" or (link in readme and page.stem in index)
+
+
+def test_the_changelog_and_the_citation_name_this_version():
+    assert re.search(r"^## (.*)", TEXTS[ROOT / "CHANGELOG.md"], re.M)[1] == fastsim.__version__
+    assert f"\nversion: {fastsim.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_the_source_files_named_exist():
+    folders = ("fastsim", "store", "tests", "benchmarks")
+    files = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    for name in re.findall(r"`([\w/]+\.py)`", "\n".join(TEXTS.values())):
+        assert any(file.endswith(f"/{name}") for file in files), name
