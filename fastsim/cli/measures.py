@@ -24,13 +24,13 @@ word_choice = click.option(
 computing = options.combined(options.output, options.resources, options.temp_dir)
 
 
-def asked_words(named: tuple[str, ...], words: int | list[str] | None) -> Any:
+def _asked_words(named: tuple[str, ...], words: int | list[str] | None) -> Any:
     if named and words is not None:
         raise click.UsageError("Give words as arguments or with --words, not both.")
     return list(named) or words
 
 
-def print_figures(figures: dict[str, object], style: str | None) -> None:
+def _print_figures(figures: dict[str, object], style: str | None) -> None:
     print_table(list(figures), [list(figures.values())], style)
 
 
@@ -47,7 +47,7 @@ def spearman_command(x: str, y: str, style: str | None, **keywords: Any) -> None
     """
     with ExitStack() as files:
         value = fastsim.spearman(_open_series(x, files), _open_series(y, files), **keywords)
-    print_figures({"spearman": value}, style)
+    _print_figures({"spearman": value}, style)
 
 
 def _open_series(name: str, files: ExitStack) -> Any:
@@ -87,7 +87,7 @@ def rank_correlation_command(
 
     Example: fastsim rank-correlation glove.h5 word2vec.h5 cup bank
     """
-    if not (words := asked_words(named, words)):
+    if not (words := _asked_words(named, words)):
         raise click.UsageError("Give some words, or a file of them with --words.")
     found = fastsim.rank_correlation(a, b, words, **keywords)
     print_table(["word", "spearman"], found.items(), style)
@@ -107,9 +107,9 @@ def rsa_command(
 
     Example: fastsim rsa glove.h5 word2vec.h5 --words nouns.txt
     """
-    if (words := asked_words(named, words)) is None:
+    if (words := _asked_words(named, words)) is None:
         raise click.UsageError("Give some words, or choose them with --words.")
-    print_figures({"rsa": fastsim.rsa(a, b, words, **keywords)}, style)
+    _print_figures({"rsa": fastsim.rsa(a, b, words, **keywords)}, style)
 
 
 @click.command("spaces")
@@ -133,7 +133,7 @@ def spaces_command(
         figures["r2_b_to_a"] = fastsim.predictability(b, a, ridge=ridge, **keywords)
         figures["cka"] = fastsim.cka(a, b, **keywords)
         figures["procrustes"] = fastsim.procrustes(a, b, standardise=standardise, **keywords)
-    print_figures(figures, style)
+    _print_figures(figures, style)
 
 
 def _k(default: int) -> Callable[[options.Command], options.Command]:
@@ -175,7 +175,7 @@ def overlap_command(
 
     Example: fastsim overlap 1990s.h5 2020s.h5 -k 10 --words 20000 --among 20000
     """
-    found = fastsim.rank_overlap(a, b, asked_words(named, words), **keywords)
+    found = fastsim.rank_overlap(a, b, _asked_words(named, words), **keywords)
     if not (named or style):
         quartiles = found.quantile([0.25, 0.5, 0.75]).tolist()
         summary = [int(found.count()), found.mean(), found.min(), *quartiles, found.max()]
@@ -226,7 +226,7 @@ def drift_command(
 
     Example: fastsim drift 1990s.h5 2020s.h5 --words 20000 --among 20000
     """
-    found = fastsim.drift(a, b, asked_words(named, words), **keywords)
+    found = fastsim.drift(a, b, _asked_words(named, words), **keywords)
     top = 20 if top is None and not (named or style) else top
     print_table(["word", "drift"], found.iloc[:top].items(), style)
 
@@ -253,7 +253,7 @@ def hubness_command(store: Any, top: int, hubs: bool, style: str | None, **keywo
 
     found = fastsim.hubness(store, **keywords)
     if not hubs:
-        print_figures({name: getattr(found, name) for name in STATISTICS}, style)
+        _print_figures({name: getattr(found, name) for name in STATISTICS}, style)
         if style:
             return
         click.echo(f"\nHubs: {len(found.hubs):,}")
@@ -292,4 +292,6 @@ def frequency_law_command(
 
     counts = None if frequencies is None else read_count_file(frequencies, encoding)
     law = fastsim.frequency_law(store, frequencies=counts, **keywords)
-    print_figures({key: getattr(law, key) for key in ("size", "k", "exponent", "intercept")}, style)
+    _print_figures(
+        {key: getattr(law, key) for key in ("size", "k", "exponent", "intercept")}, style
+    )

@@ -154,7 +154,7 @@ class _KeptJoins(dict[Hashable, Join]):
 
 def kept_join(a: Store, b: Store) -> Join | None:
     joins: _KeptJoins = a.raw.kept.get(_KeptJoins, _KeptJoins())
-    return joins.get(_name(a, b))
+    return joins.get(_join_key(a, b))
 
 
 def new_join(a: Store, b: Store, space: Workspace) -> Join:
@@ -165,7 +165,7 @@ def new_join(a: Store, b: Store, space: Workspace) -> Join:
     join = Join(a, b, space)
     if join.kept_bytes <= KEPT_BYTES:
         joins = a.raw.kept.setdefault(_KeptJoins, _KeptJoins())
-        joins[_name(a, b)] = join
+        joins[_join_key(a, b)] = join
         total = 0
         for name, kept in reversed(joins.copy().items()):
             if (total := total + kept.kept_bytes) > KEPT_BYTES:
@@ -179,7 +179,7 @@ def _partners_in(table: rowset.RowValues, rows: Rows) -> Rows:
     return np.where(rows < 0, 0, found).astype(np.int64) - 1
 
 
-def _name(a: Store, b: Store) -> Hashable:
+def _join_key(a: Store, b: Store) -> Hashable:
     return a.raw.spelling, b.raw.spelling, b.raw.identity
 
 

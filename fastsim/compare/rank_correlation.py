@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FIXED_BYTES = 3 * 2**20  # matching the stores' words
-_SIDES = (512, 256, 128, 64, 32)  # of a tile of scores
+_TILE_SIDES = (512, 256, 128, 64, 32)  # of a tile of scores
 
 _WORD_BYTES = 12  # for each shared word and each word asked: a score, and a rank in the first store
 _THREAD_BYTES = 16  # for each shared word: an entry to sort, and a rank in each store's order
@@ -45,10 +45,10 @@ _SPILLED_WORDS = 32  # whose scores wait on disk together
 
 Tile = tuple[slice, slice]
 
-_HELD_BYTES = 40  # for each pair and store: its score, an entry to sort, and its rank
+_HELD_PAIR_BYTES = 40  # for each pair and store: its score, an entry to sort, and its rank
 
 
-def plan_tiles(pair: Pair) -> tuple[int, int, int]:
+def _plan_tiles(pair: Pair) -> tuple[int, int, int]:
     """The side of a tile, the threads, and the bytes left. Tiles get at most half the budget."""
     dim = max(store.dim for store in pair.stores)
     budget = pair.resources.memory
@@ -56,21 +56,21 @@ def plan_tiles(pair: Pair) -> tuple[int, int, int]:
     def tile_bytes(side: int) -> int:
         return 2**20 + 12 * side * dim + 32 * side**2
 
-    least = tile_bytes(_SIDES[-1])
+    least = tile_bytes(_TILE_SIDES[-1])
     require_memory(budget, _FIXED_BYTES + 2 * least, "this correlation")
     free = max(2 * least, budget - _FIXED_BYTES - pair.held)
     workers = min(pair.resources.threads, free // 2 // least)
-    side = next(side for side in _SIDES if workers * tile_bytes(side) <= free // 2)
+    side = next(side for side in _TILE_SIDES if workers * tile_bytes(side) <= free // 2)
     return side, workers, free - workers * tile_bytes(side)
 
 
-def rankings_for(pair: Pair, shared: Shared, count: int) -> "HeldRankings | SpilledRankings":
+def _rankings_for(pair: Pair, shared: Shared, count: int) -> "HeldRankings | SpilledRankings":
     """Choose rankings held in memory if the budget allows, or else ones that spill to disk.
 
     Either correlates `batch` words at a time, each with the positions that it leaves out.
     """
     size = len(shared)
-    (_, workers, spare) = plan_tiles(pair)
+    _, workers, spare = _plan_tiles(pair)
     for threads in range(workers, 0, -1) if size <= MOST_SCORES else []:
         room = spare - size * (_ORDER_BYTES + threads * _THREAD_BYTES)
         fit = room // (size * _WORD_BYTES + 8 * (pair.a.dim + pair.b.dim))
@@ -123,10 +123,12 @@ class HeldRankings:
         for side, rank in enumerate([rank_in_a, rank_in_b]):
             self._score(side, vectors[side])
             map_in_order(rank, shares, threads)
-        return [from_sums(sums[at], _names(self._pair, word)) for at, word in enumerate(words)]
+        return [
+            from_sums(sums[at], _series_names(self._pair, word)) for at, word in enumerate(words)
+        ]
 
     def _score(self, side: int, queries: Floats) -> None:
-        (width, workers, _) = plan_tiles(self._pair)
+        width, workers, _ = _plan_tiles(self._pair)
         rows = self._rows[side]
         stored = self._pair.stores[side].raw.vectors
         step = 2 * width
@@ -154,7 +156,7 @@ class SpilledRankings:
     ) -> list[float]:
         pair = self._pair
         size = self._size
-        (width, workers, _) = plan_tiles(self._pair)
+        width, workers, _ = _plan_tiles(self._pair)
 
         def score(part: slice) -> None:
             for scores, queries, side in zip(self._scores, vectors, self._sides, strict=True):
@@ -169,7 +171,7 @@ class SpilledRankings:
         def correlate_word(word: int) -> float:
             x, y = (
                 _without(scores, word * size, size, left_out[word], name)
-                for scores, name in zip(self._scores, _names(pair, words[word]), strict=True)
+                for scores, name in zip(self._scores, _series_names(pair, words[word]), strict=True)
             )
             return correlate(x, y, share, lambda steps: None)
 
@@ -191,7 +193,7 @@ def _without(scores: ScratchArray, first: int, size: int, gaps: Rows, name: str)
     return Series(name, size - len(gaps), scores.dtype, read)
 
 
-def _names(pair: Pair, word: str) -> list[str]:
+def _series_names(pair: Pair, word: str) -> list[str]:
     name = f"the {pair.metric} score of {word!r:.80} with the other words in "
     return [name + str(store.path) for store in pair.stores]
 
@@ -245,11 +247,11 @@ def rank_correlation(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, metric, lookup, unknown) as pair:
-        plan_tiles(pair)
+        _plan_tiles(pair)
         asked = pair.ask(words)
         shared = pair.shared(among, "among")
         own_places = shared.locate(0, asked.own_rows(shared))[0]
-        rankings = rankings_for(pair, shared, len(asked))
+        rankings = _rankings_for(pair, shared, len(asked))
         values = list[float]()
         with resources.progress_bar("Correlating", len(asked), "words") as advance:
             for part in slices(len(asked), rankings.batch):
@@ -306,7 +308,7 @@ def rsa(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, metric, lookup, unknown) as pair:
-        plan_tiles(pair)
+        _plan_tiles(pair)
         if isinstance(words, numbers.Number):
             shared = pair.shared(words)
             sides = pair.sides(shared)
@@ -318,7 +320,7 @@ def rsa(
         if count < 3:
             raise InputError(f"rsa needs at least 3 different words, not {count}")
         size = count * (count - 1) // 2
-        (side, workers, spare) = plan_tiles(pair)
+        side, workers, spare = _plan_tiles(pair)
         names = [f"the {metric} score of those words in {store.path}" for store in pair.stores]
 
         def score(tile: Tile) -> list[Doubles]:
@@ -332,7 +334,7 @@ def rsa(
         left = Resources(resources.memory - pair.held, workers, progress, temp_dir)
         with resources.progress_bar("Ranking", STEPS_PER_VALUE * size, "steps") as advance:
             pairs: _HeldPairs | RankedPairs
-            if size <= min(MOST_SCORES, spare // _HELD_BYTES):
+            if size <= min(MOST_SCORES, spare // _HELD_PAIR_BYTES):
                 pairs = _HeldPairs(size, workers, advance)
             else:
                 pairs = pair.enter_context(RankedPairs(size, float, float, left, advance))

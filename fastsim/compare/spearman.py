@@ -35,7 +35,7 @@ _LIST_STEP = 2**14
 _STRIDED_BYTES = 2**18
 
 STEPS_PER_VALUE = 5  # of progress: copying, then sorting and ranking by each side
-LEAST_MEMORY = 10**6
+_LEAST_MEMORY = 10**6
 
 _BYTES_PER_VALUE = 80  # a key and a value twice over, their order, and the making of ranks
 _BYTES_PER_THREAD = 2**19
@@ -54,13 +54,13 @@ class Series(NamedTuple):
 
 
 @contextmanager
-def open_series(values: Any, name: str) -> Iterator[Series]:
+def _open_series(values: Any, name: str) -> Iterator[Series]:
     """Open a sequence, array, memory map or h5py dataset as a series, checked as it is read."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; leave those pairs out first")
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
-    size, kind = _measure(values, name)
+    size, kind = _size_and_type(values, name)
     with _reader(values) as read_plain:
 
         def read(start: int, stop: int) -> Array:
@@ -75,11 +75,11 @@ def open_series(values: Any, name: str) -> Iterator[Series]:
         yield Series(name, size, kind, read)
 
 
-def _measure(values: Any, name: str) -> tuple[int, np.dtype[Any]]:
+def _size_and_type(values: Any, name: str) -> tuple[int, np.dtype[Any]]:
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         # Slices of a list may differ in type, and all must be read as one.
         parts = (_as_array(values[a:b], name) for a, b in spans(len(values), _LIST_STEP))
-        kinds = {_measure(part, name)[1] for part in parts}
+        kinds = {_size_and_type(part, name)[1] for part in parts}
         return len(values), np.result_type(bool, *kinds)
     if not (hasattr(values, "shape") and isinstance(getattr(values, "dtype", None), np.dtype)):
         raise InputTypeError(
@@ -190,12 +190,12 @@ class RankedPairs(ExitStack):
     ) -> None:
         super().__init__()
         budget, threads, _, temp_dir = resources
-        require_memory(budget, LEAST_MEMORY, "a rank correlation")
+        require_memory(budget, _LEAST_MEMORY, "a rank correlation")
         require_pairs(size)
         self._advance = advance
         self._count = 0
         self._sorts: list[SpillingSort] = []
-        threads = max(1, min(threads, budget // (8 * LEAST_MEMORY)))
+        threads = max(1, min(threads, budget // (8 * _LEAST_MEMORY)))
         self.capacity = _capacity(budget // threads)
         if fits_in_memory(size, budget):
             self._held = [np.empty(size, x), np.empty(size, y)]
@@ -230,7 +230,7 @@ class RankedPairs(ExitStack):
         return [_dot(x_ranks, x_ranks), _dot(y_ranks, y_ranks), _dot(x_ranks, y_ranks)]
 
     def _sums_on_disk(self) -> list[int]:
-        (by_x, by_y) = self._sorts
+        by_x, by_y = self._sorts
         totals = [0, 0, 0]
 
         def pass_on(position: int, x_ranks: Ranks, y_values: Array) -> list[int]:
@@ -258,8 +258,8 @@ def _dot(a: Array, b: Array) -> int:
 
     total = 0
     for start, stop in spans(len(a), _DOT_STEP):
-        (a_high, a_low) = limbs(a[start:stop])
-        (b_high, b_low) = limbs(b[start:stop])
+        a_high, a_low = limbs(a[start:stop])
+        b_high, b_low = limbs(b[start:stop])
         total += int(a_high @ b_high) << 2 * _LIMB_BITS
         total += (int(a_high @ b_low) + int(a_low @ b_high)) << _LIMB_BITS
         total += int(a_low @ b_low)
@@ -299,7 +299,7 @@ def spearman(
     0.948683
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
-    with open_series(x, "x") as first, open_series(y, "y") as second:
+    with _open_series(x, "x") as first, _open_series(y, "y") as second:
         if first.size != second.size:
             raise InputError(f"x has {first.size:,} values but y has {second.size:,}")
         with resources.progress_bar("Ranking", STEPS_PER_VALUE * first.size, "steps") as advance:

@@ -87,7 +87,7 @@ def _toefl(data_dir: DataDir) -> Task:
     return read_task(file, kind="choices")
 
 
-def pinned_rows(
+def _pinned_rows(
     dataset: Dataset, data_dir: DataDir, file: str = "", delimiter: str | None = "\t"
 ) -> list[list[str]]:
     path = locate(f"{dataset.name}/{file or next(iter(dataset.files))}", data_dir)
@@ -104,12 +104,12 @@ def _pairs(rows: list[list[str]], first: int = 0, second: int = 1, rating: int =
 
 
 def _plain_pairs(dataset: Dataset, data_dir: DataDir) -> _Read:
-    return _pairs(pinned_rows(dataset, data_dir)[dataset.name in _WITH_HEADER :]), {}
+    return _pairs(_pinned_rows(dataset, data_dir)[dataset.name in _WITH_HEADER :]), {}
 
 
 def _ws353(dataset: Dataset, data_dir: DataDir) -> _Read:
     # It lists the first set of pairs and then the second, which had other raters.
-    sets = [pinned_rows(dataset, data_dir, f"set{n}.tab")[1:] for n in (1, 2)]
+    sets = [_pinned_rows(dataset, data_dir, f"set{n}.tab")[1:] for n in (1, 2)]
     given = [
         (item, 100 * (item >= len(sets[0])) + rater, float(cell))
         for item, row in enumerate(sets[0] + sets[1])
@@ -127,29 +127,29 @@ def _published_dev(rows: list[list[str]], dev_rows: list[list[str]]) -> dict[str
 def _men(dataset: Dataset, data_dir: DataDir) -> _Read:
     # The split is published for the lemmas, which are listed in the order of the plain words.
     natural, lemmas, dev = (
-        pinned_rows(dataset, data_dir, f"MEN_dataset_{form}", None)
+        _pinned_rows(dataset, data_dir, f"MEN_dataset_{form}", None)
         for form in ("natural_form_full", "lemma_form_full", "lemma_form.dev")
     )
     return _pairs(natural), _published_dev(lemmas, dev)
 
 
 def _simverb(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = pinned_rows(dataset, data_dir, "SimVerb-3500.txt")
-    dev = pinned_rows(dataset, data_dir, "SimVerb-500-dev.txt")
+    rows = _pinned_rows(dataset, data_dir, "SimVerb-3500.txt")
+    dev = _pinned_rows(dataset, data_dir, "SimVerb-500-dev.txt")
     return _pairs(rows, rating=3), _published_dev(rows, dev)
 
 
 def _simlex(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = pinned_rows(dataset, data_dir)[1:]
+    rows = _pinned_rows(dataset, data_dir)[1:]
     return _pairs(rows, rating=3), {"parts": parts_by([_SIMLEX_PARTS[row[2]] for row in rows])}
 
 
 def _scws(dataset: Dataset, data_dir: DataDir) -> _Read:
-    return _pairs(pinned_rows(dataset, data_dir), 1, 3, 7), {}
+    return _pairs(_pinned_rows(dataset, data_dir), 1, 3, 7), {}
 
 
 def _rd300(dataset: Dataset, data_dir: DataDir) -> _Read:
-    rows = pinned_rows(dataset, data_dir, delimiter=":")
+    rows = _pinned_rows(dataset, data_dir, delimiter=":")
     return [(row[0], tuple(row[1:-1]), int(row[-1]) - 1) for row in rows], {}
 
 
@@ -178,7 +178,7 @@ def _sectioned(items: list[Any], group_of: Callable[[str], str]) -> dict[str, An
 def _google(dataset: Dataset, data_dir: DataDir) -> _Read:
     items = []
     section = ""
-    for row in pinned_rows(dataset, data_dir, delimiter=None):
+    for row in _pinned_rows(dataset, data_dir, delimiter=None):
         if row[0] == ":":
             section = row[1]
         else:
@@ -199,7 +199,7 @@ def _bats(dataset: Dataset, data_dir: DataDir) -> _Read:
         section = Path(file).stem
         entries = [
             (word, tuple(answer for answer in answers.split("/") if answer))
-            for word, answers in pinned_rows(dataset, data_dir, file)
+            for word, answers in _pinned_rows(dataset, data_dir, file)
         ]
         items += paired_examples(section, entries)
     groups = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
@@ -238,7 +238,7 @@ def concreteness(data_dir: DataDir = None) -> pd.DataFrame:
     >>> fastsim.datasets.concreteness().shape
     (37058, 3)
     """
-    rows = pinned_rows(DATASETS["concreteness"], data_dir)[1:]
+    rows = _pinned_rows(DATASETS["concreteness"], data_dir)[1:]
     records = sorted((row[0], float(row[2]), int(row[7])) for row in rows if row[1] == "0")
     return pd.DataFrame(records, columns=["word", "concreteness", "frequency"])
 
@@ -290,7 +290,7 @@ def scws_contexts(data_dir: DataDir = None) -> pd.DataFrame:
 
     records = [
         (row[1], row[3], float(row[7]), row[2], row[4], *sides(row[5]), *sides(row[6]))
-        for row in pinned_rows(DATASETS["scws"], data_dir)
+        for row in _pinned_rows(DATASETS["scws"], data_dir)
     ]
     columns = ["word1", "word2", "rating", "pos1", "pos2", "left1", "right1", "left2", "right2"]
     return pd.DataFrame(records, columns=columns)
@@ -314,7 +314,7 @@ def supersenses(data_dir: DataDir = None) -> pd.DataFrame:
     >>> fastsim.datasets.supersenses().shape
     (4199, 41)
     """
-    words, shares = zip(*pinned_rows(DATASETS["qvec"], data_dir), strict=True)
+    words, shares = zip(*_pinned_rows(DATASETS["qvec"], data_dir), strict=True)
     frame = pd.DataFrame(map(json.loads, shares), index=pd.Index(words, name="word"))
     return frame.fillna(0.0).sort_index(axis="columns")
 

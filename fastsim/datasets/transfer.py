@@ -12,7 +12,7 @@ from urllib3.exceptions import MaxRetryError
 
 from fastsim_store.support.resources import progress_bar
 
-PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds, before each new try
+_PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds, before each new try
 _LONGEST_PAUSE = 60
 _TIMEOUT_SECONDS = 30
 
@@ -21,7 +21,7 @@ def retrieve(url: str, digest: str, path: Path, progress: bool | None) -> None:
     """Download a file, which appears only if its SHA-256 is `digest`. Else raise ValueError."""
 
     def download(url: str, temporary: str, _: object) -> None:
-        for pause in (*PAUSES, None):
+        for pause in (*_PAUSES, None):
             try:
                 return _get(url, temporary, path.name, progress)
             except requests.RequestException as error:

@@ -19,7 +19,7 @@ from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
 
-CORRECTIONS = ("csls", "dinu")
+_CORRECTIONS = ("csls", "dinu")
 
 
 @checked
@@ -130,8 +130,10 @@ def neighbours(
 
 
 def _check_correction(correction: str | None, source: bool, source_among: bool) -> None:
-    if correction is not None and not (isinstance(correction, str) and correction in CORRECTIONS):
-        raise InputError(f"unknown correction {correction!r}: choose from {', '.join(CORRECTIONS)}")
+    if correction is not None and not (isinstance(correction, str) and correction in _CORRECTIONS):
+        raise InputError(
+            f"unknown correction {correction!r}: choose from {', '.join(_CORRECTIONS)}"
+        )
     if source and correction == "dinu":
         raise InputError('correction="dinu" works within one store: with a source, use "csls"')
     if source_among and not (source and correction):

@@ -77,8 +77,10 @@ def pairwise(
         if others is not None:
             sides.append(resolve(opened, others, lookup, name="others", memory=resources.memory))
         places = list(map(np.flatnonzero, accept(sides, unknown, metric)))
-        (down, across) = (sides[0], sides[-1])
-        (lines, columns) = (places[0], places[-1])
+        down = sides[0]
+        across = sides[-1]
+        lines = places[0]
+        columns = places[-1]
         whole = len(lines) == len(down) and len(columns) == len(across)
         shape = len(down), len(across)
         scores = np.empty(shape) if whole else np.full(shape, np.nan)

@@ -12,7 +12,7 @@ from fastsim_store.errors import InputError, InputTypeError
 
 Values = NDArray[np.float64]
 
-SMALLEST_P = sys.float_info.min
+_SMALLEST_P = sys.float_info.min
 
 
 class Significance(NamedTuple):
@@ -55,7 +55,7 @@ class Interval(NamedTuple):
 
 def two_sided(statistic: float, tail: float) -> Significance:
     # A tail that underflows is small, never impossible.
-    return Significance(float(statistic), min(1.0, max(2 * float(tail), SMALLEST_P)))
+    return Significance(float(statistic), min(1.0, max(2 * float(tail), _SMALLEST_P)))
 
 
 def normal_quantile(confidence: float) -> float:

@@ -315,7 +315,7 @@ def clustered_test(
     0.3299
     """
     arrays = paired(a=a, b=b) if gold is None else paired(a=a, b=b, gold=gold)
-    statistic, clusters = _checked(arrays[:2], gold, statistic, units, weights)
+    statistic, clusters = _checked_arguments(arrays[:2], gold, statistic, units, weights)
     return difference(statistic, arrays[0], arrays[1], arrays[-1], clusters, confidence)
 
 
@@ -351,11 +351,11 @@ def clustered_interval(
     [0.37, 0.94]
     """
     arrays = paired(values=values) if gold is None else paired(values=values, gold=gold)
-    statistic, clusters = _checked(arrays[:1], gold, statistic, units, weights)
+    statistic, clusters = _checked_arguments(arrays[:1], gold, statistic, units, weights)
     return limits(statistic, arrays[0], arrays[-1], clusters, confidence)
 
 
-def _checked(
+def _checked_arguments(
     models: list[Values],
     gold: ArrayLike | None,
     statistic: str | None,

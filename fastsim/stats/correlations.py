@@ -26,7 +26,7 @@ from fastsim_store.support.arguments import checked
 FEWEST_ITEMS = 4
 _ROUNDING = 1e-12
 
-_STEPS = 10_000  # the published search moves by a hundredth of a point
+_MRDS_STEPS = 10_000  # the published search moves by a hundredth of a point
 _PUBLISHED_BASELINES = range(7500, 9001, 100)
 
 
@@ -267,8 +267,12 @@ def mrds_accuracy(n: int, p: float = 0.05, *, baseline: float | None = None) -> 
 
 
 def _least_gain(n: int, p: float, start: int) -> float:
-    needed = _least_correct((start * n + _STEPS // 2) // _STEPS, n, p)
-    return (math.ceil((needed - 0.5) * _STEPS / n) - start) / _STEPS if needed <= n else math.inf
+    needed = _least_correct((start * n + _MRDS_STEPS // 2) // _MRDS_STEPS, n, p)
+    return (
+        (math.ceil((needed - 0.5) * _MRDS_STEPS / n) - start) / _MRDS_STEPS
+        if needed <= n
+        else math.inf
+    )
 
 
 def _least_correct(baseline: int, n: int, p: float) -> float:

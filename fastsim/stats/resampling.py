@@ -49,7 +49,7 @@ class Ranking:
         return ranks.take(self._groups, axis=1), _row_products(sizes, ranks, total)
 
 
-def resampled_spearman(counts: Counts, gold: Ranking, *models: Ranking) -> list[Values]:
+def _resampled_spearman(counts: Counts, gold: Ranking, *models: Ranking) -> list[Values]:
     """Each model's rho in each resample, or NaN where either side is constant."""
     weighted, gold_squares = gold.ranks(counts)
     weighted *= counts
@@ -62,7 +62,7 @@ def resampled_spearman(counts: Counts, gold: Ranking, *models: Ranking) -> list[
     return correlations
 
 
-def swapped_spearman(counts: Counts, gold: tuple[Counts, Values], pool: Ranking) -> Values:
+def _swapped_spearman(counts: Counts, gold: tuple[Counts, Values], pool: Ranking) -> Values:
     """Find rho in draws that each pick one of every item's two values in `pool`. `gold` stays."""
     ranks, squares = pool.ranks(counts)
     products = _row_products(np.tile(gold[0], 2) * counts, ranks, counts.shape[1])
@@ -81,7 +81,7 @@ def rank_correlation(x: Values, y: Values) -> float:
     if len(x) < 2:
         return np.nan
     once = np.ones((1, len(x)), np.int64)
-    return float(np.clip(resampled_spearman(once, Ranking(x), Ranking(y))[0][0], -1, 1))
+    return float(np.clip(_resampled_spearman(once, Ranking(x), Ranking(y))[0][0], -1, 1))
 
 
 def _row_products(x: Counts, y: Counts, items: int) -> Values:
@@ -179,7 +179,7 @@ def paired_bootstrap(
     >>> round(fastsim.stats.paired_bootstrap(a, b, gold=range(8), draws=200).difference, 3)
     0.286
     """
-    first, second, truth, statistic = _checked(a, b, gold, statistic, "the bootstrap")
+    first, second, truth, statistic = _checked_arguments(a, b, gold, statistic, "the bootstrap")
     tail = (1 - probability(confidence, "confidence")) / 2
     n = len(first)
     random = np.random.default_rng(count(seed, "seed"))
@@ -245,7 +245,9 @@ def paired_permutation(
     >>> fastsim.stats.paired_permutation(a, b, gold=range(8)).p
     0.03125
     """
-    first, second, truth, statistic = _checked(a, b, gold, statistic, "the permutation test")
+    first, second, truth, statistic = _checked_arguments(
+        a, b, gold, statistic, "the permutation test"
+    )
     n = len(first)
     random = np.random.default_rng(count(seed, "seed"))
     exact = n < count(draws, "draws", 1).bit_length()
@@ -276,7 +278,7 @@ def _of_picks(a: Values, b: Values, gold: Values | None) -> _Difference:
     def difference(picks: NDArray[np.int64]) -> Values:
         picks += np.arange(0, picks.size, len(a))[:, None]
         counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-        of_a, of_b = resampled_spearman(counts, *rankings)
+        of_a, of_b = _resampled_spearman(counts, *rankings)
         return of_a - of_b
 
     return difference
@@ -292,7 +294,7 @@ def _of_swaps(a: Values, b: Values, gold: Values | None, statistic: str) -> _Dif
 
     def difference(swaps: NDArray[np.bool_]) -> Values:
         counts = np.hstack([~swaps, swaps]).astype(np.int64)
-        of_a, of_b = (swapped_spearman(c, gold_ranks, pool) for c in (counts, 1 - counts))
+        of_a, of_b = (_swapped_spearman(c, gold_ranks, pool) for c in (counts, 1 - counts))
         return of_a - of_b
 
     return difference
@@ -303,7 +305,7 @@ def _batches(draws: int, width: int) -> Iterator[int]:
     return (min(size, draws - done) for done in range(0, draws, size))
 
 
-def _checked(
+def _checked_arguments(
     a: ArrayLike, b: ArrayLike, gold: ArrayLike | None, statistic: str | None, method: str
 ) -> tuple[Values, Values, Values | None, str]:
     allowed = ["mean", "median"] if gold is None else ["spearman"]

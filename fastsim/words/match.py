@@ -20,7 +20,7 @@ from fastsim_store.support.threads import slices
 if TYPE_CHECKING:
     import pandas as pd
 
-SUGGEST = 100
+_SUGGEST = 100
 _KEYS_AT_ONCE = 2**14
 
 
@@ -30,7 +30,7 @@ def match(
     texts: Texts,
     *,
     lookup: LookupLike = "flexible",
-    suggest: int = SUGGEST,
+    suggest: int = _SUGGEST,
     memory: Memory = None,
 ) -> "pd.DataFrame":
     """Show how each text is found in a store, and what might be meant by those that are not.

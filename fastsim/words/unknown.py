@@ -19,7 +19,7 @@ from fastsim_store.format.spelling import Spelling
 from fastsim_store.format.suggestions import TAG
 from fastsim_store.support.display import printable, quoted
 
-_TRIED = 200
+_WORDS_TRIED = 200
 _CONVINCING_SHARE = 0.25
 
 Mask = NDArray[np.bool_]
@@ -32,7 +32,7 @@ _FLEXIBLE = 'lookup="flexible" (--lookup flexible) also tries other cases, spell
 
 def spelling_hint(raw: StoreFile, unknown: Iterable[str]) -> str:
     """Say what would find a good share of these words, or "" if nothing would."""
-    words = list(itertools.islice(dict.fromkeys(unknown), _TRIED))
+    words = list(itertools.islice(dict.fromkeys(unknown), _WORDS_TRIED))
     bare = [TAG.sub("", word) for word in words]
     others = [
         Spelling.of(pattern)
@@ -48,7 +48,7 @@ def spelling_hint(raw: StoreFile, unknown: Iterable[str]) -> str:
         return (spelling, int(hits.argmax())) if hits.mean() >= _CONVINCING_SHARE else None
 
     if words and (match := best(others, words)):
-        return _try(match[0], words[match[1]])
+        return _spelling_advice(match[0], words[match[1]])
     tagged = [place for place, word in enumerate(words) if word != bare[place]]
     if not tagged or len(tagged) < _CONVINCING_SHARE * len(words):
         return ""
@@ -60,10 +60,12 @@ def spelling_hint(raw: StoreFile, unknown: Iterable[str]) -> str:
         f"The words carry tags that the store's keys lack, as in {quoted(words[place])}: "
         f"give them without, as {quoted(bare[place])}"
     )
-    return hint if spelling == raw.spelling else f"{hint}. {_try(spelling, bare[place])}"
+    return (
+        hint if spelling == raw.spelling else f"{hint}. {_spelling_advice(spelling, bare[place])}"
+    )
 
 
-def _try(spelling: Spelling, word: str) -> str:
+def _spelling_advice(spelling: Spelling, word: str) -> str:
     pattern = printable(spelling.pattern)
     return (
         f"The store spells {quoted(word)} as {quoted(spelling.keys([word])[0])}: "

@@ -109,7 +109,7 @@ def _one_form(name: str) -> str:
     return " : ".join(sorted(name.casefold().split("\t")))
 
 
-def rater_ceiling(task: Task, mask: Mask) -> tuple[float, float]:
+def _rater_ceiling(task: Task, mask: Mask) -> tuple[float, float]:
     """The number of raters, and the mean rho between one and the mean of the others."""
     if task.by_rater is None:
         return math.nan, math.nan
@@ -190,7 +190,7 @@ def _records(group: list[Outcome]) -> Iterator[Record]:
                 shared = scored(outcome.on_equal_terms(), mask & outcome.known & common)
             if math.isnan(shared["score"]) and not math.isnan(own["score"]):
                 own["note"] += "; " * bool(own["note"]) + _TOO_FEW_SHARED
-            raters, ceiling = rater_ceiling(task, mask & outcome.known)
+            raters, ceiling = _rater_ceiling(task, mask & outcome.known)
             yield (
                 own
                 | {f"{column}_shared": figure for column, figure in shared.items()}

@@ -31,7 +31,7 @@ from fastsim.stats.means import sign_test
 from fastsim.stats.resampling import rank_correlation
 from fastsim_store.errors import InputError
 
-DRAWS = 2000
+_DRAWS = 2000
 LEVEL = 0.05
 _COLUMNS = {
     **dict.fromkeys(["task", "metric", "rule", "measures", "statistic", "a", "b"], object),
@@ -49,7 +49,7 @@ _RESAMPLED = ["p_permutation", "p_bootstrap", "bootstrap_low", "bootstrap_high"]
 _Contest = tuple[Outcome, Outcome, Mask, Record]
 
 
-def classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
+def _classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
     x = a.values[mask]
     y = b.values[mask]
     n = int(mask.sum())
@@ -74,7 +74,7 @@ def classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
     return {"p_mcnemar": sign_test(x, y).p, "mrds": guide if math.isfinite(guide) else math.nan}
 
 
-def resampled(a: Outcome, b: Outcome, mask: Mask, draws: int, seed: int) -> Record:
+def _resampled(a: Outcome, b: Outcome, mask: Mask, draws: int, seed: int) -> Record:
     x = a.values[mask]
     y = b.values[mask]
     options: Record = {"draws": draws, "seed": seed}
@@ -102,7 +102,7 @@ def _is_weighted(outcome: Outcome, mask: Mask) -> bool:
     return bool(np.ptp(outcome.weights(mask)) > 1e-12)
 
 
-def comparisons(outcomes: Iterable[Outcome], *, draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
+def comparisons(outcomes: Iterable[Outcome], *, draws: int = _DRAWS, seed: int = 0) -> pd.DataFrame:
     """Test every two stores on each task and main part, and correct across all the tests."""
     contests = _contests(
         [outcome.on_equal_terms() for outcome in group] for group in by_key(outcomes).values()
@@ -153,7 +153,7 @@ def _judged(contests: list[_Contest], draws: int, seed: int) -> list[Record]:
     adjusted = iter(stats.holm([record["p"] for record in records if "p" in record]))
     for (a, b, mask, _), record in zip(contests, records, strict=True):
         if "test" in record:
-            others = classical(a, b, mask) | (resampled(a, b, mask, draws, seed) if draws else {})
+            others = _classical(a, b, mask) | (_resampled(a, b, mask, draws, seed) if draws else {})
             record |= others | {"note": record["note"] or others.get("note", "")}
         if "p" in record:
             record["p_adjusted"] = next(adjusted)

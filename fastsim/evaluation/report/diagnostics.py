@@ -80,7 +80,7 @@ _WORDING = {
 
 
 def diagnostic_section(name: str, finding: Finding) -> Section:
-    (title, wording) = _WORDING[name]
+    title, wording = _WORDING[name]
     facts = finding.facts
     text = finding.instead or wording.format(**facts)
     tables = {caption: tidy(table) for caption, table in finding.tables.items() if not table.empty}

@@ -13,7 +13,7 @@ from fastsim.evaluation.report.results import Results
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, SPEARMAN, WHOLE, task_label
 from fastsim_store.support.display import printable
 
-MISSING = "-"
+_MISSING = "-"
 
 SPARSE = 0.5  # a score that rests on less than this share of the items is pointed out
 _MOST_ACROSS = 4
@@ -28,7 +28,7 @@ _MARKS = (
 def shown(value: Any) -> str:
     value = value.item() if hasattr(value, "item") else value
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
-        return MISSING
+        return _MISSING
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
@@ -44,7 +44,7 @@ def shown_rows(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bo
     """The header, the rows, and which columns are numbers, to be set to the right."""
     rows = [[shown(value) for value in row] for row in frame.itertuples(index=False, name=None)]
     numeric = [
-        all(cell.lstrip("-+[<")[:1].isdigit() or cell in ("", MISSING) for cell in column)
+        all(cell.lstrip("-+[<")[:1].isdigit() or cell in ("", _MISSING) for cell in column)
         for column in zip(*rows, strict=True)
     ]
     header = [printable(str(name)) for name in frame.columns]
@@ -129,7 +129,7 @@ def long_table(grid: Grid) -> pd.DataFrame:
 
 def figure_text(value: float, statistic: str) -> str:
     if math.isnan(value):
-        return MISSING
+        return _MISSING
     return f"{round(value, 1):,.10g}" if statistic == MEDIAN_RANK else f"{value:.3f}"
 
 
@@ -148,7 +148,7 @@ def _row(rows: pd.DataFrame, stores: list[str]) -> GridRow:
         row.store: _cell(row, contested and sign * row.score_shared == merits.max())
         for row in rows.itertuples()
     }
-    absent = Cell(MISSING, "", "", "", False, False, False)
+    absent = Cell(_MISSING, "", "", "", False, False, False)
     return GridRow(
         first.task.rpartition("/")[2] if first.level else task_label(first.task, first.rule),
         first.level > 0,

@@ -75,7 +75,7 @@ def test_details(comparisons: pd.DataFrame) -> Section:
     return Section(title, text, tables)
 
 
-def p_text(p: float) -> str:
+def _p_text(p: float) -> str:
     if math.isnan(p):
         return "-"
     return f"<{_LEAST_SHOWN_P:.4f}" if p < _LEAST_SHOWN_P else f"{p:.4f}"
@@ -137,7 +137,7 @@ def _verdict_table(rows: pd.DataFrame) -> pd.DataFrame:
             "items": rows["used"],
             "difference": list(map(figure_text, rows["difference"], rows["statistic"])),
             "95% interval": list(map(interval_text, rows["low"], rows["high"], rows["statistic"])),
-            "adjusted p": rows["p_adjusted"].map(p_text),
+            "adjusted p": rows["p_adjusted"].map(_p_text),
             "verdict": rows["verdict"],
         }
     )
@@ -145,13 +145,13 @@ def _verdict_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _classical(rows: pd.DataFrame) -> pd.DataFrame:
     others = {name: rows[f"p_{name.lower()}"] for name in ("Williams", "Steiger", "McNemar")}
-    shown = {name: column.map(p_text) for name, column in others.items() if column.count()}
-    table = {"task": rows["label"], "p": rows["p"].map(p_text), **shown, "MRDS": rows["mrds"]}
+    shown = {name: column.map(_p_text) for name, column in others.items() if column.count()}
+    table = {"task": rows["label"], "p": rows["p"].map(_p_text), **shown, "MRDS": rows["mrds"]}
     return tidy(pd.DataFrame(table).assign(note=rows["note"]))
 
 
 def _resampled(rows: pd.DataFrame) -> pd.DataFrame:
     limits = rows["bootstrap_low"], rows["bootstrap_high"], rows["statistic"]
-    tests = {name: rows[f"p_{name}"].map(p_text) for name in ("permutation", "bootstrap")}
+    tests = {name: rows[f"p_{name}"].map(_p_text) for name in ("permutation", "bootstrap")}
     intervals = {"bootstrap interval": list(map(interval_text, *limits))}
     return pd.DataFrame({"task": rows["label"], **tests, **intervals})

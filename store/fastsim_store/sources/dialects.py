@@ -24,13 +24,13 @@ _OPENING = b" \t[({"
 _CLOSING = b" \t\r\n])}"
 
 # What follows the word, and what parts the values. Blanks for both need brackets.
-_PAIRS = [
+_SEPARATOR_PAIRS = [
     (after, between)
     for between in (b",", b";", b"|", None)
     for after in (b"\t", b",", b";", b":", b"|", b"=", b" ")
     if after != between
 ]
-_LINES = 12
+_SAMPLE_LINES = 12
 _NO_ROW = re.compile(rb"# +\D|[^\d]*$|.*[A-Za-z]\d*\s*$")  # a comment, title or header
 _FRACTION = re.compile(rb"\d[.,]\d")
 _DECIMAL_COMMAS = re.compile(rb"[\t;]-?\d+,\d+ +-?\d")
@@ -163,9 +163,13 @@ def find_separators(lines: Sequence[bytes], dim: int | None = None) -> Separated
     `dim` is the width that a header declares.
     """
     rows = list(itertools.dropwhile(_NO_ROW.match, lines))
-    rows = rows[:: len(rows) // _LINES + 1]
+    rows = rows[:: len(rows) // _SAMPLE_LINES + 1]
     single = usual(map(most_values, rows))
-    pairs = _PAIRS if dim is None else [*_PAIRS, *((mark, mark) for mark in (b",", b";", b"|"))]
+    pairs = (
+        _SEPARATOR_PAIRS
+        if dim is None
+        else [*_SEPARATOR_PAIRS, *((mark, mark) for mark in (b",", b";", b"|"))]
+    )
     for after, between in pairs:
         if 2 * sum(after in row and (between or b"") in row for row in rows) <= len(rows):
             continue
@@ -217,7 +221,7 @@ def list_delimiter(lines: Sequence[bytes]) -> bytes | None:
         lambda line: _NO_ROW.match(line) and not _FRACTION.search(line), lines
     )
     lines = lines[max(0, len(list(above)) - 1) :]  # from the header, under any titles
-    texts = [line.decode(errors="replace") for line in lines[:_LINES]]
+    texts = [line.decode(errors="replace") for line in lines[:_SAMPLE_LINES]]
     quoted = all('"' in text for text in texts[1:] or texts)
     quoted = quoted or all(map(_DECIMAL_COMMAS.search, lines))  # which only cells may have
     if not quoted and (len(lines) < 2 or most_values(lines[0]) or lines[0].startswith(b"# ")):

@@ -56,10 +56,10 @@ def read_store(store: Store, request: Request) -> Source:
         traits.steps.append(f"kept the first {request.limit:,} rows")
     if request.keep is not None:
         traits.steps.append(f"kept the words of a list of {len(request.keep):,}")
-    return Source(_blocks(store, request), "store", origin, raw.rows, traits=traits)
+    return Source(_store_blocks(store, request), "store", origin, raw.rows, traits=traits)
 
 
-def _blocks(store: Store, request: Request) -> Iterator[Block]:
+def _store_blocks(store: Store, request: Request) -> Iterator[Block]:
     left = request.wanted(store.raw.rows)
     for words, vectors in blocks(store.raw, request.block_bytes, 4 * store.dim + WORD_OVERHEAD):
         yield [word.encode(errors="surrogateescape") for word in words[:left]], vectors[:left]

@@ -49,7 +49,7 @@ def _by_row(stream: Stream, header: Header, request: Request) -> Iterator[NDArra
 
 
 def _by_column(stream: Stream, header: Header, request: Request) -> Iterator[NDArray[Any]]:
-    (rows, dim) = header.shape
+    rows, dim = header.shape
     itemsize = header.dtype.itemsize
     file, offset = request.on_disk(stream)
     for start, stop in request.spans(rows, dim, itemsize):

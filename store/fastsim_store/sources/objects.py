@@ -15,14 +15,14 @@ from fastsim_store.sources.columns import Column, choose_columns
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
 from fastsim_store.text.cells import usual
 
-_ORIGIN = "the DataFrame"
+_FRAME_ORIGIN = "the DataFrame"
 _SAMPLE = 100  # rows
 _LISTS = (list, tuple, np.ndarray)
 
 
-def read_frame(frame: Any, request: Request) -> Source:
+def _read_frame(frame: Any, request: Request) -> Source:
     """Read a DataFrame. Its words are the index, unless that only numbers the rows."""
-    columns = [_column(name, values) for name, values in frame.items()]
+    columns = [_frame_column(name, values) for name, values in frame.items()]
     numbered = frame.index.dtype.kind in "iu" and (
         type(frame.index).__name__ == "RangeIndex" or any(c.holds == "text" for c in columns)
     )
@@ -32,26 +32,26 @@ def read_frame(frame: Any, request: Request) -> Source:
         words = frame.index.get_level_values(request.key)
         choosing = replace(request, key=None)
     word, values, listed, names = choose_columns(
-        columns, _ORIGIN, choosing, words is None and numbered
+        columns, _FRAME_ORIGIN, choosing, words is None and numbered
     )
     if words is None:
         words = frame.index if word is None else frame.iloc[:, word]
     if len(frame) and listed:
         lists = frame.iloc[:, values[0]]
         width = usual(len(cell) for cell in lists.iloc[:_SAMPLE] if isinstance(cell, _LISTS))
-        rows, dim = check_shape((len(frame), width), _ORIGIN)
+        rows, dim = check_shape((len(frame), width), _FRAME_ORIGIN)
         spans = request.spans(rows, dim, itemsize=16)
-        tables = (stacked(lists.iloc[a:b], dim, a, _ORIGIN, request) for a, b in spans)
+        tables = (stacked(lists.iloc[a:b], dim, a, _FRAME_ORIGIN, request) for a, b in spans)
     else:
-        rows, dim = check_shape((len(frame), len(values)), _ORIGIN)
+        rows, dim = check_shape((len(frame), len(values)), _FRAME_ORIGIN)
         spans = request.spans(rows, dim, itemsize=16)
-        tables = (_numbers(frame.iloc[a:b].iloc[:, values]) for a, b in spans)
-    labels = given_words(replace(request, words=words, key=None), rows, _ORIGIN, None)
-    blocks = labelled(tables, labels, _ORIGIN, request, rows)
-    return Source(blocks, "DataFrame", _ORIGIN, rows, names=names)
+        tables = (_frame_numbers(frame.iloc[a:b].iloc[:, values]) for a, b in spans)
+    labels = given_words(replace(request, words=words, key=None), rows, _FRAME_ORIGIN, None)
+    blocks = labelled(tables, labels, _FRAME_ORIGIN, request, rows)
+    return Source(blocks, "DataFrame", _FRAME_ORIGIN, rows, names=names)
 
 
-def _column(name: object, values: Any) -> Column:
+def _frame_column(name: object, values: Any) -> Column:
     if values.dtype.kind in "fiub":
         return Column(str(name), "number")
     cells = values.iloc[:_SAMPLE].dropna().tolist() if values.dtype.kind == "O" else []
@@ -60,11 +60,13 @@ def _column(name: object, values: Any) -> Column:
     return Column(str(name), "vector" if cells and isinstance(cells[0], _LISTS) else "text")
 
 
-def _numbers(part: Any) -> NDArray[Any]:
+def _frame_numbers(part: Any) -> NDArray[Any]:
     try:
         return np.asarray(part.to_numpy(np.float64, True, na_value=np.nan))
     except (ValueError, TypeError) as error:
-        raise InputTypeError(f"{_ORIGIN} has a value that is not a number: {error}") from error
+        raise InputTypeError(
+            f"{_FRAME_ORIGIN} has a value that is not a number: {error}"
+        ) from error
 
 
 def stacked(
@@ -79,7 +81,7 @@ def stacked(
             rows[place] = [0] * dim
         elif isinstance(values, list) and None in values:
             rows[place] = [np.nan if value is None else value for value in values]
-    table = as_array(rows, origin)
+    table = _as_array(rows, origin)
     check_shape(table.shape, origin)
     return table
 
@@ -88,7 +90,7 @@ def _length(values: Any) -> int:
     return len(values) if getattr(values, "ndim", 1) else -1
 
 
-def as_array(values: Any, origin: str) -> NDArray[Any]:
+def _as_array(values: Any, origin: str) -> NDArray[Any]:
     try:
         array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
         if array.dtype == object and array.size and isinstance(array.flat[0], Decimal):
@@ -103,19 +105,19 @@ def read_object(table: Any, request: Request) -> Source:
     """Read any Python object, told by its attributes so that pandas and gensim are not imported."""
     table = getattr(table, "wv", table) if not hasattr(table, "iloc") else table
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        return read_frame(table, request)
+        return _read_frame(table, request)
     request.refuse_columns(f"the {type(table).__name__}")
     if hasattr(table, "index_to_key"):
         return _read_keyed_vectors(table, request)
     if isinstance(getattr(table, "shape", None), tuple):
         return _read_array(table, request, "array")
     if request.words is not None:
-        return _read_array(as_array(table, "the array"), request, "array")
+        return _read_array(_as_array(table, "the array"), request, "array")
     if isinstance(table, Mapping):
         rows = _mapped(table, request)
         return Source(joined(rows, request), "mapping", "the mapping", len(table))
     if isinstance(table, Iterable) and not isinstance(table, bytes):
-        return Source(_blocks(table, request), "blocks", "the blocks")
+        return Source(_given_blocks(table, request), "blocks", "the blocks")
     raise InputTypeError(
         f"cannot convert {type(table).__name__}. Give a path, an array with words=, a DataFrame, "
         "KeyedVectors or an iterable of (words, vectors)"
@@ -125,7 +127,7 @@ def read_object(table: Any, request: Request) -> Source:
 def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]:
     """Yield copies of a table's slices, be it an array, a map, an h5py dataset or sparse."""
     for start, stop in request.spans(table.shape[0], table.shape[1], itemsize=8):
-        yield np.array(as_array(table[start:stop], origin), order="C")
+        yield np.array(_as_array(table[start:stop], origin), order="C")
 
 
 def _read_array(table: Any, request: Request, format: str) -> Source:
@@ -149,7 +151,7 @@ def _read_keyed_vectors(keyed: Any, request: Request) -> Source:
         for start, stop in replace(request, limit=None).spans(*vectors.shape)
         for named in [[key is not None for key in keys[start:stop]]]
     )
-    return Source(_blocks(blocks, request), "KeyedVectors", "the KeyedVectors")
+    return Source(_given_blocks(blocks, request), "KeyedVectors", "the KeyedVectors")
 
 
 def _mapped(vectors: Mapping[Any, Any], request: Request) -> Iterator[Block]:
@@ -165,7 +167,7 @@ def _mapped(vectors: Mapping[Any, Any], request: Request) -> Iterator[Block]:
         yield [word], stacked([vector], dim, row, origin, request)
 
 
-def _blocks(pairs: Iterable[Any], request: Request) -> Iterator[Block]:
+def _given_blocks(pairs: Iterable[Any], request: Request) -> Iterator[Block]:
     done = 0
     dim = None
     for number, pair in enumerate(pairs, 1):
@@ -175,7 +177,7 @@ def _blocks(pairs: Iterable[Any], request: Request) -> Iterator[Block]:
                 f"{origin} is not a pair of words and vectors. An array needs words="
             )
         words = pair[0]
-        table = as_array(pair[1], origin)
+        table = _as_array(pair[1], origin)
         if isinstance(words, str):
             words = [words]
             table = np.atleast_2d(table)

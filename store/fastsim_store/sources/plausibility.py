@@ -18,8 +18,8 @@ from fastsim_store.sources.base import SKIP_ADVICE, Block, Request, Source, Tall
 from fastsim_store.support.display import quoted
 
 CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_ROWS = 200
-_VALUES = 2**16
+_SAMPLE_ROWS = 200
+_SAMPLE_VALUES = 2**16
 _WORD_ENDS = 60
 _ENDS_IN_NUMBER = re.compile(
     rb"(.*\S)\s*[\t ,;|][\[({]?[+-]?\d*(\.\d+)?(e[+-]?\d+)?(?<=\d)", re.S | re.I
@@ -69,7 +69,9 @@ class Sample:
     def add(
         self, words: list[bytes], vectors: NDArray[np.float32], good: NDArray[np.bool_]
     ) -> None:
-        room = min(_ROWS, max(4, _VALUES // max(vectors.shape[1], 1))) - len(self._words)
+        room = min(_SAMPLE_ROWS, max(4, _SAMPLE_VALUES // max(vectors.shape[1], 1))) - len(
+            self._words
+        )
         for row in np.flatnonzero(good)[:room] if room and self._format not in _GIVEN else ():
             word = words[row]
             ends = _WORD_ENDS
@@ -89,7 +91,7 @@ class Sample:
             if self._format in _TEXT and not self._names:
                 found.append(_header_as_row(self._words[0], vectors))
         if request.columns is None and self._format in _WITH_COLUMNS:
-            found.append(_counts(vectors))
+            found.append(_counting_column(vectors))
         return list(filter(None, found))
 
 
@@ -165,11 +167,11 @@ def _header_as_row(word: bytes, vectors: NDArray[np.float32]) -> str:
     )
 
 
-def _counts(vectors: NDArray[np.float32]) -> str:
+def _counting_column(vectors: NDArray[np.float32]) -> str:
     """Voice a doubt if an edge of a table of fractions is whole: an index, a count or a class."""
     whole = (vectors == np.round(vectors)) & (vectors >= 0)
     columns = whole.all(axis=0)
-    (rows, dim) = vectors.shape
+    rows, dim = vectors.shape
     if rows < 2 or columns.sum() > min(3, dim - 2) or whole[:, ~columns].mean() > 0.3:
         return ""
     for place in (0, dim - 1):

@@ -24,8 +24,8 @@ _DTYPES = {
     **{"U64": "<u8", "U32": "<u4", "U16": "<u2", "U8": "u1"},
 }
 
-WEIGHTS = "model.safetensors"
-INDEX = "model.safetensors.index.json"
+_WEIGHTS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"
 PADDING = "padding rows without a token, dropped"
 # What the architectures call their token table. "shared" leads, as T5 and BART also keep copies.
 _TABLE_NAMES = [
@@ -102,13 +102,13 @@ def read_model(find: Finder, origin: str, request: Request) -> Source | None:
 
 
 def _read_weights(find: Finder, origin: str, request: Request) -> Source | None:
-    if not (path := find(WEIGHTS)):
-        if not (index := find(INDEX)):
+    if not (path := find(_WEIGHTS)):
+        if not (index := find(_INDEX)):
             return None
         shards = read_json(index, request)
         shards = shards.get("weight_map") if isinstance(shards, dict) else None
         if not isinstance(shards, dict):
-            raise InputError(f"{INDEX} of {origin} has no weight_map")
+            raise InputError(f"{_INDEX} of {origin} has no weight_map")
         _refuse_packed(table := _table_name(shards, request, origin), shards, origin)
         shard = str(shards[table])
         if "/" in shard or "\\" in shard or not (path := find(shard)):

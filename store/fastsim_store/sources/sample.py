@@ -122,7 +122,7 @@ def find_header(stream: Stream) -> re.Match[bytes] | None:
             return header
         if header:
             dim = int(header[2])
-            (row, end, _) = head[header.end() :].lstrip().partition(b"\n")
+            row, end, _ = head[header.end() :].lstrip().partition(b"\n")
             cut = not end and len(head) == _LONGEST_HEADER
             fits = cut or dim <= len(_NUMERAL.findall(row)) <= dim + 2  # a word may have some
             return header if fits and dim > 1 else None

@@ -36,7 +36,7 @@ def is_sparse(head: bytes) -> bool:
 def read_sparse(stream: Stream, request: Request) -> Source:
     """Read sparse text in two passes, since only the whole file gives its width and first index."""
     name = stream.name
-    (file, offset) = request.on_disk(stream)
+    file, offset = request.on_disk(stream)
     lines = _Lines(file, offset, name, request)
     least = MAX_DIM
     most = -1
@@ -52,7 +52,7 @@ def read_sparse(stream: Stream, request: Request) -> Source:
 
     def rows(limit: int | None) -> Iterator[Block]:
         for row, (number, line) in enumerate(itertools.islice(lines.rows(), limit)):
-            (word, pairs) = lines.split(line)
+            word, pairs = lines.split(line)
             where = f"{name}, line {number}"
             vector = np.zeros((1, dim), np.float32)
             places = [int(p[1]) - first for p in pairs]

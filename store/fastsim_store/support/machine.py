@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-ROOT = Path("/")
+_ROOT = Path("/")
 # Where each version of Linux's control groups keeps a quota and its period.
 _QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
 MIB = 2**20
-MOST_BY_DEFAULT = 256 * MIB
+_MOST_BY_DEFAULT = 256 * MIB
 _LEAST_BY_DEFAULT = 16 * MIB
 _LIBRARIES = 192 * MIB  # Python, NumPy, HDF5 and Numba, resident
 # Where each version of Linux's control groups keeps a limit.
@@ -27,7 +27,7 @@ _LIMIT_FILES = {"": ["memory.max", "memory.high"], "memory": ["memory.limit_in_b
 def usable_cores() -> int:
     """The cores that affinity and any container quota leave this process."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *quotas(ROOT)])
+    return min([cores or 1, *quotas(_ROOT)])
 
 
 @functools.cache
@@ -35,7 +35,7 @@ def quotas(root: Path) -> tuple[int, ...]:
     """List the quotas, in whole cores, of this process's control groups and of all above them."""
     found = []
     for controller, names in _QUOTA_FILES.items():
-        for folder in group_folders(root, controller):
+        for folder in _group_folders(root, controller):
             with suppress(OSError, ValueError):  # no such group, or the quota is "max"
                 quota, period = map(int, "".join((folder / n).read_text() for n in names).split())
                 if quota > 0:
@@ -43,7 +43,7 @@ def quotas(root: Path) -> tuple[int, ...]:
     return tuple(found)
 
 
-def group_folders(root: Path, controller: str) -> Iterator[Path]:
+def _group_folders(root: Path, controller: str) -> Iterator[Path]:
     """Yield this process's control group and all above it. Version 2 names no controllers."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
@@ -56,8 +56,8 @@ def group_folders(root: Path, controller: str) -> Iterator[Path]:
 
 def default_budget() -> int:
     """Choose 256 MiB, or a share of what the limits leave. The rest is for results and callers."""
-    resident = min([_soft_limit("RLIMIT_RSS"), *group_limits(ROOT)])
-    budget = min((resident - _LIBRARIES) / 2, MOST_BY_DEFAULT)
+    resident = min([_soft_limit("RLIMIT_RSS"), *group_limits(_ROOT)])
+    budget = min((resident - _LIBRARIES) / 2, _MOST_BY_DEFAULT)
     if (left := address_space_left()) < 4 * budget:
         # Address space comes and goes, and a power of two stays put from call to call.
         budget = 2 ** math.floor(math.log2(max(left / 4, 1)))
@@ -69,7 +69,7 @@ def group_limits(root: Path) -> tuple[int, ...]:
     """List the memory limits, in bytes, of this process's control groups and of all above them."""
     found = []
     for controller, names in _LIMIT_FILES.items():
-        for folder in group_folders(root, controller):
+        for folder in _group_folders(root, controller):
             for name in names:
                 with suppress(OSError, ValueError):  # no such group, or the limit is "max"
                     found.append(int((folder / name).read_text()))
