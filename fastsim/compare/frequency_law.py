@@ -152,7 +152,7 @@ def _counts(store: Store, frequencies: Any, lookup: LookupLike) -> tuple[Rows, D
 
 
 def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles] | None) -> None:
-    """By row, from 1. Equal counts share their average rank."""
+    """Record each row's frequency rank, from 1. Equal counts share their average rank."""
     if counted is not None:
         listed = rows.read(0, len(rows))
         rarity = -counted[1][np.searchsorted(counted[0], listed)]
