@@ -39,8 +39,10 @@ from .search.rank import rank as rank
 from .search.results import Neighbours as Neighbours
 from .search.similarity import similarity as similarity
 from .search.within import within as within
+from .storage import BudgetError as BudgetError
 from .storage import FastsimError as FastsimError
 from .storage import FastsimWarning as FastsimWarning
+from .storage import InputError as InputError
 from .storage import Store as Store
 from .storage import UnknownWordError as UnknownWordError
 from .storage import open as open

@@ -213,6 +213,14 @@ def mantel_command(
 
     Example: fastsim mantel glove.h5 animals.csv --plot animals.pdf
     """
+    from fastsim.experiments.agreement import figure_format
+    from fastsim_store.store import note_stores
+    from fastsim_store.write.atomic import check_targets
+
+    if plot:
+        figure_format(plot)
+        note_stores(store, keywords["other"])
+        check_targets([plot], overwrite, keywords["judgements"], keywords["control"])
     result = fastsim.mantel(store, **keywords)
     if plot:
         result.plot(plot, overwrite=overwrite)

@@ -82,12 +82,15 @@ class _Commands(click.Group):
                 formatter.write_dl([(name.ljust(width), _summary(name)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
+        from fastsim_store.support.inputs import one_call  # which --help does without
+
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 # A pipe or file would get Windows' code page, which lacks most letters.
                 encoding = None if stream.isatty() else "utf-8"
                 stream.reconfigure(encoding=encoding, errors="backslashreplace")
-        with warnings.catch_warnings():
+        # Options read files too, which the command must not replace.
+        with warnings.catch_warnings(), one_call():
             warnings.showwarning = lambda message, *where, **more: _say("warning", message)
             try:
                 return super().invoke(ctx)

@@ -7,7 +7,9 @@ from pathlib import Path
 from fastsim.datasets.registry import Dataset, dataset_named
 from fastsim_store.errors import FileError, InputError, MissingFileError
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import as_path
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import cache_folder as cache_folder
 
 DataDir = str | os.PathLike[str] | None
@@ -53,9 +55,10 @@ def locate(file: str, data_dir: DataDir = None) -> Path:
     folder = named_folder(data_dir)
     if member not in dataset.files:
         raise InputError(f"there is no file {file!r}; {name} has {', '.join(dataset.files):.300}")
+    path = data_folder(data_dir) / file
+    note_inputs(path)
     if folder is None:
         return _download(dataset, member, data_folder(None))
-    path = folder / file
     remedy = f'Get it with: fastsim datasets {name} --fetch --data-dir "{folder}"'
     if not path.is_file():
         raise MissingFileError(f"{path} does not exist. {remedy}")

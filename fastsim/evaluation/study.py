@@ -41,6 +41,7 @@ from fastsim.search.inputs import word_list
 from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError
 from fastsim_store.store import Store, using
 from fastsim_store.support.arguments import checked, flag
+from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.resources import Memory, Resources
 
 _IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
@@ -61,6 +62,7 @@ def diagnose(study: Context) -> dict[str, Finding]:
 
 
 @checked
+@one_call()
 def evaluate(
     stores: request.Stores,
     tasks: request.Tasks = "standard",
@@ -191,6 +193,7 @@ def evaluate(
             )
             report.diagnostics = list(map(diagnostic_section, findings, findings.values()))
             report.problems += [text for part in report.diagnostics for text in part.problems]
+    report._inputs = inputs_so_far()
     return report
 
 

@@ -12,6 +12,7 @@ from fastsim.evaluation.report.section import Plot
 from fastsim_store.errors import InputError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
+from fastsim_store.support.inputs import Inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.write.atomic import atomic_target
 
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_LABELS = 80
+
+
+def figure_format(path: PathLike) -> str:
+    """Tell a figure's format from the ending of its path."""
+    if (kind := as_path(path, "path").suffix.lower()[1:]) not in IMAGE_FORMATS:
+        raise InputError(f"the figure's path must end in .pdf, .svg or .png, not {path}")
+    return kind
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,6 +86,7 @@ class Mantel:
     other_p: float | None = None
     difference: float | None = None
     p_difference: float | None = None
+    _inputs: Inputs = frozenset()
 
     @checked
     def plot(self, path: PathLike | None = None, *, overwrite: bool = False) -> "Figure":
@@ -99,10 +108,8 @@ class Mantel:
         width = min(14.0, max(8.0, 0.2 * len(self.model))) if self._labelled else 8.0
         size = width, width / 2 + 1.0
         if path is not None:
-            kind = as_path(path, "path").suffix.lower()[1:]
-            if kind not in IMAGE_FORMATS:
-                raise InputError(f"the figure's path must end in .pdf, .svg or .png, not {path}")
-            with atomic_target(path, overwrite) as temporary:
+            kind = figure_format(path)
+            with atomic_target(path, overwrite, *self._inputs) as temporary:
                 temporary.write_bytes(image(Plot("mantel", "", self._draw, size), kind))
         figure = Figure(size, layout="constrained")
         self._draw(figure)

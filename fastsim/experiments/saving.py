@@ -4,7 +4,6 @@ import codecs
 import datetime
 import itertools
 import math
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,7 +17,7 @@ from fastsim.experiments.sheet import Sheet
 from fastsim.tables import csv_cell, csv_fields, write_csv
 from fastsim_store.errors import InputError
 from fastsim_store.support.display import printable
-from fastsim_store.support.paths import PathLike, as_path, is_same_file
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.threads import slices
 from fastsim_store.text.lines import whole_lines
 from fastsim_store.text.sheets import Cells
@@ -38,15 +37,12 @@ _ROWS_AT_ONCE = 2**14
 def table_target(target: PathLike, overwrite: bool, *inputs: object) -> Iterator[tuple[Path, str]]:
     """Yield a temporary file and its kind. Enter it before the work, so a refusal comes early."""
     path = as_path(target, "the output")
-    files = [i for i in inputs if isinstance(i, str | os.PathLike)]
     kind = path.suffix.lower()
-    if any(is_same_file(path, file) for file in files):
-        raise InputError(f"{path} is the input, which is never changed: name another file")
     if kind not in (*_DELIMITERS, ".xlsx"):
         raise InputError(
             f"cannot write {path}: an output file's name must end in .csv, .tsv or .xlsx"
         )
-    with atomic_target(path, overwrite) as temporary:
+    with atomic_target(path, overwrite, *inputs) as temporary:
         yield temporary, kind
 
 

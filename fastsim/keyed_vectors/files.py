@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,16 +31,17 @@ from fastsim_store.errors import (
 from fastsim_store.export import word2vec_lines
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Block, Request, Source
-from fastsim_store.store import Store
+from fastsim_store.store import Store, note_stores, using
 from fastsim_store.support.arguments import check_encoding, checked
 from fastsim_store.support.display import quoted
-from fastsim_store.support.paths import PathLike, as_path, is_same_file
+from fastsim_store.support.inputs import inputs_so_far, note_inputs, one_call
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.positional import bytes_at
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.threads import spans
 from fastsim_store.text.lines import line_batches, text_stream
 from fastsim_store.text.streams import open_path
-from fastsim_store.write.atomic import atomic_target
+from fastsim_store.write.atomic import atomic_targets
 
 _BATCH_BYTES = 2**16
 
@@ -112,6 +113,10 @@ class Files(Table):
             raise InputError(f"{error}. The file was read with {given}") from error
         model = cls(store, memory=memory, threads=threads)
         model._counts = read_counts(vocabulary, store, file) if vocabulary else falling(len(store))
+        with one_call():
+            note_inputs(file.path, vocabulary)
+            model._sources = inputs_so_far()
+        model._part_of = model._sources if limit else frozenset()
         return model
 
     @classmethod
@@ -182,6 +187,9 @@ class Files(Table):
         settings: Any = {"lookup": self._lookup, "memory": self._memory, "threads": self._threads}
         model = type(self)(self._temporary_store(kept), **settings)
         model._counts = falling(len(kept))
+        with one_call():
+            note_stores(self.store)
+            model._part_of = model._sources = inputs_so_far() | self._sources
         if copy_vecattrs and self._counts is not None:
             rows = map(self._row, kept)
             model._counts = np.array([self._counts[row] if row >= 0 else 0 for row in rows])
@@ -227,9 +235,8 @@ class Files(Table):
         >>> import pathlib; pathlib.Path("pets.txt").read_text()
         '1 2\\nen_cat 3 4\\n'
         """
-        self._raw.check_unchanged()
-        path = self._target_path(fname, "fname")
-        vocabulary = None if fvocab is None else self._target_path(fvocab, "fvocab")
+        path = as_path(fname, "fname")
+        vocabulary = None if fvocab is None else as_path(fvocab, "fvocab")
         rows = len(self) if total_vec is None else row_count(total_vec, "total_vec")
         if not isinstance(prefix, str) or any(map(str.isspace, prefix)):
             raise InputTypeError(f"prefix must be text without spaces, not {prefix!r:.60}")
@@ -238,11 +245,13 @@ class Files(Table):
                 f"fvocab needs the attribute {sort_attr!r:.60}, which this table lacks"
             )
         header = [b"%d %d\n" % (rows, self.vector_size)] * bool(write_header)
-        lines = word2vec_lines(self._raw, bool(binary), self._resources, encoded(prefix))
-        _write(path, itertools.chain(header, lines), append)
-        if vocabulary and self._counts is not None:
-            counted = zip(self._raw.iter_words(), self._counts, strict=True)
-            _write(vocabulary, (encoded(f"{prefix}{w} {n}\n") for w, n in counted), append)
+        with self._writing([path, vocabulary] if vocabulary else [path]) as temporaries:
+            lines = word2vec_lines(self._raw, bool(binary), self._resources, encoded(prefix))
+            _write(temporaries[0], path, itertools.chain(header, lines), append)
+            if vocabulary and self._counts is not None:
+                counted = zip(self._raw.iter_words(), self._counts, strict=True)
+                lines = (encoded(f"{prefix}{word} {count}\n") for word, count in counted)
+                _write(temporaries[1], vocabulary, lines, append)
 
     def save(self, fname_or_handle: PathLike, *args: Any, **kwargs: Any) -> None:
         """Write a copy of the store, which `load` opens. gensim cannot read it.
@@ -260,11 +269,10 @@ class Files(Table):
         >>> fastsim.KeyedVectors.load("drinks.h5")
         KeyedVectors<vector_size=384, 2 keys>
         """
-        self._raw.check_unchanged()
-        path = self._target_path(fname_or_handle, "fname_or_handle")
-        descriptor = self._raw.file.fileno()  # the path may hold another file by now
-        pieces = spans(os.fstat(descriptor).st_size, _COPY_BYTES)
-        with atomic_target(path, True) as temporary, temporary.open("wb") as file:
+        path = as_path(fname_or_handle, "fname_or_handle")
+        with self._writing([path]) as (temporary,), temporary.open("wb") as file:
+            descriptor = self._raw.file.fileno()  # the store's path may hold another file by now
+            pieces = spans(os.fstat(descriptor).st_size, _COPY_BYTES)
             file.writelines(bytes_at(descriptor, stop - start, start) for start, stop in pieces)
 
     @property
@@ -322,10 +330,11 @@ class Files(Table):
         weakref.finalize(store.raw, _discard, store.raw.file, folder)
         return store
 
-    def _target_path(self, given: Any, name: str) -> Path:
-        if is_same_file(path := as_path(given, name), self.store.path):
-            raise InputError(f"{path} is the store itself, so it cannot be {name}")
-        return path
+    @contextmanager
+    def _writing(self, paths: list[Path]) -> Iterator[list[Path]]:
+        """Replace files unasked, as gensim does, but never the store or what this is part of."""
+        with one_call(), using(self.store), atomic_targets(paths, True, *self._part_of) as new:
+            yield new
 
 
 def falling(rows: int) -> range:
@@ -383,10 +392,9 @@ def _check_reading(encoding: str, errors: str, datatype: Any) -> None:
         warn_caller(f"datatype={kind} is ignored: a store holds float32, on disk")
 
 
-def _write(path: Path, pieces: Iterable[bytes], append: bool) -> None:
-    """Write or extend a file. A failure leaves the file as it was."""
-    with atomic_target(path, True) as temporary:
-        if append and path.exists():
-            shutil.copyfile(path, temporary)
-        with _OPENERS.get(path.suffix, open)(temporary, "ab") as file:
-            file.writelines(pieces)
+def _write(temporary: Path, path: Path, pieces: Iterable[bytes], append: bool) -> None:
+    """Write what is to replace `path`, compressed as its name says."""
+    if append and path.exists():
+        shutil.copyfile(path, temporary)
+    with _OPENERS.get(path.suffix, open)(temporary, "ab") as file:
+        file.writelines(pieces)

@@ -28,6 +28,7 @@ from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller
 from fastsim_store.store import Store, StoreLike
 from fastsim_store.support.arguments import checked, described, flag
+from fastsim_store.support.inputs import Inputs
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.threads import spans
 
@@ -90,6 +91,8 @@ class Table:
         self._threads = threads
         self._stand_ins: StandIns | None = stand_ins(self.store, lookup)
         self._counts: NDArray[np.int64] | range | None = None
+        self._sources: Inputs = frozenset()  # the files that it was made from
+        self._part_of: Inputs = frozenset()  # the same, if it lacks some of their rows
         self._resources = Resources.of(memory, threads)
         self._raw.fit_cache(self._resources.memory)
         self._norms: Singles | None = None
@@ -133,13 +136,15 @@ class Table:
         return f"KeyedVectors<vector_size={self.vector_size}, {len(self)} keys>"
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = "store", "_lookup", "_memory", "_threads", "_counts"
+        kept = "store", "_lookup", "_memory", "_threads", "_counts", "_sources", "_part_of"
         return {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         settings = {name: state[f"_{name}"] for name in ("lookup", "memory", "threads")}
         Table.__init__(self, state["store"], **settings)
         self._counts = state["_counts"]
+        self._sources = state["_sources"]
+        self._part_of = state["_part_of"]
 
     def get_index(self, key: Key, default: int | None = None) -> int:
         """Find a key's row.

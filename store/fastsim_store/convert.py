@@ -16,9 +16,10 @@ from fastsim_store.sources.base import Request, Words, listing
 from fastsim_store.sources.hdf5 import store_of
 from fastsim_store.sources.opening import open_source
 from fastsim_store.sources.vocabulary import word_bytes
-from fastsim_store.store import Store
+from fastsim_store.store import Store, note_stores
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.paths import PathLike, as_path, is_same_file
+from fastsim_store.support.inputs import note_inputs
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir
 from fastsim_store.text.headers import column_list
@@ -107,14 +108,14 @@ def convert(
     """
     path = as_path(target, "the target")
     resources = Resources.of(memory, threads, progress, temp_dir)
-    store = store_of(source)
-    share = reader_share(resources, path, source if store is None else store.path, words, keep)
+    note_stores(source, store_of(source), words, keep)
+    share = reader_share(resources, path)
     names = None if columns is None else column_list(columns)
     request = Request(share, words, member, format, encoding, limit, subwords, key, names, invalid)
     if keep is not None:
         request = replace(request, keep=_words_to_keep(keep))
     given_spelling = None if spelling is None else Spelling.of(spelling)
-    with atomic_target(path, overwrite) as temporary, open_source(source, request) as table:
+    with atomic_target(path, overwrite, source, words, keep) as temporary, open_source(source, request) as table:
         table.traits.settle(given_spelling, subwords, table.origin)
         write_store(temporary, table, _recorded(request), resources)
     store = Store(path)
@@ -123,9 +124,8 @@ def convert(
 
 
 def reader_share(resources: Resources, target: Path, *inputs: object) -> Resources:
-    """What the reader of `inputs` may use while `target` is written."""
-    if any(isinstance(each, str | os.PathLike) and is_same_file(each, target) for each in inputs):
-        raise InputError(f"{target} is being read, so it cannot also be the target")
+    """Give the reader its share of the resources while `target` is written."""
+    note_inputs(*inputs)
     folder = resources.temp_dir or target.parent  # the system's folder may be held in memory
     return resources._replace(memory=source_memory(resources), temp_dir=folder)
 

@@ -4,7 +4,6 @@ import codecs
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,9 +18,9 @@ from fastsim_store.format.words import encoded
 from fastsim_store.store import StoreLike, blocks, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
-from fastsim_store.support.paths import PathLike, as_path, is_same_file
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, require_memory
-from fastsim_store.write.atomic import atomic_target
+from fastsim_store.write.atomic import atomic_targets
 
 FORMAT_OF_SUFFIX = {
     ".txt": "word2vec-text",
@@ -89,24 +88,21 @@ def export(
     resources = Resources.of(memory, threads, progress)
     format = _chosen_format(path, format)
     require_memory(resources.memory, _LEAST_MEMORY, "exporting")
-    with using(store) as opened, ExitStack() as stack:
-
-        def create(path: Path) -> BinaryIO:
-            if is_same_file(opened.path, path):
-                raise InputError(f"{path} is the store itself, so it cannot be the target")
-            temporary = stack.enter_context(atomic_target(path, overwrite))
-            return stack.enter_context(temporary.open("wb"))
-
+    targets = [path, path.with_suffix(".vocab")] if format == "npy" and path.name else [path]
+    with (
+        using(store) as opened,
+        atomic_targets(targets, overwrite) as temporaries,
+        temporaries[0].open("wb") as file,
+    ):
         raw = opened.raw
-        file = create(path)
-        vocabulary = create(path.with_suffix(".vocab")) if format == "npy" else None
         rows = _checked_rows(raw, format, skip_unwritable, resources)
-        if vocabulary:
-            _write_npy(file, vocabulary, (rows, raw.dim), _pieces(raw, format, resources))
+        pieces = _pieces(raw, format, resources)
+        if format == "npy":
+            with temporaries[1].open("wb") as vocabulary:
+                _write_npy(file, vocabulary, (rows, raw.dim), pieces)
         else:
             file.write(b"%d %d\n" % (rows, raw.dim))
-            file.writelines(itertools.starmap(_LINES[format], _pieces(raw, format, resources)))
-        file.flush()  # so that a full disk shows before the vocabulary is put in place
+            file.writelines(itertools.starmap(_LINES[format], pieces))
     return path
 
 

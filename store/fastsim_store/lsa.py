@@ -86,8 +86,8 @@ def lsa(
     dim = positive_int(dim, "dim")
     min_count = positive_int(min_count, "min_count")
     check_shape((0, dim), "the result")
-    request = Request(reader_share(resources, path, corpus), encoding=encoding)
-    with atomic_target(path, overwrite) as temporary, request.files:
+    request = Request(reader_share(resources, path), encoding=encoding)
+    with atomic_target(path, overwrite, corpus) as temporary, request.files:
         name, documents = _documents(corpus, request)
         with resources.progress_bar("counting", None, "documents") as advance:
             words, counts = _count(documents, min_count, advance)

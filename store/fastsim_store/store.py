@@ -19,6 +19,7 @@ from fastsim_store.format.rows import Rows
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, memory_bytes, positive_int
 from fastsim_store.support.threads import by_bytes, slices
@@ -127,6 +128,7 @@ def blocks(
     raw: StoreFile, memory: int, each: int, most_rows: int | None = None
 ) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
     """Every row's word and vector, in blocks that fit `memory` at `each` bytes besides the word."""
+    _note_input(raw)
     start = 0
     for words in by_bytes(raw.iter_words(), memory, each, most_rows):
         vectors = raw.vectors.read(start, start := start + len(words))
@@ -395,8 +397,22 @@ def using(store: StoreLike) -> Iterator[Store]:
 @contextmanager
 def _unchanged(store: Store) -> Iterator[None]:
     store.raw.check_unchanged()
+    _note_input(store.raw)
     yield
     store.raw.check_unchanged()
+
+
+def note_stores(*sources: object) -> None:
+    """Note the stores among these as inputs of the call, and those whose words or vectors are."""
+    for source in sources:
+        if isinstance(source, Store):
+            _note_input(source.raw)
+        elif isinstance(source, VectorTable | WordList):
+            _note_input(source._raw)
+
+
+def _note_input(raw: StoreFile) -> None:
+    note_inputs(raw.absolute_path, raw.file, role="the store itself")
 
 
 def _reopen(path: Path, identity: str, spelling: str | None = None) -> Store:

@@ -7,6 +7,7 @@ import pandas as pd
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.tasks.outcome import Outcome, task_label
+from fastsim_store.support.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +52,4 @@ class Results:
     other_data: list[str] = field(default_factory=list)  # public sets used, besides the tasks
     metric_comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
     method_notes: list[str] = field(default_factory=list)  # on what was done to words and ratings
+    _inputs: Inputs = frozenset()  # the files that were read, which saving never replaces

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.support.inputs import one_call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,7 +56,8 @@ _KINDS: dict[Any, _Kind] = {
 def checked(function: Function) -> Function:
     """Check the arguments whose annotations allow only flags, numbers, text, paths or None.
 
-    Any argument that is an array without dimensions becomes its one value.
+    Any argument that is an array without dimensions becomes its one value. A function that takes
+    `overwrite` writes files, so the files that it reads are collected, to be kept safe from it.
     """
     parameters = inspect.signature(function).parameters.values()
     rules = {each.name: _kinds(each.annotation) for each in parameters}
@@ -81,7 +83,7 @@ def checked(function: Function) -> Function:
         given = (*map(check, names, given), *given[len(names) :])
         return function(*given, **{name: check(name, value) for name, value in named.items()})
 
-    return typing.cast(Function, call)
+    return typing.cast(Function, one_call()(call) if "overwrite" in rules else call)
 
 
 def check_encoding(encoding: str) -> None:
