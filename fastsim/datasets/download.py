@@ -9,7 +9,6 @@ from fastsim_store.errors import FileError, InputError, MissingFileError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import as_path
-from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import cache_folder as cache_folder
 
 DataDir = str | os.PathLike[str] | None

@@ -115,7 +115,10 @@ def convert(
     if keep is not None:
         request = replace(request, keep=_words_to_keep(keep))
     given_spelling = None if spelling is None else Spelling.of(spelling)
-    with atomic_target(path, overwrite, source, words, keep) as temporary, open_source(source, request) as table:
+    with (
+        atomic_target(path, overwrite, source, words, keep) as temporary,
+        open_source(source, request) as table,
+    ):
         table.traits.settle(given_spelling, subwords, table.origin)
         write_store(temporary, table, _recorded(request), resources)
     store = Store(path)

@@ -100,8 +100,8 @@ def _refuse(found: Input, targets: Mapping[Path, Path]) -> None:
     for path, shown in targets.items():
         if found.is_at(path):
             raise InputError(
-                f"{shown} is {found.role}, and one of the inputs is never replaced: "
-                "name another file"
+                f"{shown} is {found.role}, so it cannot also be the target. "
+                "No result replaces one of the inputs: name another file"
             )
 
 

@@ -202,7 +202,7 @@ def replace_file(new: Path, path: Path) -> None:
 
 
 def _stem(path: Path) -> str:
-    """Name a target's working files by a digest, as its own name may be as long as a name can be."""
+    """Name a target's working files by a digest, since its own name may leave no room."""
     return f".fastsim-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
 
 
