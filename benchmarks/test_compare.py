@@ -14,6 +14,7 @@ import fastsim
 from benchmarks import peers
 from fastsim.compare.linear import ridge_r2
 from fastsim.datasets import concrete_words
+from fastsim.evaluation.protocol import rows_of
 from fastsim_store.support.resources import Resources
 from tests.memory import MIB, peak_memory
 
@@ -171,7 +172,7 @@ def test_rsa_that_spills(store, other, race):
 
 def brysbaert_rows(store):
     """The figures look words up as an evaluation does: exactly, or else in any case."""
-    return fastsim.Protocol().look_up(store, concrete_words())
+    return rows_of(store, concrete_words(), fastsim.Protocol())
 
 
 def test_reference_hubness(glove):

@@ -154,7 +154,7 @@ def choice_arguments(
 
 def study_arguments(**given: Any) -> dict[str, Any]:
     """The keywords of `evaluate`."""
-    from fastsim.evaluation.diagnostics.options import Diagnostics
+    from fastsim.evaluation.diagnostics.options import chosen_diagnostics
 
     reading = {
         name: given.pop(name) or None
@@ -163,7 +163,7 @@ def study_arguments(**given: Any) -> dict[str, Any]:
     chosen = named_protocol(given["protocol"], given.pop("settings"))
     sources = {name: given.pop(name) for name in ("frequencies", "texts", "downstream")}
     senses = _senses(given.pop("senses"))
-    diagnostics = Diagnostics.asked(
+    diagnostics = chosen_diagnostics(
         given.pop("everything"),
         given.pop("diagnostic"),
         senses=senses,

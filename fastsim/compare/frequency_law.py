@@ -15,8 +15,8 @@ from fastsim.engine.rowset import Rows, RowSet
 from fastsim.engine.searcher import Searcher
 from fastsim.engine.sorting import centred_ranks
 from fastsim.kernels.exact import Doubles
-from fastsim.search.inputs import Among, candidate_rows, single_keys, word_list
-from fastsim.words.lookup import LookupLike, as_lookup
+from fastsim.search.inputs import Among, candidate_rows, word_list
+from fastsim.words.lookup import LookupLike, as_lookup, single_keys
 from fastsim.words.resolver import resolve
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError

@@ -29,8 +29,8 @@ from fastsim.engine.metrics import check_metric
 from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.kernels.exact import Doubles
-from fastsim.search.inputs import Among, candidate_rows, single_keys
-from fastsim.words.lookup import Lookup, LookupLike, as_lookup
+from fastsim.search.inputs import Among, candidate_rows
+from fastsim.words.lookup import Lookup, LookupLike, as_lookup, single_keys
 from fastsim.words.resolved import Resolved, no_score
 from fastsim.words.resolver import resolve, text_list
 from fastsim.words.unknown import accept, check_unknown
@@ -50,7 +50,7 @@ _PAIR_BYTES = 64  # of a pair of rows that `Shared.of` puts in order
 
 @dataclass(frozen=True)
 class Shared:
-    """A word's position follows the rows of the first store."""
+    """The words that two stores share. A word's position follows the rows of the first store."""
 
     in_a: RowSet
     in_b: RowSet
@@ -60,7 +60,7 @@ class Shared:
 
     @classmethod
     def of(cls, a_rows: Rows, b_rows: Rows, unscored: int = 0) -> Self:
-        """Neither may name a row twice."""
+        """Pair these rows of the two stores. Neither may name a row twice."""
         order = np.argsort(a_rows)
         a_rows = a_rows[order]
         partners = np.append(b_rows[order], -1)
@@ -94,15 +94,18 @@ class Shared:
 
 
 def _places(ascending: Rows, rows: Rows) -> Rows:
-    """-1 for a row that is not there."""
+    """Each row's place among ascending rows, or -1 if it is not there."""
     if not len(ascending):
         return np.full(rows.shape, -1, np.int64)
     places = np.minimum(ascending.searchsorted(rows), len(ascending) - 1)
     return np.where(ascending[places] == rows, places, -1)
 
 
-class Asked:
-    """Its items are the usable texts, once for each pair of vectors, in the order of the rows."""
+class ComparedTexts:
+    """Texts that were looked up in both stores.
+
+    Its items are the usable texts, once for each pair of vectors, in the order of the rows.
+    """
 
     def __init__(self, found: list[Resolved], usable: NDArray[np.bool_], metric: str) -> None:
         self._all = found
@@ -135,7 +138,7 @@ class Asked:
         return np.hstack([in_a, candidates.locate(1, in_b)[1]])
 
     def series(self, values: Doubles, name: str) -> "pd.Series":
-        """From the items' values, one for each text as it was given: NaN if it was skipped."""
+        """Spread the items' values over the texts as given, with NaN for those skipped."""
         texts = self._all[0].texts
         placed = np.full(len(texts), np.nan)
         placed[self._usable] = values[self._items]
@@ -176,8 +179,8 @@ class Pair(Workspace):
     def __str__(self) -> str:
         return f"{self.a.path} and {self.b.path}"
 
-    def ask(self, words: Any, some_needed: bool = False) -> Asked:
-        """Texts that are wanted for their vectors."""
+    def ask(self, words: Any, some_needed: bool = False) -> ComparedTexts:
+        """Look up, in both stores, texts that are wanted for their vectors."""
         found = self._resolve(words, "words", self._lookup)
         if some_needed and (self._unknown == "skip" or not len(found[0])):
             self._require_any(int((found[0].known & found[1].known).sum()), " in `words`")
@@ -185,7 +188,7 @@ class Pair(Workspace):
         for one in found if self._unknown == "error" else []:
             if not (scored := one.scorable(self.metric)).all():
                 raise no_score(quoted(one.texts[int(scored.argmin())]), self.metric)
-        return Asked(found, in_a & in_b, self.metric)
+        return ComparedTexts(found, in_a & in_b, self.metric)
 
     def shared(self, selection: Among, name: str = "words", warn: bool = True) -> Shared:
         """The selected words that both hold and can score. `name` is that of the argument.
@@ -231,7 +234,7 @@ class Pair(Workspace):
             )
 
     def _listed(self, words: Any, name: str) -> Shared:
-        """Only a text that is one key in each store can be a candidate."""
+        """The shared words among some texts. Only one that is a single key in each store counts."""
         found = self._resolve(words, name, single_keys(self._lookup))
         both = np.flatnonzero(found[0].known & found[1].known)
         if len(both):
@@ -263,7 +266,10 @@ class Pair(Workspace):
         return shared
 
     def _quicker_by_word(self, count: int) -> bool:
-        """A join of all the words pays unless these are very few, or it would not be kept."""
+        """Whether to look these words up one by one.
+
+        A join of all the words pays unless these are very few, or it would not be kept.
+        """
         if count == len(self.a) or not self.has_room(_PAIR_BYTES * count):
             return False
         lasts = 4 * len(self.a) < join.KEPT_BYTES and self.has_room(4 * len(self.a))

@@ -1,7 +1,5 @@
 """Rotating one store's space onto another's."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +10,15 @@ from fastsim.derive.writing import RowMap, derive, name_of
 from fastsim.search.inputs import Among
 from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim.words.resolver import resolve
+from fastsim.words.texts import Groups, group_list
 from fastsim.words.unknown import accept, check_unknown
-from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.errors import InputError
 from fastsim_store.sources.base import Request, Source
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir
-from fastsim_store.text.word_lists import read_groups
-
-Dictionary = Iterable[Sequence[str]] | Mapping[str, str | Iterable[str]] | PathLike
 
 
 @checked
@@ -30,7 +26,7 @@ def align(
     source: StoreLike,
     reference: StoreLike,
     target: PathLike,
-    pairs: Dictionary | None = None,
+    pairs: Groups | None = None,
     *,
     words: Among = None,
     centre: bool = False,
@@ -124,31 +120,11 @@ def align(
         return derive([moved, fixed], target, overwrite, resources, build)
 
 
-def _columns(pairs: Any) -> tuple[list[Any], list[Any]]:
-    if isinstance(pairs, str | os.PathLike):
-        pairs = read_groups(pairs, 2)
-    elif hasattr(pairs, "columns"):
-        pairs = pairs.to_numpy()
-    elif hasattr(pairs, "items"):  # a mapping or a Series
-        pairs = [(word, other) for word, value in pairs.items() for other in _each(value)]
-    if not _is_list(pairs):
-        raise InputTypeError(f"pairs must be a list of pairs of words, not {pairs!r:.60}")
-    listed = [tuple(pair) if _is_list(pair) else (pair,) for pair in pairs]
-    if not listed:
+def _columns(pairs: Groups) -> tuple[list[Any], list[Any]]:
+    advice = ". For words that both stores have, use words="
+    if not (listed := group_list(pairs, 2, "pairs", dictionary=True, advice=advice)):
         raise InputError("pairs is empty. Leave it out to align on the shared words")
-    if wrong := [pair for pair in listed if len(pair) != 2]:
-        advice = ". For words that both stores have, use words=" * (len(wrong[0]) == 1)
-        raise InputError(f"each of the pairs must be 2 words, but one is {wrong[0]!r:.80}{advice}")
     return [first for first, _ in listed], [second for _, second in listed]
-
-
-def _is_list(value: Any) -> bool:
-    listlike = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-    return listlike and getattr(value, "ndim", 1) > 0
-
-
-def _each(value: Any) -> Iterable[Any]:
-    return value if _is_list(value) else [value]
 
 
 def _paired(

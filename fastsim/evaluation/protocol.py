@@ -2,17 +2,18 @@
 
 import math
 import numbers
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fastsim.words.keys import spelt_rows, variant_rows
-from fastsim.words.lookup import Lookup
+from fastsim.engine.rowset import Rows
+from fastsim.words.lookup import STEPS, Lookup
+from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.texts import distinct_texts
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store
 from fastsim_store.support.resources import positive_int
@@ -24,6 +25,7 @@ _SETTINGS = {
         "upper": "the lowest row with the same upper()",
         "lower": "the word in lower case, exactly",
         "exact": "the exact form",
+        "flexible": "the exact form, else respelt, else the mean of a phrase's words",
     },
     "unknown": {"drop": "dropped", "wrong": "counted as wrong, or ranked last"},
     "leave_out": {
@@ -49,10 +51,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     | {"vocabulary": 300_000, "lookup": "upper", "leave_out": "top5", "match": "upper"},
     "glove": _DEFAULT | {"lookup": "lower", "leave_out": "inputs", "match": "row"},
 }
-_AS_SPELT = Lookup(["exact"])
-_dotless_scans: weakref.WeakKeyDictionary[object, dict[int, dict[str, int]]] = (
-    weakref.WeakKeyDictionary()
-)
 
 
 @dataclass(frozen=True, init=False)
@@ -67,8 +65,9 @@ class Protocol:
         Any of those below.
     vocabulary : int or None
         Only this many first rows count.
-    lookup : {"casefold", "upper", "lower", "exact"}
-        How a word finds its row.
+    lookup : {"casefold", "upper", "lower", "exact", "flexible"}
+        How a word finds its vector. "flexible" finds what `match` finds, and so turns `subwords`
+        on unless that is given.
     unknown : {"drop", "wrong"}
         What becomes of an item with an unknown word.
     leave_out : {"variants", "top5", "inputs", "nothing"}
@@ -106,6 +105,8 @@ class Protocol:
         if unknown := settings.keys() - _DEFAULT.keys():
             known = ", ".join(_DEFAULT)
             raise InputTypeError(f"a protocol has no setting {min(unknown)!r}; it has {known}")
+        if isinstance(lookup := settings.get("lookup"), str) and lookup == "flexible":
+            settings.setdefault("subwords", True)
         for setting, value in (_PRESETS[name] | settings | {"name": name}).items():
             if setting in _SETTINGS and value not in list(_SETTINGS[setting]):
                 choices = ", ".join(_SETTINGS[setting])
@@ -144,24 +145,23 @@ class Protocol:
             "Epsilon of 3CosMul": f"{self.epsilon:g}",
         }
 
-    def among(self, store: Store) -> int | None:
-        """Internal: the candidates, as a search takes them."""
-        return self.vocabulary if self.vocabulary and self.vocabulary < len(store) else None
 
-    def look_up(self, store: Store, words: Sequence[str]) -> NDArray[np.int64]:
-        """Internal: each word's row, or -1."""
-        distinct = list(dict.fromkeys(words))
-        limit = self.among(store) or len(store)
-        if self.lookup == "upper":
-            rows = np.array(_lowest_with_same_upper(store, distinct, limit), np.int64)
-        else:
-            forms = [word.lower() for word in distinct] if self.lookup == "lower" else distinct
-            rows = resolve(store, forms, _AS_SPELT, limit=limit).rows
-        if self.lookup == "casefold" and len(missing := np.flatnonzero(rows < 0)):
-            found = spelt_rows(store.raw, [distinct[place] for place in missing], folded=True)
-            rows[missing] = np.where(found < limit, found, -1)
-        row_of = dict(zip(distinct, rows.tolist(), strict=True))
-        return np.array([row_of[word] for word in words], np.int64)
+def row_limit(store: Store, protocol: Protocol) -> int:
+    """How many of the store's first rows count."""
+    return min(protocol.vocabulary or len(store), len(store))
+
+
+def look_up(store: Store, words: Sequence[str], protocol: Protocol) -> Resolved:
+    """Find each word's vector by the rule that the protocol names."""
+    steps = STEPS if protocol.lookup == "flexible" else (protocol.lookup, "subwords")
+    lookup = Lookup([step for step in steps if step != "subwords" or protocol.subwords])
+    distinct, places = distinct_texts(words)
+    return resolve(store, distinct, lookup, limit=row_limit(store, protocol)).at(places)
+
+
+def rows_of(store: Store, words: Sequence[str], protocol: Protocol) -> Rows:
+    """Each word's row, or -1 if no one key stands for it."""
+    return look_up(store, words, rows_only(protocol)).rows
 
 
 def get_protocol(protocol: str | Protocol) -> Protocol:
@@ -174,7 +174,7 @@ def changed(protocol: Protocol, **settings: Any) -> Protocol:
 
 
 def rows_only(protocol: str | Protocol) -> Protocol:
-    """For the diagnostics, which study the words that a store holds."""
+    """The protocol without subwords, for studying the words that a store holds."""
     return changed(get_protocol(protocol), subwords=False)
 
 
@@ -184,35 +184,3 @@ def words_at(store: Store, rows: ArrayLike) -> list[str]:
     words = store.raw.spelling.words(store.raw.words_at(distinct[distinct >= 0]))
     filled = [""] * (len(distinct) - len(words)) + [word or "" for word in words]
     return list(map(filled.__getitem__, places.tolist()))
-
-
-def stored_words(store: Store, limit: int) -> Iterator[str]:
-    """The same for each of the first rows."""
-    keys = store.raw.iter_words(0, limit)
-    spelling = store.raw.spelling
-    return keys if spelling.plain else (spelling.words([key])[0] or "" for key in keys)
-
-
-def _lowest_with_same_upper(store: Store, words: list[str], limit: int) -> list[int]:
-    uppers = [word.upper() for word in words]
-    variants = variant_rows(store.raw, uppers)
-    spellings = iter(words_at(store, [row for rows in variants for row in rows]))
-    dotless = _dotless_rows(store, limit)
-    lowest = []
-    for upper, rows in zip(uppers, variants, strict=True):
-        same = [row for row in rows if next(spellings).upper() == upper]
-        row = min([*same, dotless.get(upper, limit)])
-        lowest.append(row if row < limit else -1)
-    return lowest
-
-
-def _dotless_rows(store: Store, limit: int) -> dict[str, int]:
-    """Words with a dotless i: the one letter that upper() joins to another and casefold() not."""
-    scans = _dotless_scans.setdefault(store.raw, {})
-    if limit not in scans:
-        rows: dict[str, int] = {}
-        for row, word in enumerate(stored_words(store, limit)):
-            if "\u0131" in word:
-                rows.setdefault(word.upper(), row)
-        scans[limit] = rows
-    return scans[limit]

@@ -1,10 +1,9 @@
 """`evaluate_translation`: how often a word's translation is among its nearest in another store."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,17 +15,12 @@ from fastsim.evaluation.tasks.words import candidates, usable_rows
 from fastsim.search.neighbours import neighbours
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
+from fastsim.words.texts import Groups, group_list
 from fastsim.words.unknown import spelling_hint
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.paths import as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
-from fastsim_store.text.word_lists import read_groups
-
-Dictionary: TypeAlias = (
-    str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Iterable[Iterable[str]]
-)
 
 _WORD_BYTES = 200
 _MOST_BYTES = 2**24
@@ -56,7 +50,7 @@ class Translation:
 def evaluate_translation(
     source: StoreLike,
     reference: StoreLike,
-    dictionary: Dictionary,
+    dictionary: Groups,
     *,
     k: int | Iterable[int] = (1, 5, 10),
     correction: str | None = None,
@@ -112,7 +106,7 @@ def evaluate_translation(
     depths = sorted({positive_int(n, "k") for n in (k if isinstance(k, Iterable) else [k])})
     if not depths:
         raise InputError("k needs at least one number")
-    entries = _entries(dictionary, encoding)
+    entries = _translations(dictionary, encoding)
     protocol = rows_only(protocol)
     resources = Resources.of(memory, threads, progress)
     words = [*entries]
@@ -134,7 +128,7 @@ def evaluate_translation(
         found[used] = nearest
         predicted = words_at(target, found[:, 0])
         ranks = _ranks(
-            target, found, answers, row_of, protocol.match, min(resources.memory // 8, _MOST_BYTES)
+            target, found, answers, row_of, protocol, min(resources.memory // 8, _MOST_BYTES)
         )
     count = len(words) if protocol.unknown == "wrong" else int(used.sum())
     shares = {depth: int((ranks <= depth).sum()) / count for depth in depths}
@@ -152,18 +146,21 @@ def _ranks(
     found: Rows,
     answers: list[list[str]],
     row_of: dict[str, int],
-    match: str,
+    protocol: Protocol,
     memory: int,
 ) -> Values:
     """The place of each list's first right row, or NaN."""
     rows_of: dict[str, list[int]] = {word: [row] for word, row in row_of.items()}
-    key: Any = {"casefold": str.casefold, "upper": str.upper, "row": str}[match]
-    if match != "row":
+    key: Any = {"casefold": str.casefold, "upper": str.upper, "row": str}[protocol.match]
+    if protocol.match != "row":
         rows = np.unique(found[found >= 0])
         rows_of = {key(word): [] for word in row_of}
         for part, keys in store.raw.word_batches(rows, memory, _WORD_BYTES):
             for row, word in zip(rows[part].tolist(), store.raw.spelling.words(keys), strict=True):
                 rows_of.get(key(word), []).append(row)
+    if protocol.lookup == "flexible":  # the key that a translation was found as is right too
+        for word, row in row_of.items():
+            rows_of[key(word)].append(row)
     ranks = np.full(len(found), np.nan)
     for item, (nearest, words) in enumerate(zip(found.tolist(), answers, strict=True)):
         right = {row for word in words for row in rows_of[key(word)]} - {-1}
@@ -171,26 +168,13 @@ def _ranks(
     return ranks
 
 
-def _entries(dictionary: Any, encoding: str | None) -> dict[str, list[str]]:
+def _translations(dictionary: Groups, encoding: str | None) -> dict[str, list[str]]:
     """Each source word's translations."""
-    if isinstance(dictionary, str | os.PathLike):
-        if (path := as_path(dictionary, "dictionary")).is_dir():
-            raise InputError(f"dictionary must be a file, and {path} is a folder")
-        dictionary = read_groups(path, 2, encoding=encoding)
-    elif isinstance(dictionary, pd.DataFrame):
-        dictionary = dictionary.to_numpy().tolist()
-    elif isinstance(dictionary, Mapping):
-        several = {
-            word: [one] if isinstance(one, str) or not isinstance(one, Iterable) else one
-            for word, one in dictionary.items()
-        }
-        dictionary = [(word, one) for word, some in several.items() for one in some]
     entries: dict[str, list[str]] = {}
-    for pair in dictionary if isinstance(dictionary, Iterable) else [dictionary]:
-        two = list(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else []
-        if len(two) != 2 or not all(isinstance(word, str) for word in two):
+    for pair in group_list(dictionary, 2, "dictionary", dictionary=True, encoding=encoding):
+        if not all(isinstance(word, str) for word in pair):
             raise InputTypeError(f"dictionary must hold pairs of words, not {pair!r:.60}")
-        entries.setdefault(str(two[0]), []).append(str(two[1]))
+        entries.setdefault(str(pair[0]), []).append(str(pair[1]))
     if not entries:
         raise InputError("dictionary holds no pairs")
     return entries

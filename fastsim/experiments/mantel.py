@@ -51,7 +51,7 @@ _CELL_BYTES = 24
 _PAIR_BYTES = 160
 
 
-class Outcome(NamedTuple):
+class PermutationResult(NamedTuple):
     statistic: float
     p: float
     permutations: int
@@ -86,7 +86,7 @@ class RankCorrelation:
         self._model = model.reshape(-1)
 
     def __call__(self, orders: Rows) -> Doubles:
-        """One for each line of `orders`, a permutation of the model's words."""
+        """Rho for each line of `orders`, a permutation of the model's words."""
         places = (orders * self.size).take(self.first, axis=1)
         places += orders.take(self._second, axis=1)
         values = self._model.take(places)
@@ -101,8 +101,11 @@ class RankCorrelation:
 
 def permutation_test(
     rho: RankCorrelation, permutations: int, alternative: str, seed: int, resources: Resources
-) -> Outcome:
-    """Every order of the words is tried if there are no more than `permutations`."""
+) -> PermutationResult:
+    """Test rho by permuting the model's words.
+
+    Every order is tried if there are no more than `permutations`.
+    """
     turn = {"greater": np.positive, "less": np.negative, "two-sided": np.abs}[alternative]
     statistic = rho.observed()
     extreme = 0
@@ -114,7 +117,7 @@ def permutation_test(
             extreme += int((turn(rho(orders)) >= turn(statistic) - _TIE).sum())
             advance(len(orders))
     # The observed order is one of those possible, so p is never 0.
-    return Outcome(
+    return PermutationResult(
         statistic, extreme / count if exact else (extreme + 1) / (count + 1), count, exact
     )
 
@@ -130,7 +133,7 @@ def _orders(size: int, count: int, step: int, seed: int | None) -> Iterator[Rows
 
 
 def _standard(values: Doubles) -> Doubles:
-    """Centred and of unit length along the last axis. A constant stays zero."""
+    """The values centred and of unit length along the last axis. A constant stays zero."""
     values = values - values.mean(axis=-1, keepdims=True)
     lengths = np.linalg.norm(values, axis=-1, keepdims=True)
     return np.asarray(values / np.where(lengths > 0, lengths, 1))
@@ -306,7 +309,7 @@ def _all_pairs(words: list[str] | None, memory: int) -> Judgements:
 
 
 def _similarities(found: Resolved, metric: str, memory: int) -> Doubles:
-    """Higher is nearer."""
+    """The score of each two of the words, turned so that higher is nearer."""
     if len(set(ids := found.ids.tolist())) < len(ids):
         twice = next(id_ for id_ in ids if ids.count(id_) > 1)
         twins = " and ".join(map(quoted, found.at(np.flatnonzero(found.ids == twice)).texts))
@@ -315,9 +318,16 @@ def _similarities(found: Resolved, metric: str, memory: int) -> Doubles:
 
 
 def _compared(
-    outcomes: list[Outcome], scores: list[Doubles], values: Doubles, used: Judgements, held: Any
+    outcomes: list[PermutationResult],
+    scores: list[Doubles],
+    values: Doubles,
+    used: Judgements,
+    held: Any,
 ) -> dict[str, Any]:
-    """Permuting would test that neither store fits, not that both fit equally."""
+    """Compare how well two stores fit the judgements.
+
+    Permuting would test that neither store fits, not that both fit equally.
+    """
     ours, theirs = outcomes
     compared = {"other_statistic": theirs.statistic, "other_p": theirs.p}
     compared["difference"] = ours.statistic - theirs.statistic

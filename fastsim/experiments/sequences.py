@@ -1,12 +1,11 @@
 """Measures of the words that one participant gave, in order."""
 
-import functools
-
 import numpy as np
 import pandas as pd
 
-from fastsim.experiments.nearness import pair_scores, vector_blocks
+from fastsim.experiments.nearness import vector_blocks
 from fastsim.kernels.exact import Doubles
+from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import count as whole_number
 from fastsim.stats.base import unit_rows
 from fastsim.words.lookup import LookupLike
@@ -16,7 +15,7 @@ from fastsim.words.texts import Texts, text_list, tidied, without_gaps
 from fastsim.words.unknown import accept
 from fastsim_store.errors import warn_caller
 from fastsim_store.store import StoreLike, using
-from fastsim_store.support.resources import Memory, memory_bytes
+from fastsim_store.support.resources import Memory, Resources, memory_bytes
 
 
 def divergent_association(
@@ -165,8 +164,10 @@ def fluency_switches(
         (usable,) = accept([found], unknown, "cosine")
         later = np.flatnonzero(usable[1:] & usable[:-1]) + 1
         steps = np.full(len(found) + 2, np.nan)
-        vectors = functools.partial(found.vectors, metric="cosine")
-        steps[later + 1] = pair_scores(vectors, later - 1, later, opened.dim, "cosine", budget)
+        resources = Resources(budget, 1, progress=False)
+        steps[later + 1] = resolved_scores(found, later - 1, found, later, "cosine", resources)
+        for place in later[np.isnan(steps[later + 1])][:1]:
+            found.vectors([place - 1, place], "cosine")  # raises, naming the flat vector
     before = steps[:-2]
     own = steps[1:-1]
     after = steps[2:]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsim.keyed_vectors.table import Table
+from fastsim.words.resolved import at_rows
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike, as_path
@@ -31,7 +32,7 @@ def new_section(name: str) -> Section:
 
 
 def read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str], list[float]]:
-    """The words, two for each rating, and the ratings."""
+    """Read rated pairs as gensim does: the words, two for each rating, and the ratings."""
     if not (delimiter is None or (isinstance(delimiter, str) and delimiter)):
         raise InputTypeError(f"delimiter must be some text, not {delimiter!r:.60}")
     words: list[str] = []
@@ -57,7 +58,7 @@ def read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str]
 def read_analogies(
     path: PathLike, upper: bool
 ) -> tuple[list[Section], list[Section], list[Question]]:
-    """The sections, each question's section, and the questions."""
+    """Read analogies as gensim does: the sections, each question's section, the questions."""
     sections: list[Section] = []
     homes = []
     questions = []
@@ -129,13 +130,14 @@ class Evaluating(Table):
         """
         from scipy import stats
 
-        from fastsim.evaluation.tasks.words import at_rows, pair_nearness
+        from fastsim.evaluation.protocol import rows_of
+        from fastsim.evaluation.tasks.words import pair_nearness
 
         self._raw.check_unchanged()
         words, ratings = read_pairs(pairs, delimiter, encoding)
-        rows = _protocol(restrict_vocab, case_insensitive).look_up(self.store, words)
+        rows = rows_of(self.store, words, _protocol(restrict_vocab, case_insensitive))
         known = rows.reshape(-1, 2).min(axis=1) >= 0
-        cosines = pair_nearness(at_rows(self.store, rows), "cosine")
+        cosines = pair_nearness(at_rows(self.store, rows), "cosine", self._resources)
         if zeros := np.isnan(cosines[known]).sum():
             warn_caller(f"{pairs}: pairs with a zero vector, given a cosine of 0: {zeros:,}")
         used = known | bool(dummy4unknown)
@@ -192,6 +194,7 @@ class Evaluating(Table):
         import pandas as pd
 
         from fastsim.datasets.task import Task
+        from fastsim.evaluation.protocol import rows_of
         from fastsim.evaluation.tasks.analogies import answer
 
         self._raw.check_unchanged()
@@ -199,7 +202,7 @@ class Evaluating(Table):
             warn_caller("similarity_function is ignored, as in gensim: the rule is most_similar's")
         protocol = _protocol(restrict_vocab, case_insensitive)
         sections, homes, questions = read_analogies(analogies, case_insensitive)
-        rows = protocol.look_up(self.store, [word for four in questions for word in four])
+        rows = rows_of(self.store, [word for four in questions for word in four], protocol)
         known = rows.reshape(-1, 4).min(axis=1) >= 0
         columns = ["a", "a_star", "b", "answers"]
         items = pd.DataFrame([(*three, [last]) for *three, last in questions], columns=columns)

@@ -12,10 +12,11 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.analogies import ADD, DIRECTION, MULTIPLY
 from fastsim.kernels.exact import COSINE, EUCLIDEAN
-from fastsim.search.inputs import Among, Groups, ask_groups, candidate_rows, variant_lists
+from fastsim.search.inputs import Among, ask_groups, candidate_rows, variant_lists
 from fastsim.search.results import Neighbours, Questions, spread
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
+from fastsim.words.texts import Groups
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked

@@ -11,29 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsim.engine.gather import gather
 from fastsim.engine.metrics import defined
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.kernels.bounds import Singles
 from fastsim.words.keys import variant_rows
-from fastsim.words.lookup import Lookup, LookupLike, as_lookup
+from fastsim.words.lookup import LookupLike, as_lookup, single_keys
 from fastsim.words.resolved import Keys, Resolved, no_score
 from fastsim.words.resolver import resolve
-from fastsim.words.texts import Texts, distinct_texts, is_gap, tidied
+from fastsim.words.texts import Groups, Texts, distinct_texts, group_list, is_gap, tidied
 from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
 from fastsim_store.support.resources import positive_int
-from fastsim_store.support.threads import slices
-
-Groups = Iterable[Sequence[str]] | Sequence[str]  # pairs or triples of words, or a bare one
 
 Words = str | Iterable[str]
 Among = int | Words | Iterable[int] | NDArray[Any] | RowSet | None
 
-_VALUES_AT_ONCE = 2**17
 
 Exclude = Words | Mapping[Any, Words] | None
 Lists = list[list[int]]
@@ -57,7 +52,10 @@ def ask(
     unknown: str = "error",
     memory: int | None = None,
 ) -> Asked:
-    """Texts, each of which leaves out its own words, or vectors, labelled by position."""
+    """Check and look up queries.
+
+    They are texts, each of which leaves out its own words, or vectors, labelled by position.
+    """
     given: Any = queries
     if isinstance(given, str | bytes):
         given = [given]
@@ -98,7 +96,7 @@ def ask_groups(
     announce: bool = True,
 ) -> Grouped:
     name = "pairs" if size == 2 else "questions"
-    texts = functools.reduce(operator.iadd, _group_list(groups, size, name), list[Any]())
+    texts = functools.reduce(operator.iadd, group_list(groups, size, name), list[Any]())
     members: Rows = np.arange(len(texts))
     if size > 2:  # analogies are made of few words
         try:
@@ -110,21 +108,6 @@ def ask_groups(
     members = members.reshape(-1, size)
     whole: Any = np.ones(len(members), bool) if usable.all() else usable[members].all(axis=1)
     return Grouped(found, members, whole)
-
-
-def _group_list(groups: Any, size: int, name: str) -> list[Any]:
-    if hasattr(groups, "shape"):
-        groups = np.asarray(groups, object).tolist()
-    listed = list(groups) if np.iterable(groups) and not isinstance(groups, str) else [groups]
-    if len(listed) == size and all(isinstance(text, str) or is_gap(text) for text in listed):
-        return [listed]
-    if set(map(type, listed)) <= {tuple, list} and set(map(len, listed)) <= {size}:
-        return listed
-    for item in listed:
-        sized = hasattr(item, "__len__") and bool(np.iterable(item)) and not isinstance(item, str)
-        if not sized or len(item) != size:
-            raise InputError(f"each of the {name} must be {size} words, but one is {item!r:.80}")
-    return list(map(tuple, listed))
 
 
 def _vector_queries(values: NDArray[Any], metric: str) -> QuerySource:
@@ -160,7 +143,7 @@ def _vector_batch(given: Any, store: Store) -> NDArray[Any]:
 
 
 def word_list(words: Words, name: str = "words") -> list[str]:
-    """A bare string is one word."""
+    """A caller's words as a new list, with no gaps. A bare string is one word."""
     if isinstance(words, bytes) or not np.iterable(words):
         raise InputTypeError(f"{name} must be a word or a list of words, not {words!r:.60}")
     listed = [words] if isinstance(words, str) else list(words)
@@ -170,16 +153,8 @@ def word_list(words: Words, name: str = "words") -> list[str]:
     return listed
 
 
-def single_keys(lookup: LookupLike) -> LookupLike:
-    """Without the steps that build a vector, for words that name candidates."""
-    if (chosen := as_lookup(lookup)) is None:
-        return lookup
-    steps = [step for step in chosen.steps if step in ("exact", "respelt")]
-    return Lookup(steps or "exact", joiners=chosen.joiners)
-
-
 def known_rows(store: Store, words: Words, name: str, lookup: LookupLike = "exact") -> Rows:
-    """Unknown words are skipped, with one warning."""
+    """The rows of some words. Unknown ones are skipped, with one warning."""
     if as_lookup(lookup):
         found = resolve(store, words, single_keys(lookup), name=name)
         return found.rows[accept([found], "skip")[0]]
@@ -201,7 +176,7 @@ def warn_skipped(words: list[str], held: NDArray[np.bool_], name: str, where: st
 def candidate_rows(
     store: Store, among: Among, lookup: LookupLike = "exact", name: str = "among"
 ) -> RowSet:
-    """All rows, the first N, some words, some rows, or those where a mask is true."""
+    """The rows that `among` names: all, the first N, some words, some rows, or a mask."""
     if among is None:
         return RowSet.first(len(store))
     if isinstance(among, RowSet):
@@ -238,23 +213,6 @@ def candidate_rows(
     return RowSet.of(values)
 
 
-def read_queries(store: Store, queries: Words | ArrayLike, metric: str) -> QuerySource:
-    return ask(store, queries, metric).source
-
-
-def checked_vectors(store: Store, rows: Rows, metric: str) -> Singles:
-    """The vectors of some rows, all of which must have a score under the metric."""
-    vectors = gather(store.raw.vectors, rows)
-    if not (usable := defined(vectors, metric)).all():
-        raise no_score(quoted(store.raw.words_at(rows[~usable][:1])[0]), metric)
-    return vectors
-
-
-def check_rows(store: Store, rows: Rows, metric: str) -> None:
-    for part in slices(len(rows), max(1, _VALUES_AT_ONCE // store.dim)):
-        checked_vectors(store, rows[part], metric)
-
-
 def excluding(
     store: Store,
     queries: QuerySource,
@@ -263,7 +221,10 @@ def excluding(
     variants_of: Resolved | None,
     lookup: LookupLike,
 ) -> tuple[QuerySource, Candidates]:
-    """A word that the store lacks is left out already, so it needs no warning."""
+    """Take words out of the candidates, for all queries or for each its own.
+
+    A word that the store lacks is left out already, so it needs no warning.
+    """
     more: list[Lists] = []
     if isinstance(exclude, Mapping):
         lists = [word_list(exclude.get(label, ()), "exclude") for label in queries.labels]

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.searcher import Searcher
-from fastsim.search.inputs import Among, Groups, ask_groups, candidate_rows
+from fastsim.search.inputs import Among, ask_groups, candidate_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
+from fastsim.words.texts import Groups
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -38,7 +39,7 @@ def rank(
     store : Store or path
         The vectors.
     pairs : list of (str, str)
-        Or one pair, or a table of two columns.
+        Or one pair, a table of two columns, a dict from a word to its partners, or a file.
     metric : {"cosine", "correlation", "dot", "euclidean"}
         How nearness is measured. A Euclidean score is a distance, so lower is nearer.
     among : int, list of str, or array of int or bool, optional

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,7 +83,6 @@ class Neighbours:
     1  paris     2    france   2605  0.509
     """
 
-    stand_ins: Mapping[str, Keys] = MappingProxyType({})  # for a result pickled without any
     _questions: Questions | None = None
 
     def __init__(
@@ -200,7 +198,7 @@ def records(found: Neighbours) -> Iterator[tuple[object, ...]]:
 
 
 def spread(found: Found, places: Rows | None, count: int) -> Found:
-    """With an empty line for each query that was skipped."""
+    """Results for all the queries, with an empty line for each that was skipped."""
     if places is None:
         return found
     rows, scores = nothing_found(count, found[0].shape[1])

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fastsim.engine.gather import gather
-from fastsim.engine.metrics import check_metric, metric_number, moments_of, score_pairs, turned
+from fastsim.engine.metrics import check_metric, metric_number, moments_of, turned
 from fastsim.engine.rowset import Rows
+from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, fill_sort_keys
 from fastsim.kernels.thresholds import SLOT_BITS, SLOT_MASK, split_pairs
-from fastsim.search.inputs import Groups, ask_groups
+from fastsim.search.inputs import ask_groups
 from fastsim.words.lookup import LookupLike
+from fastsim.words.resolved import Resolved
+from fastsim.words.texts import Groups
 from fastsim_store.format.rows import RowArray
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -18,6 +21,7 @@ from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.support.threads import map_in_order, slices
 
 LEAST_PAIRS = 2**10
+_FEW_PAIRS = 2**6  # which are read sooner than their repeats are found
 _AT_ONCE = 2**13
 # Beside the vectors.
 _STORED_PAIR_BYTES = 120
@@ -30,8 +34,57 @@ _THREAD_FIXED = 2**21  # a tile of scores with its places, and a stack
 _PAIR_BYTES = 160  # its texts, rows and score, and what looking them up has left on the heap
 
 
+def resolved_scores(
+    first: Resolved,
+    first_places: Rows,
+    second: Resolved,
+    second_places: Rows,
+    metric: str,
+    given: Resources,
+) -> Doubles:
+    """Score pairs of texts, given by their places in two look-ups in one store.
+
+    A pair with an unknown text, or with no score under the metric, gets NaN.
+    """
+    store = first.store
+    require_memory(given.memory, _THREAD_FIXED + 16 * store.dim, "scoring these words")
+    spare = max(given.memory - _PAIR_BYTES * len(first_places), given.memory // 4)
+    scores = np.full(len(first_places), np.nan)
+    ids = np.stack([first.ids[first_places], second.ids[second_places]], axis=1)
+    waiting = (ids[:, 0] >= 0) & (ids[:, 1] >= 0)
+    if len(ids) >= LEAST_PAIRS:
+        stored = waiting & (ids[:, 0] < len(store)) & (ids[:, 1] < len(store))
+        rows = ids if stored.all() else ids[stored]
+        left = given._replace(memory=spare)
+        scores[stored] = stored_scores(store.raw.vectors, rows, metric, left)
+        waiting &= ~stored
+    # The rest are few, or have a text whose vector must be built.
+    places = np.flatnonzero(waiting)
+    number = metric_number(metric)
+    size = max(1, min(spare, given.memory - _THREAD_FIXED) // (16 * store.dim + 2 * _PAIR_BYTES))
+    with given.progress_bar("Scoring", len(places), "pairs") as advance:
+        for part in slices(len(places), size):
+            some = places[part]
+            a, in_a = _distinct_vectors(first, first_places[some])
+            b, in_b = _distinct_vectors(second, second_places[some])
+            keys = np.empty(len(some))
+            fill_sort_keys(a, in_a, b, moments_of(b, number), in_b, number, keys)
+            scores[some] = turned(keys, number)
+            advance(len(some))
+            del a, b
+    return scores
+
+
+def _distinct_vectors(found: Resolved, places: Rows) -> tuple[Singles, Rows]:
+    """The vectors at some places, and each place's line. Sheets repeat their words."""
+    if len(places) < _FEW_PAIRS:
+        return np.require(found.vectors(places), None, ["C", "W"]), np.arange(len(places))
+    _, firsts, lines = np.unique(found.ids[places], return_index=True, return_inverse=True)
+    return np.require(found.vectors(places[firsts]), None, ["C", "W"]), lines
+
+
 def stored_scores(vectors: RowArray, pairs: Rows, metric: str, given: Resources) -> Doubles:
-    """NaN where there is no score."""
+    """Score pairs of rows, reading the vectors in file order. A pair with no score gets NaN."""
     number = metric_number(metric)
     scores = np.full(len(pairs), np.nan)
     threads = max(1, min(given.threads, given.memory // 16 // _THREAD_BYTES))
@@ -47,7 +100,10 @@ def stored_scores(vectors: RowArray, pairs: Rows, metric: str, given: Resources)
 
 
 def _sorted(rows: Rows) -> Rows:
-    """Each packed with its place, as a hit is. NumPy sorts several times as fast as it argsorts."""
+    """Sort rows, each packed with its place as a hit is.
+
+    NumPy sorts several times as fast as it argsorts.
+    """
     packed: Rows = rows << SLOT_BITS | np.arange(len(rows))
     packed.sort()
     return packed
@@ -89,7 +145,10 @@ def _sort_keys(vectors: RowArray, rows: Rows, lines: Rows, metric: int, threads:
 
 
 def in_blocks(job: Callable[[slice, int], None], count: int, dim: int, given: Resources) -> None:
-    """`job` is also told how many vectors it may hold for each side."""
+    """Run `job` on slices of `count` items, on threads, within the budget.
+
+    `job` is also told how many vectors it may hold for each side.
+    """
     require_memory(given.memory, _THREAD_FIXED + 16 * dim, "scoring these words")
     size = min(_BLOCK, (given.memory - _THREAD_FIXED) // (16 * dim))
     most = min(given.memory // (_THREAD_FIXED + size * 16 * dim), 1 + count // size)
@@ -121,7 +180,7 @@ def similarity(
     store : Store or path
         The vectors.
     pairs : list of (str, str)
-        Or one pair, or a table of two columns.
+        Or one pair, a table of two columns, a dict from a word to its partners, or a file.
     metric : {"cosine", "correlation", "dot", "euclidean"}
         How nearness is measured. A Euclidean score is a distance, so lower is nearer.
     lookup : {"exact", "flexible"} or Lookup
@@ -151,20 +210,7 @@ def similarity(
         found, members, usable = ask_groups(
             opened, pairs, 2, metric, lookup, unknown, resources.memory
         )
-        scores = np.full(len(members), np.nan)
-        if len(members) >= LEAST_PAIRS:
-            rows = found.rows.reshape(-1, 2)  # the texts of pairs keep their order
-            stored = usable & (rows[:, 0] >= 0) & (rows[:, 1] >= 0)
-            spare = max(resources.memory - _PAIR_BYTES * len(rows), resources.memory // 4)
-            rows = rows if stored.all() else rows[stored]
-            left = resources._replace(memory=spare)
-            scores[stored] = stored_scores(opened.raw.vectors, rows, metric, left)
-        # These are few, or composed, or have no score, for a reason that is then given.
-        places = np.flatnonzero(usable & np.isnan(scores))
-
-        def score(part: slice, size: int) -> None:
-            first, second = (found.vectors(side, metric) for side in members[places[part]].T)
-            scores[places[part]] = score_pairs(first, second, metric)
-
-        in_blocks(score, len(places), opened.dim, resources)
+        scores = resolved_scores(found, members[:, 0], found, members[:, 1], metric, resources)
+        if (unscored := usable & np.isnan(scores)).any():
+            found.vectors(members[unscored.argmax()], metric)  # raises, naming the flat vector
     return scores

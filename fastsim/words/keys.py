@@ -3,7 +3,8 @@
 import functools
 import itertools
 import unicodedata
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from operator import contains, methodcaller
 
 import numpy as np
@@ -15,6 +16,16 @@ from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.spelling import BYTE_LEVEL
 
 Strings = NDArray[np.object_]
+
+_dotless_scans: weakref.WeakKeyDictionary[StoreFile, dict[int, dict[str, int]]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def stored_words(raw: StoreFile, limit: int) -> Iterator[str]:
+    """The words that the first rows' keys spell; "" for a key that spells none."""
+    keys = raw.iter_words(0, limit)
+    return keys if raw.spelling.plain else (raw.spelling.words([key])[0] or "" for key in keys)
 
 
 def spelt_rows(raw: StoreFile, words: Sequence[str], folded: bool = False) -> Rows:
@@ -47,6 +58,35 @@ def variant_rows(raw: StoreFile, words: Sequence[str]) -> list[list[int]]:
         same = [row for row in rows if (other := next(spelt)) and other.casefold() == folded]
         variants[place] = sorted({*variants[place], *same})
     return variants
+
+
+def same_upper_rows(raw: StoreFile, words: Sequence[str], limit: int) -> Rows:
+    """For each word, the lowest of the first `limit` rows with its upper(); -1 if none."""
+    uppers = [word.upper() for word in words]
+    variants = variant_rows(raw, uppers)
+    spelt = iter(raw.spelling.words(raw.words_at(list(itertools.chain.from_iterable(variants)))))
+    dotless = _dotless_rows(raw, limit)
+    lowest = []
+    for upper, rows in zip(uppers, variants, strict=True):
+        same = [row for row in rows if (next(spelt) or "").upper() == upper]
+        row = min([*same, dotless.get(upper, limit)])
+        lowest.append(row if row < limit else -1)
+    return np.array(lowest, np.int64)
+
+
+def _dotless_rows(raw: StoreFile, limit: int) -> dict[str, int]:
+    """The rows of words with a dotless i, by their upper().
+
+    It is the one letter that upper() joins to another and casefold() does not.
+    """
+    scans = _dotless_scans.setdefault(raw, {})
+    if limit not in scans:
+        rows: dict[str, int] = {}
+        for row, word in enumerate(stored_words(raw, limit)):
+            if "\u0131" in word:
+                rows.setdefault(word.upper(), row)
+        scans[limit] = rows
+    return scans[limit]
 
 
 def respellings(texts: Strings, tidy: Strings, joiners: Sequence[str]) -> tuple[Rows, Strings]:

@@ -12,6 +12,8 @@ from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.display import quoted
 
 STEPS = ("exact", "respelt", "subwords", "composed")
+# The ways in which published evaluations find a word. Each may be a step, or a whole look-up.
+CASE_RULES = ("casefold", "upper", "lower")
 Weights = Mapping[str, float] | Callable[[str], float] | None
 
 
@@ -25,7 +27,10 @@ class Lookup:
         Tried in this order, until one answers. "exact" is the text as typed, under the store's
         spelling. "respelt" trims it, and tries other Unicode forms, joiners and cases. "subwords"
         uses the n-grams or tokenizer that the store kept, if any. "composed" takes the mean of a
-        phrase's words, each of which is found by the other steps.
+        phrase's words, each of which is found by the other steps. There are also the rules of the
+        evaluation protocols: "casefold" is the exact form, else the lowest row with the same
+        casefold(); "upper" is the lowest row with the same upper(); "lower" is the text in lower
+        case.
     joiners : list of str
         What a key may have in place of a phrase's spaces, such as ["_", "-", ""].
     unit : bool
@@ -62,9 +67,10 @@ class Lookup:
     ) -> None:
         steps = _strings(steps, "steps")
         joiners = _strings(joiners, "joiners")
-        if not steps or len(set(steps) & set(STEPS)) < len(steps):
+        known = STEPS + CASE_RULES
+        if not steps or len(set(steps) & set(known)) < len(steps):
             raise InputError(
-                f"steps must be some of {', '.join(STEPS)}, each once, not {list(steps)!r:.80}"
+                f"steps must be some of {', '.join(known)}, each once, not {list(steps)!r:.80}"
             )
         if steps == ("composed",):
             raise InputError('steps needs more than "composed", which finds words by the others')
@@ -84,13 +90,25 @@ LookupLike = str | Lookup
 
 
 def as_lookup(lookup: LookupLike) -> Lookup | None:
-    """None for "exact", under which each text is a key whatever the store's spelling."""
+    """The `Lookup` that a `lookup=` names.
+
+    It is None for "exact", under which each text is a key whatever the store's spelling.
+    """
     if isinstance(lookup, Lookup):
         return lookup
     if isinstance(lookup, str) and lookup in _NAMED:
         return _NAMED[lookup]
     kind = InputError if isinstance(lookup, str) else InputTypeError
-    raise kind(f'lookup must be "exact", "flexible" or a fastsim.Lookup, not {lookup!r:.60}')
+    names = ", ".join(f'"{name}"' for name in _NAMED)
+    raise kind(f"lookup must be {names} or a fastsim.Lookup, not {lookup!r:.60}")
+
+
+def single_keys(lookup: LookupLike) -> LookupLike:
+    """The look-up without the steps that build a vector, for words that must name rows."""
+    if (chosen := as_lookup(lookup)) is None:
+        return lookup
+    steps = [step for step in chosen.steps if step not in ("subwords", "composed")]
+    return Lookup(steps or "exact", joiners=chosen.joiners)
 
 
 def weight_of(weights: Weights, word: str) -> float:
@@ -111,4 +129,4 @@ def _strings(given: Any, name: str) -> tuple[str, ...]:
     return listed
 
 
-_NAMED = {"exact": None, "flexible": Lookup()}
+_NAMED = {"exact": None, "flexible": Lookup(), **{rule: Lookup(rule) for rule in CASE_RULES}}

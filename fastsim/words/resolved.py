@@ -39,7 +39,7 @@ _SUBWORD_BYTES = 2**20
 
 
 def weighted_sum(vectors: Floats, weights: ArrayLike, unit: bool = False) -> Doubles:
-    """With `unit`, of the vectors at unit length. A zero vector adds nothing."""
+    """Add up weighted vectors, at unit length if `unit`. A zero vector adds nothing."""
     total = np.zeros(vectors.shape[1])
     for term in _terms(vectors, np.asarray(weights, np.float64), unit):
         total += term
@@ -77,7 +77,7 @@ def _terms(vectors: Floats, weights: Doubles, unit: bool) -> Doubles:
 
 @dataclass(slots=True)
 class Resolved:
-    """`some` is a slice or an array of the texts' places."""
+    """Texts, and what each was found as. In its methods, `some` is a slice or array of places."""
 
     store: Store
     texts: Sequence[Any]
@@ -109,11 +109,14 @@ class Resolved:
         return Resolved(self.store, texts, *found, self.lookup, self.name)
 
     def source(self, metric: str | None = None) -> QuerySource:
-        """All the texts must be known. Each leaves out its own words."""
+        """The texts as queries, each of which leaves out its own words. All must be known."""
         return QuerySource(self.texts, lambda some: self.vectors(some, metric), self.own_rows())
 
     def vectors(self, some: Any = ALL, metric: str | None = None) -> Singles:
-        """NaN for a text that has none. Given a metric, each must be known and have a score."""
+        """Read or build the texts' vectors, with NaN for a text that has none.
+
+        Given a metric, each must be known and have a score.
+        """
         vectors = self._vectors_of(self.ids[some])
         if metric == "cosine" and len(vectors) == 1 and np.count_nonzero(vectors):
             return vectors  # the commonest call, without a kernel's start-up
@@ -123,7 +126,7 @@ class Resolved:
         return vectors
 
     def scorable(self, metric: str | None) -> NDArray[np.bool_]:
-        """Known, and neither zero under cosine nor constant under correlation."""
+        """Which texts are known, and neither zero under cosine nor constant under correlation."""
         usable = self.known
         if metric and metric in _NORM_COLUMNS:
             stored = self.rows >= 0
@@ -141,7 +144,10 @@ class Resolved:
         return list(map(self._rows_in, ids.tolist())) if self.recipes else ids[:, None]
 
     def keys(self, some: Any = ALL) -> list[Keys]:
-        """A word that was built from n-grams has no key, and shows as fastText's "<word>"."""
+        """The keys that went into each text's vector.
+
+        A word that was built from n-grams has no key, and shows as fastText's "<word>".
+        """
         ids, places = np.unique(self.ids[some], return_inverse=True)
         first, last = ids.searchsorted([0, len(self.store)])
         built = list(map(self._pieces, ids[last:].tolist()))
@@ -200,6 +206,12 @@ class Resolved:
         if max(recipe[0]) < raw.rows:
             return recipe[0]
         return [piece for part in recipe[0] for piece in self._pieces(part)]
+
+
+def at_rows(store: Store, rows: Rows) -> Resolved:
+    """Rows that are known already, labelled by position. -1 is an unknown word."""
+    status = np.where(rows >= 0, EXACT, UNKNOWN).astype(np.uint8)
+    return Resolved(store, range(len(rows)), rows, status, [], None, "words")
 
 
 def no_score(name: str, metric: str) -> InputError:

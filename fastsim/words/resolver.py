@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.word_join import GROUP, Table, enter_words, note_rows
-from fastsim.words.keys import Strings, respellings, spelt_rows
-from fastsim.words.lookup import Lookup, LookupLike, as_lookup, weight_of
-from fastsim.words.resolved import EMPTY, STATUSES, UNKNOWN, Codes, Recipe, Resolved
+from fastsim.words.keys import Strings, respellings, same_upper_rows, spelt_rows
+from fastsim.words.lookup import CASE_RULES, Lookup, LookupLike, as_lookup, weight_of
+from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Codes, Recipe, Resolved
 from fastsim.words.texts import (
     Texts,
     distinct_texts,
@@ -38,10 +38,14 @@ _TEXT_BYTES = 400
 _CHARACTER_BYTES = 40
 _MOST_BYTES = 2**25
 _DISTINCT_BYTES = 100  # a text's place, and at worst its entry in a dictionary
+_FOLDING = ("casefold", "upper")
 
 
 class Steps:
-    """Each step takes the texts that are still open, as typed and tidied, and gives ids or -1."""
+    """The steps of a look-up, as methods.
+
+    Each takes the texts that are still open, as typed and tidied, and gives their ids or -1.
+    """
 
     def __init__(self, raw: StoreFile, lookup: Lookup, limit: int, memory: int) -> None:
         self._raw = raw
@@ -62,15 +66,22 @@ class Steps:
     ) -> tuple[Rows, Codes]:
         both = np.fromiter(texts, object, len(texts)), np.fromiter(tidy, object, len(tidy))
         ids = np.full(len(texts), -1, np.int64)
-        waiting = np.flatnonzero(both[1])
         status = np.full(len(texts), EMPTY, np.uint8)
-        status[waiting] = UNKNOWN
+        status[np.flatnonzero(both[1])] = UNKNOWN
         for step in steps:
+            # A table may have a key of spaces alone, which gensim's rule and ours then find.
+            waiting = np.flatnonzero(ids < 0 if step in _FOLDING else status == UNKNOWN)
             if len(waiting):
-                ids[waiting] = found = getattr(self, step)(both[0][waiting], both[1][waiting])
-                status[waiting[found >= 0]] = STATUSES.index(step)
-                waiting = waiting[found < 0]
+                ids[waiting] = getattr(self, step)(both[0][waiting], both[1][waiting])
+                found = waiting[ids[waiting] >= 0]
+                status[found] = self._status(step, both[0][found], ids[found])
         return ids, status
+
+    def _status(self, step: str, texts: Strings, rows: Rows) -> Any:
+        """How a step found these texts. A rule of case finds some as they were typed."""
+        if step not in CASE_RULES:
+            return STATUSES.index(step)
+        return np.where(rows == self.exact(texts, texts), EXACT, RESPELT)
 
     def exact(self, texts: Strings, tidy: Strings) -> Rows:
         rows = self._rows(texts)
@@ -94,6 +105,18 @@ class Steps:
             rows[whose] = found[found >= 0][firsts]
             asked = rows[owners] < 0
         return rows
+
+    def casefold(self, texts: Strings, tidy: Strings) -> Rows:
+        rows = np.where(tidy != "", self.exact(texts, tidy), -1)
+        missing = np.flatnonzero(rows < 0)
+        rows[missing] = self._rows(texts[missing], folded=True)
+        return rows
+
+    def upper(self, texts: Strings, tidy: Strings) -> Rows:
+        return same_upper_rows(self._raw, texts.tolist(), self._limit)
+
+    def lower(self, texts: Strings, tidy: Strings) -> Rows:
+        return self.exact(np.fromiter(map(str.lower, texts), object, len(texts)), tidy)
 
     def subwords(self, texts: Strings, tidy: Strings) -> Rows:
         ids = np.full(len(texts), -1, np.int64)
@@ -151,7 +174,10 @@ class Steps:
 
 
 def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
-    """As `raw.find`. None if that is quicker, or if the words are odd or do not fit `memory`."""
+    """Each word's row or -1, by one pass over the store's words.
+
+    None if `raw.find` is quicker, or if the words are odd or do not fit `memory`.
+    """
     text = raw.arrays["words/text"]
     offsets = raw.arrays["words/offsets"]
     if len(text) > _STORED_BYTES_PER_WORD * len(words) or (table := _table(words, memory)) is None:

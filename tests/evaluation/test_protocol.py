@@ -9,6 +9,8 @@ from gensim.models import KeyedVectors
 
 import fastsim
 from fastsim import Protocol
+from fastsim.datasets import read_task
+from fastsim.evaluation.protocol import rows_of
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +77,55 @@ def test_only_the_dotless_i_needs_a_scan():
 )
 def test_look_up(make_store, protocol, rows):
     store = make_store(np.eye(4), ["CAT", "Cat", "cat", "Dog"])
-    assert protocol.look_up(store, ["Cat", "cat", "cAt", "dog", "bird"]).tolist() == rows
+    assert rows_of(store, ["Cat", "cat", "cAt", "dog", "bird"], protocol).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("rule", "keys"),
+    [
+        ("casefold", ["Cat", "CAT", "Dog", " "]),
+        ("upper", ["CAT", "CAT", "Dog", " "]),
+        ("lower", ["cat", "cat", "", ""]),
+    ],
+)
+def test_match_takes_a_protocols_rule(make_store, rule, keys):
+    store = make_store(np.eye(5), ["CAT", "Cat", "cat", "Dog", " "])
+    texts = ["Cat", "cAt", "dog", " "]
+    found = fastsim.match(store, texts, lookup=rule)
+    assert list(map("".join, found["keys"])) == keys
+    assert (found["status"] == "exact").tolist() == list(map(str.__eq__, texts, keys))
+
+
+@pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+def test_a_flexible_protocol_finds_what_match_finds(make_store):
+    words = ["ice_cream", "polar", "bear", "cake", "snow", "cup"]
+    store = make_store(np.random.default_rng(0).normal(size=(6, 8)), words)
+    pairs = [("ice cream", "cake"), ("polar bear", "snow"), ("cup", "cake"), ("snow", "cup")]
+    pairs += [("cake", "snow"), ("cup", "zzyzx")]
+    task = read_task(pd.DataFrame(pairs, columns=["word1", "word2"]).assign(rating=range(6)))
+    assert fastsim.evaluate(store, task).scores["used"][0] == 3
+    report = fastsim.evaluate(store, task, protocol=Protocol(lookup="flexible"))
+    expected = fastsim.similarity(store, pairs, lookup="flexible", unknown="skip")
+    np.testing.assert_array_equal(report.items(task.name)["value"], expected)
+    assert report.scores["used_subwords"][0] == 0
+    assert report.words.set_index("word")["status"].to_dict() == {
+        "ice cream": "substituted",
+        "polar bear": "composed",
+        "zzyzx": "unknown",
+    }
+
+
+def test_an_answer_is_right_as_the_key_that_it_was_respelt_to(make_store):
+    vectors = [[1, 0, 0], [1, 1, 0], [0, 0, 1], [0, 1, 1], [-1, -1, -1]]
+    store = make_store(np.array(vectors), ["cow", "milk", "van", "ice_cream", "far"])
+    protocol = Protocol(lookup="flexible")
+    items = pd.DataFrame({"a": ["cow"], "a_star": "milk", "b": "van", "answers": [["ice cream"]]})
+    task = fastsim.datasets.Task("sweet", "analogies", "analogy", items)
+    assert fastsim.evaluate(store, task, protocol=protocol).scores["score"][0] == 1
+    found = fastsim.evaluate_translation(
+        store, store, {"ice_cream": "ice cream"}, protocol=protocol
+    )
+    assert found.items["rank"][0] == 1
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.compare.linear import ridge_r2
-from fastsim.evaluation.protocol import Protocol
+from fastsim.evaluation.protocol import Protocol, rows_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, task_label
 from fastsim_store.errors import BudgetError, InputError
 from fastsim_store.store import Store
@@ -18,8 +18,8 @@ FEWEST_STORES = 3  # two points always lie on a line
 CORPUS_SIZE = "log10 corpus size"
 
 
-def score_matrix(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Stores down, tasks across."""
+def scores_by_task(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The scores under one metric as a table, with stores down and tasks across."""
     rows = scores[(scores["metric"] == metric) & (scores["level"] < SECTION)]
     if rows.empty:
         raise InputError(f"the report has no scores by the metric {metric!r}")
@@ -50,7 +50,7 @@ def ridge_map(
     stores: Mapping[str, Store], words: list[str], protocol: Protocol, resources: Resources
 ) -> tuple[pd.DataFrame, list[str]]:
     """R² from each source to each target on the words that both know, and why any is missing."""
-    rows = {name: protocol.look_up(store, words) for name, store in stores.items()}
+    rows = {name: rows_of(store, words, protocol) for name, store in stores.items()}
     records = []
     gaps = []
     for source, target in itertools.permutations(stores, 2):

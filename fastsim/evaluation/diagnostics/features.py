@@ -12,7 +12,7 @@ from fastsim.evaluation.diagnostics.options import (
     Finding,
     TooFewError,
 )
-from fastsim.evaluation.protocol import Protocol, rows_only
+from fastsim.evaluation.protocol import Protocol, rows_of, rows_only
 from fastsim.stats.base import finite
 from fastsim_store.errors import InputTypeError
 from fastsim_store.store import StoreLike, using
@@ -64,7 +64,7 @@ def qvec(
     if not isinstance(features, pd.DataFrame) or features.index.inferred_type != "string":
         raise InputTypeError("features must be a DataFrame of numbers whose index is words")
     with using(store) as opened:
-        rows = rows_only(protocol).look_up(opened, features.index.tolist())
+        rows = rows_of(opened, features.index.tolist(), rows_only(protocol))
         vectors = opened.raw.vectors.take(rows[rows >= 0])
     if len(vectors) <= max(2, vectors.shape[1] + 1):
         raise TooFewError(

@@ -16,8 +16,9 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.diagnostics.word_counts import CountSource, read_frequencies
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
-from fastsim.evaluation.tasks.scoring import score_pairs
-from fastsim.evaluation.tasks.words import PAIR, at_rows, nearness
+from fastsim.evaluation.tasks.scoring import score_ratings
+from fastsim.evaluation.tasks.words import PAIR, SMALL_BUDGET, nearness
+from fastsim.words.resolved import at_rows
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 
@@ -76,7 +77,7 @@ def frequency_bands(
     protocol = rows_only(protocol)
     counts = read_frequencies(frequencies, data_dir)
     with using(store) as opened:
-        outcome = score_pairs("", opened, pairs, protocol, "cosine")
+        outcome = score_ratings("", opened, pairs, protocol, "cosine", SMALL_BUDGET)
         words = pairs.items[PAIR].to_numpy().ravel().tolist()
         ranks = counts.ranks_of(opened, words, protocol).reshape(-1, 2).max(axis=1)
     if (unlisted := np.isnan(ranks)).all():
@@ -139,7 +140,7 @@ def frequency_effect(
         random = np.random.default_rng(0)
         first = random.integers(0, len(rows), _PAIRS)
         second = (first + random.integers(1, len(rows), _PAIRS)) % len(rows)
-        cosines = nearness(at_rows(opened, rows), first, second, "cosine")
+        cosines = nearness(at_rows(opened, rows), first, second, "cosine", SMALL_BUDGET)
     if np.ptp(cosines) < 1e-12:
         raise TooFewError("its cosines are all equal, so there is nothing to explain")
     x = np.log(ranks[first])

@@ -23,8 +23,9 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.diagnostics.word_counts import MOST_WORDS, Frequencies, read_frequencies
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
-from fastsim.evaluation.tasks.words import PAIR, at_rows, candidates, item_rows, pair_nearness
+from fastsim.evaluation.tasks.words import PAIR, candidates, item_rows, pair_nearness
 from fastsim.search.corrections import mean_nearness
+from fastsim.words.resolved import at_rows
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources
@@ -89,7 +90,7 @@ def csls_pairs(
 
 def _csls_pairs(store: Store, task: Task, protocol: Protocol, resources: Resources) -> pd.DataFrame:
     rows = item_rows(store, task.items[PAIR], protocol, "cosine")
-    cosines = pair_nearness(at_rows(store, rows.ravel()), "cosine")
+    cosines = pair_nearness(at_rows(store, rows.ravel()), "cosine", resources)
     distinct, places = np.unique(rows.ravel(), return_inverse=True)
     radii = np.full(len(distinct), np.nan)
     known = distinct[distinct >= 0]

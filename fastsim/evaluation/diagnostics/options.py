@@ -89,12 +89,14 @@ class Diagnostics:
     def everything(self) -> bool:
         return self.sections == SECTIONS
 
-    @classmethod
-    def asked(cls, everything: bool, names: Iterable[str], **options: Any) -> "Diagnostics | None":
-        """Internal: all sections, or those named and those whose option is given, or None."""
-        implied = [name for option, name in _SECTION_OF.items() if options.get(option) is not None]
-        sections = [*(SECTIONS if everything else ()), *names, *implied]
-        return cls(sections, **options) if sections else None
+
+def chosen_diagnostics(
+    everything: bool, names: Iterable[str], **options: Any
+) -> Diagnostics | None:
+    """What a command's options ask for: all sections, or those named or implied, or None."""
+    implied = [name for option, name in _SECTION_OF.items() if options.get(option) is not None]
+    sections = [*(SECTIONS if everything else ()), *names, *implied]
+    return Diagnostics(sections, **options) if sections else None
 
 
 def public_data(options: Diagnostics) -> list[str]:

@@ -18,7 +18,7 @@ from fastsim.evaluation.diagnostics.options import (
     Finding,
     TooFewError,
 )
-from fastsim.evaluation.protocol import Protocol, rows_only
+from fastsim.evaluation.protocol import Protocol, rows_of, rows_only
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
@@ -93,7 +93,11 @@ def probe(
 
 
 def read_texts(source: TableSource | None, data_dir: DataDir, encoding: str | None) -> pd.DataFrame:
-    """`text`, `label`, and the `fold` in which the text is tested, or -1 if it only trains."""
+    """Read labelled texts.
+
+    The columns are `text`, `label`, and the `fold` in which the text is tested, or -1 if it only
+    trains.
+    """
     if source is None:
         texts = trec(data_dir)[["text", "label", "split"]]
         origin = "TREC"
@@ -168,7 +172,7 @@ def _folds(texts: pd.DataFrame) -> Any:
 def _averages(store: Store, texts: pd.Series, protocol: Protocol) -> tuple[Values, Any, float]:
     """Each text's mean vector (zero if no token is known), its known tokens, and their share."""
     tokens = [_TOKEN.findall(text) for text in texts]
-    rows = protocol.look_up(store, [token for some in tokens for token in some])
+    rows = rows_of(store, [token for some in tokens for token in some], protocol)
     means = np.zeros((len(texts), store.dim))
     known = np.zeros(len(texts), np.int64)
     for text, some in enumerate(np.split(rows, np.cumsum(list(map(len, tokens)))[:-1])):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fastsim.evaluation.protocol import Protocol, stored_words
+from fastsim.evaluation.protocol import Protocol, row_limit
+from fastsim.words.keys import stored_words
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
 
@@ -43,7 +44,7 @@ def find_senses(
     fold = str.upper if protocol.lookup == "upper" else str.casefold
     words = set(words)
     spellings: dict[str, dict[str, Entry]] = {fold(word): {} for word in words}
-    for row, key in enumerate(stored_words(store, protocol.among(store) or len(store))):
+    for row, key in enumerate(stored_words(store.raw, row_limit(store, protocol))):
         word = convention.word_of(key)
         if (variants := spellings.get(fold(word or key))) is not None:
             entry = variants.setdefault(word or key, Entry())

@@ -24,7 +24,8 @@ from fastsim.evaluation.diagnostics.options import (
 from fastsim.evaluation.diagnostics.sense_keys import Convention, Entry, find_senses
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
-from fastsim.evaluation.tasks.scoring import score_pairs
+from fastsim.evaluation.tasks.scoring import score_ratings
+from fastsim.evaluation.tasks.words import SMALL_BUDGET
 from fastsim.stats.base import Values, unit_rows
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store, StoreLike, using
@@ -85,7 +86,11 @@ def sense_scores(
     protocol = rows_only(protocol)
     with using(store) as opened:
         if senses is None:
-            found = {"context-free": score_pairs("", opened, pairs, protocol, "cosine").values}
+            found = {
+                "context-free": score_ratings(
+                    "", opened, pairs, protocol, "cosine", SMALL_BUDGET
+                ).values
+            }
         else:
             found = _similarities(opened, pairs.items, senses, protocol)
     return pd.DataFrame(

@@ -14,10 +14,11 @@ from fastsim.compare.count_file import COUNT_COLUMNS, WORD_COLUMNS, counts_in
 from fastsim.datasets import DataDir, concreteness
 from fastsim.datasets.table import TableSource, table_of
 from fastsim.engine.rowset import Rows
-from fastsim.evaluation.protocol import Protocol, stored_words
-from fastsim.evaluation.tasks.words import at_rows, usable_rows
+from fastsim.evaluation.protocol import Protocol, row_limit, rows_of
+from fastsim.evaluation.tasks.words import usable_rows
 from fastsim.stats.base import Values
-from fastsim.words.keys import spelt_rows
+from fastsim.words.keys import spelt_rows, stored_words
+from fastsim.words.resolved import at_rows
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
 
@@ -32,7 +33,7 @@ class Frequencies:
     def ranks_of(self, store: Store, words: Sequence[str], protocol: Protocol) -> Values:
         """Each word's frequency rank, or NaN. An unlisted form takes that of a case variant."""
         if self.ranks is None:
-            rows = protocol.look_up(store, words)
+            rows = rows_of(store, words, protocol)
             return np.where(rows >= 0, rows + 1, np.nan)
         exact = self.ranks.to_dict()
         folded = {word.casefold(): rank for word, rank in reversed(exact.items())}
@@ -40,10 +41,10 @@ class Frequencies:
 
     def commonest(self, store: Store, protocol: Protocol) -> tuple[Rows, Values]:
         """The rows and ranks of the commonest words that the store holds as they are written."""
-        limit = protocol.among(store) or len(store)
+        limit = row_limit(store, protocol)
         if self.ranks is None:
             # Rows stand for the words, which could be too long to hold all at once.
-            spelt = np.fromiter(map(bool, stored_words(store, min(limit, MOST_WORDS))), bool)
+            spelt = np.fromiter(map(bool, stored_words(store.raw, min(limit, MOST_WORDS))), bool)
             rows = np.flatnonzero(spelt & (store.raw.repeats.read(0, len(spelt))[:, 0] == 0))
             rows = rows[at_rows(store, rows).scorable("cosine")]
             return rows, rows.astype(float) + 1

@@ -11,7 +11,7 @@ from fastsim.datasets.registry import SUITES
 from fastsim.evaluation.comparison.across import (
     FEWEST_STORES,
     property_correlations,
-    score_matrix,
+    scores_by_task,
     task_correlations,
 )
 from fastsim.evaluation.comparison.scores import reordered
@@ -201,16 +201,16 @@ def _words(report: Results) -> list[Section]:
     records = []
     for key, rows in report.words.groupby(["store", "task", "status"], sort=False):
         words = [
-            f"{word} as {found}" if key[2] in ("substituted", "subwords") else word
+            f"{word} as {found}" if key[2] in ("substituted", "subwords", "composed") else word
             for word, found in zip(rows["word"], rows["as"], strict=True)
         ]
         more = ", ..." * (len(words) > _WORDS_SHOWN)
         records.append((*key, len(words), ", ".join(words[:_WORDS_SHOWN]) + more))
     table = pd.DataFrame(records, columns=["store", "task", "status", "count", "words"])
     text = (
-        "These words were unknown, found only in another case, built from subwords, or had a "
-        "vector with no direction. Report.words, the option --words and the JSON report list "
-        "them all."
+        "These words were unknown, found only in another case or spelling, built from subwords "
+        "or other words, or had a vector with no direction. Report.words, the option --words and "
+        "the JSON report list them all."
     )
     return [Section("Dropped and substituted words", text, {"Words": table})] if records else []
 
@@ -235,7 +235,7 @@ def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
     title = "Across stores"
     metric = scores["metric"].iloc[0]
     try:
-        matrix = score_matrix(scores, metric)
+        matrix = scores_by_task(scores, metric)
     except InputError as error:
         return Section(title, f"Tasks are not correlated with each other or with size: {error}.")
     t = stdtrit(len(matrix) - 2, 0.975)

@@ -282,4 +282,4 @@ class Report(Results):
         return saving.page(self, whole=False)
 
     def _matrix(self, metric: str | None) -> pd.DataFrame:
-        return across.score_matrix(self.scores, metric or self.scores["metric"].iloc[0])
+        return across.scores_by_task(self.scores, metric or self.scores["metric"].iloc[0])

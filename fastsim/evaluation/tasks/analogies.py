@@ -12,11 +12,12 @@ from fastsim.datasets.task import Mask, Task
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.searcher import Searcher
-from fastsim.evaluation.protocol import Protocol, words_at
+from fastsim.evaluation.protocol import Protocol, rows_of, words_at
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome
 from fastsim.evaluation.tasks.words import QUESTION, candidates, find, flat
 from fastsim.search.analogy import rule_named
 from fastsim.words.keys import variant_rows
+from fastsim.words.resolved import SUBWORDS
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 
@@ -52,14 +53,18 @@ class Analogies:
         values = self.table["value"].to_numpy()
         details = {"predicted": self.table["predicted"].to_numpy()}
         if self._protocol.subwords:
-            details["subwords"] = self.asked & (self._words.rows[self._trios] < 0).any(axis=1)
+            built = self._words.status[self._trios] == SUBWORDS
+            details["subwords"] = self.asked & built.any(axis=1)
         chance = 1 / max(1, self._size - 3)
         return Outcome(
             name, self._task, self._metric, self._rule, ACCURACY, values, chance, details
         )
 
     def with_shared(self, own: Outcome, common: Mask, among: RowSet) -> Outcome:
-        """`common` marks the questions that all the stores know, and `among` the candidates."""
+        """The outcome, with the answers on equal terms added.
+
+        `common` marks the questions that all the stores know, and `among` the candidates.
+        """
         rows = np.where(common, self._rows, -1)
         # The best of all is also the best of any candidates that it is among.
         again = common & ~among.contains(rows)
@@ -130,7 +135,7 @@ def answer_rows(
     store: Store, answers: Iterable[Sequence[str]], protocol: Protocol
 ) -> dict[str, int]:
     listed = list(set(itertools.chain.from_iterable(answers)))
-    return dict(zip(listed, protocol.look_up(store, listed).tolist(), strict=True))
+    return dict(zip(listed, rows_of(store, listed, protocol).tolist(), strict=True))
 
 
 def marked(
@@ -143,6 +148,10 @@ def marked(
     if protocol.match == "row":
         key = answer_rows(store, answers, protocol).get
         given = rows.tolist()
+    elif protocol.lookup == "flexible":  # an answer stands for the key that it was found as
+        row_of = answer_rows(store, answers, protocol)
+        found_as = dict(zip(row_of, words_at(store, list(row_of.values())), strict=True))
+        answers = [[found_as[word] or word for word in words] for words in answers]
     values = np.where(asked | (protocol.unknown == "wrong" and asked.any()), 0.0, np.nan)
     for item in np.flatnonzero(rows >= 0).tolist():
         values[item] = given[item] in map(key, answers[item])

@@ -22,6 +22,7 @@ from fastsim.evaluation.tasks.words import (
     nearness,
     pair_nearness,
 )
+from fastsim.words.resolved import SUBWORDS
 from fastsim.words.unknown import spelling_hint
 from fastsim_store.errors import BudgetError, FastsimError
 from fastsim_store.store import Store
@@ -32,25 +33,29 @@ Result = TypeVar("Result")
 _MANY_UNKNOWN = 0.3  # of a task's words, beyond which a cause is looked for
 
 
-def score_pairs(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:
-    """The values are each pair's nearness (a distance is negated)."""
+def score_ratings(
+    name: str, store: Store, task: Task, protocol: Protocol, metric: str, resources: Resources
+) -> Outcome:
+    """Score a task of rated pairs. The values are each pair's nearness (a distance is negated)."""
     found = find(store, flat(task.items[PAIR]), protocol, metric)
-    scores = pair_nearness(found, metric)
+    scores = pair_nearness(found, metric, resources)
     unknown = np.isnan(scores)
     if protocol.unknown == "wrong" and not unknown.all():
         scores[unknown] = np.nextafter(np.nanmin(scores), -np.inf)
-    built = ~unknown & (found.rows < 0).reshape(-1, 2).any(axis=1)
+    built = ~unknown & (found.status == SUBWORDS).reshape(-1, 2).any(axis=1)
     details = {"subwords": built} if protocol.subwords else {}
     return Outcome(name, task, metric, "", SPEARMAN, scores, 0.0, details)
 
 
-def score_choices(name: str, store: Store, task: Task, protocol: Protocol, metric: str) -> Outcome:
+def score_choices(
+    name: str, store: Store, task: Task, protocol: Protocol, metric: str, resources: Resources
+) -> Outcome:
     choices = task.items["choices"].tolist()
     counts = np.array([len(options) for options in choices])
     words = task.items["probe"].tolist() + [word for options in choices for word in options]
     found = find(store, words, protocol, metric)
     owners = np.arange(len(choices)).repeat(counts)
-    near = nearness(found, owners, np.arange(len(choices), len(words)), metric)
+    near = nearness(found, owners, np.arange(len(choices), len(words)), metric, resources)
     scores = np.split(near, counts.cumsum()[:-1])
     values = np.full(len(choices), np.nan)
     predicted = [""] * len(choices)
@@ -66,8 +71,8 @@ def score_choices(name: str, store: Store, task: Task, protocol: Protocol, metri
         values[~known] = 0
     details: dict[str, Any] = {"predicted": predicted}
     if protocol.subwords:
-        rowless = np.bincount(np.r_[np.arange(len(choices)), owners], found.rows < 0)
-        details["subwords"] = known & (rowless > 0)
+        built = np.bincount(np.r_[np.arange(len(choices)), owners], found.status == SUBWORDS)
+        details["subwords"] = known & (built > 0)
     return Outcome(name, task, metric, "", ACCURACY, values, chance, details)
 
 
@@ -102,7 +107,7 @@ class Scoring:
     def _each(
         self, job: Callable[[str, Store], Result], names: Iterable[str] | None = None
     ) -> dict[str, Result]:
-        """A store that fails takes no further part in the task."""
+        """Run a job on each store. One that fails takes no further part in the task."""
         results = {}
         for name in self.stores if names is None else names:
             try:
@@ -116,9 +121,11 @@ class Scoring:
         return results
 
     def _add_others(self, metric: str) -> None:
-        score = score_pairs if self._task.kind == "pairs" else score_choices
+        score = score_ratings if self._task.kind == "pairs" else score_choices
         found = self._each(
-            lambda name, store: score(name, store, self._task, self.protocol, metric)
+            lambda name, store: score(
+                name, store, self._task, self.protocol, metric, self.resources
+            )
         )
         self.outcomes += found.values()
 
