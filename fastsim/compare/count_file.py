@@ -25,7 +25,7 @@ def read_count_file(path: str, encoding: str | None) -> dict[str, float]:
 
 
 def counts_in(table: UserTable) -> list[tuple[str, float]]:
-    """Each row's word and count, without a closing total."""
+    """Return each row's word and count, without a closing total."""
     words = _word_column(table)
     counts = table.find(*COUNT_COLUMNS)
     numeric = [column for column in table.numeric_columns() if column != words]
@@ -61,7 +61,7 @@ def _word_column(table: UserTable) -> int | None:
 
 
 def _warn_if_grouped(table: UserTable, column: int) -> None:
-    """Beside whole numbers that are all below 1,000, a count of 1.200 is probably 1,200."""
+    """Warn that among whole numbers below 1,000, a count of 1.200 is probably 1,200."""
     cells = table.cells(column)
     points = [cell.count(".") for cell in cells]
     if set(points) == {0, 1} and all(map(_GROUPED.fullmatch, cells)):

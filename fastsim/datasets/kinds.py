@@ -75,7 +75,7 @@ def says_rating(name: str) -> bool:
 
 
 def rating_column(table: UserTable, numbers: list[int]) -> int:
-    """The one that is named so, or else the only column of numbers."""
+    """Find the ratings' column: the one that is named so, or else the only one of numbers."""
     header = table.header or [""] * table.width
     named = sorted({place for name in RATING_NAMES if (place := table.find(name)) is not None})
     measured = [c for c in numbers if any(cell[-1:].isdigit() for cell in table.cells(c))]
@@ -127,7 +127,7 @@ def given_columns(
 
 
 def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[int]]:
-    """The kind of table, and its columns in the order of `_ORDER`: by name, or else by content."""
+    """Tell the kind of table, and its columns as in `_ORDER`: by name, or else by content."""
     numeric = table.numeric_columns()
     keys = [header_key(name) for name in table.header or [""] * table.width]
     used = [
@@ -189,7 +189,7 @@ def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[in
 def _choice_columns(
     table: UserTable, words: list[int], numbers: list[int], tags: list[int], asked: bool
 ) -> list[int]:
-    """A probe, its choices, and a last column that names one of them in most rows."""
+    """Find a probe, its choices, and a last column that names one of them in most rows."""
     places = sorted(words + numbers)
     if places and places[0] in numbers and (len(table) > 1 or len(places) > 5):
         numbering = table.counts_rows(places[0])

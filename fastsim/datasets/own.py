@@ -39,7 +39,7 @@ _KINDS = {"pairs": "ratings", "choices": "synonyms", "analogies": "analogy"}
 
 
 def check_analogy_lines(table: UserTable, places: list[int]) -> None:
-    """With no header, nothing but a line's own words says that it is a question."""
+    """Check that the lines of a table with no header are questions, by their own words."""
     if table.header:
         return
     for place, row in enumerate(table.rows):
@@ -187,7 +187,7 @@ def read_task(
 def _fields(
     table: UserTable, kind: str | None, columns: list[str] | None
 ) -> tuple[str, dict[str, Any]]:
-    """The kind of task, its `items`, and whatever else the table says about them."""
+    """Return the kind of task, its `items`, and whatever else the table says about them."""
     maybe_pairs = kind in (None, "pairs")
     rater = raters.rater_column(table) if maybe_pairs else None
     wide = raters.rater_columns(table) if maybe_pairs and not columns and rater is None else []

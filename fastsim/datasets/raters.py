@@ -27,7 +27,7 @@ _SAME_SCALE = 3  # times the usual column's largest value
 
 
 def rater_column(table: UserTable) -> int | None:
-    """In a long table, the column that says who gave each rating."""
+    """Find the column of a long table that says who gave each rating."""
     named = [c for c, name in enumerate(table.header or []) if _is_rater(name)]
     numeric = set(table.numeric_columns() if named else ())
     if not numeric - set(named[:1]):
@@ -38,7 +38,7 @@ def rater_column(table: UserTable) -> int | None:
 
 
 def rater_columns(table: UserTable) -> list[int]:
-    """In a wide table, the columns that each hold one rater's ratings."""
+    """Find the columns of a wide table that each hold one rater's ratings."""
     stems: dict[str, list[int]] = {}
     keys = list(map(header_key, table.header or []))
     for column in table.numeric_columns() if any(map(_ONE_RATER.fullmatch, keys)) else []:
@@ -49,7 +49,7 @@ def rater_columns(table: UserTable) -> list[int]:
 
 
 def without(table: UserTable, columns: Sequence[int], rating: bool = False) -> UserTable:
-    """The table with some columns blank. With `rating`, the first looks like plain ratings."""
+    """Blank some columns of a table. With `rating`, the first looks like plain ratings."""
     header = list(table.header or [])
     blanks = dict.fromkeys(columns, "")
     for column in columns:
@@ -70,7 +70,7 @@ def has_mean(table: UserTable, raters: Sequence[int]) -> bool:
 
 
 def pair_columns(table: UserTable) -> dict[int, list[str]]:
-    """In a table with a row for each participant, the columns named as in "cup-mug"."""
+    """Find the columns named as in "cup-mug", in a table with a row for each participant."""
     header = table.header or []
     if sum(any(joiner in name for joiner in _JOINERS) for name in header) < _FEWEST_PAIRS:
         return {}
@@ -94,7 +94,7 @@ def pair_columns(table: UserTable) -> dict[int, list[str]]:
 
 
 def _without_summaries(table: UserTable, columns: Sequence[int]) -> UserTable:
-    """Less the rows whose rater, in one of these columns, is "Mean", "Total" or the like."""
+    """Leave out the rows whose rater, in one of these columns, is "Mean", "Total" or the like."""
     lines = {
         row.line
         for row in table.rows
@@ -121,7 +121,7 @@ def from_pair_columns(table: UserTable, pairs: Mapping[int, list[str]]) -> dict[
 
 
 def from_matrix(words: Any, ratings: Any, means: Any = None) -> dict[str, Any]:
-    """A task's fields from pairs by raters. A table's own `means` are kept."""
+    """Make a task's fields from pairs by raters. A table's own `means` are kept."""
     items, raters = np.nonzero(~np.isnan(ratings))
     given = pd.DataFrame({"item": items, "rater": raters, "rating": ratings[items, raters]})
     fields = _averaged(words, given)
@@ -131,7 +131,7 @@ def from_matrix(words: Any, ratings: Any, means: Any = None) -> dict[str, Any]:
 
 
 def from_rows(rows: pd.DataFrame, raters: list[str] | None) -> dict[str, Any]:
-    """A task's fields from a row for each rating. A few repeats in a list of means stay."""
+    """Make a task's fields from a row for each rating. A few repeats in a list of means stay."""
     if raters is None:
         items, pairs = pd.MultiIndex.from_frame(rows[["word1", "word2"]]).factorize()
         if len(rows) < 2 * len(pairs):
@@ -150,7 +150,7 @@ def _is_rater(name: str) -> bool:
 
 
 def _one_order(rows: pd.DataFrame) -> list[tuple[str, str]]:
-    """A pair's two orders are one item, unless some rater gave a rating for each."""
+    """Make one item of a pair's two orders, unless some rater gave a rating for each."""
     pairs = list(zip(rows["word1"], rows["word2"], strict=True))
     given = set(zip(pairs, rows["rater"], strict=True))
     apart = {pair for pair, rater in given if (pair[::-1], rater) in given}

@@ -46,7 +46,7 @@ def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> Non
 
 
 def as_section(row: Row) -> Row:
-    """A line such as ": verbs in past" as one cell, however the delimiter has split it."""
+    """Join a line such as ": verbs in past" into one cell, however the delimiter has split it."""
     if not row.cells or not re.match(r":($| |[^\W\d_]{2})", row.cells[0]):
         return row
     cells = list(filter(None, row.cells))
@@ -68,7 +68,7 @@ def are_answers(cells: Sequence[str]) -> bool:
 
 
 def numeric_columns(rows: list[Row]) -> list[int]:
-    """Those that hold mostly numbers, or yes-or-no answers."""
+    """Find the columns that hold mostly numbers, or yes-or-no answers."""
     found = []
     for place, column in enumerate(zip(*(row.cells for row in rows[-_SAMPLE_ROWS:]), strict=True)):
         cells = [cell for cell in column if not is_missing(cell)]
@@ -133,7 +133,7 @@ def _header_and_body(
 
 
 def _names_in_other_words(row: Row, below: list[Row]) -> bool:
-    """Over a table of words alone: "country1 capital1 ..." or "country capital country capital"."""
+    """Tell whether a row is like "country1 capital1 ..." or "country capital country capital"."""
 
     def repeats(cells: list[str]) -> bool:
         return len(cells) == 4 and cells[:2] == cells[2:] and cells[0] != cells[1]
@@ -167,7 +167,7 @@ class UserTable:
         return repr(named) if named else f"column {column + 1}"
 
     def find(self, *names: str) -> int | None:
-        """The column with the first of these names that the header has."""
+        """Find the column with the first of these names that the header has."""
         keys = [header_key(name) for name in self.header or []]
         for key in map(header_key, names):
             if keys.count(key) > 1:
@@ -248,7 +248,7 @@ def read_table(
 
 
 def _frame_cells(frame: pd.DataFrame) -> tuple[list[str] | None, Cells]:
-    """The header, if the columns have names, and the rows, numbered by position."""
+    """Return the header, if the columns have names, and the rows, numbered by position."""
     named = any(isinstance(column, str) for column in frame.columns)
     if not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
@@ -261,7 +261,7 @@ def _frame_cells(frame: pd.DataFrame) -> tuple[list[str] | None, Cells]:
 
 
 def _settle_overlong_rows(table: UserTable) -> None:
-    """Cells past the header's last. A comma inside an unquoted cell shifts the cells after it."""
+    """Explain or refuse cells past the header's last, which an unquoted comma may have shifted."""
     if not (header := table.header) or not any(header):
         return
     named = max(place for place, name in enumerate(header) if name) + 1
@@ -317,7 +317,7 @@ def _fill(table: UserTable, rows: list[Row], least: int) -> None:
 
 
 def complete_rows(table: UserTable, words: list[int], given: Any = True) -> list[int]:
-    """The rows that have all their words, and a value where `given` says so."""
+    """Return the rows that have all their words, and a value where `given` says so."""
     whole = np.array([all(row.cells[column] for column in words) for row in table.rows]) & given
     if not whole.any():
         raise InputError(f"{table.origin} has no complete rows")
@@ -332,7 +332,7 @@ def complete_rows(table: UserTable, words: list[int], given: Any = True) -> list
 def table_of(
     source: TableSource, argument: str, names: list[str], encoding: str | None
 ) -> UserTable:
-    """A diagnostic takes several tables, so an error says which this is."""
+    """Read one of a diagnostic's tables, and name its argument in any error."""
     try:
         return read_table(source, names=names, encoding=encoding)
     except FastsimError as error:

@@ -175,7 +175,7 @@ def parts_by(labels: "pd.Series | list[str]") -> dict[str, Mask]:
 
 
 def paired_examples(section: str, examples: Iterable[Sequence[Any]]) -> list[Any]:
-    """BATS's questions: every ordered pair of a relation's (word, answers)."""
+    """Make BATS's questions: every ordered pair of a relation's (word, answers)."""
     return [
         (section, a, a_stars[0], b, answers)
         for (a, a_stars), (b, answers) in itertools.permutations(examples, 2)

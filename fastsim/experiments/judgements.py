@@ -37,7 +37,7 @@ class Judgements(NamedTuple):
 
 
 def label_places(wanted: Sequence[str], labels: Sequence[str]) -> Rows:
-    """Each one's place among the labels, or -1. Case may differ where that leaves no doubt."""
+    """Find each one's place among the labels, or -1. Case may differ if that leaves no doubt."""
     exact = {label: place for place, label in enumerate(labels)}
     unclaimed = exact.keys() - set(wanted)
     forms = Counter(label.casefold() for label in [*unclaimed, *(set(wanted) - exact.keys())])
@@ -47,7 +47,7 @@ def label_places(wanted: Sequence[str], labels: Sequence[str]) -> Rows:
 
 
 def among(given: Judgements, usable: NDArray[np.bool_]) -> tuple[Judgements, Rows]:
-    """The pairs of usable words, with only the labels that are in one; and those labels' places."""
+    """Keep the pairs of usable words and the labels in them. Also return those labels' places."""
     kept = usable[given.first] & usable[given.second]
     first = given.first[kept]
     second = given.second[kept]
@@ -67,7 +67,7 @@ def only(given: Judgements, words: list[str]) -> Judgements:
 
 
 def aligned(control: Judgements, used: Judgements) -> Doubles:
-    """The control's value for each pair that is used."""
+    """Return the control's value for each pair that is used."""
     places = _places_of(used.labels, control, "the judgements' labels differ from those of control")
     first = places[used.first]
     second = places[used.second]
@@ -99,7 +99,7 @@ def _places_of(wanted: list[str], given: Judgements, fault: str) -> Rows:
 def read_judgements(
     source: Any, name: str, words: list[str] | None, columns: Sequence[str] | None, **reading: Any
 ) -> Judgements:
-    """`words` label a matrix that has no labels of its own."""
+    """Read a matrix or a long table. `words` label a matrix that has no labels of its own."""
     if isinstance(source, np.ndarray):
         if source.ndim != 2 or source.dtype.kind not in "fiub":
             raise InputTypeError(f"{name} must be a matrix of numbers, not of shape {source.shape}")
@@ -126,7 +126,7 @@ def read_judgements(
 
 
 def _averaged(labels: list[str], first: Rows, second: Rows, values: Doubles) -> Judgements:
-    """Over repeats and both orders. A word with itself is the diagonal, which is never used."""
+    """Average each pair over repeats and both orders. A word with itself is never used."""
     used = (first != second) & ~np.isnan(values)
     low = np.minimum(first, second)[used]
     high = np.maximum(first, second)[used]
@@ -153,7 +153,7 @@ Matrix = tuple[Doubles, list[str] | None, list[str] | None]  # with its rows' an
 
 
 def _frame_matrix(frame: pd.DataFrame, name: str) -> Matrix | None:
-    """None for a long table."""
+    """Read a DataFrame as a matrix, or return None if it is a long table."""
     if frame.index.nlevels > 1:
         return None
     numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]

@@ -79,7 +79,7 @@ def read_lexicon(
     memory: int,
     **reading: str | None,
 ) -> Lexicon:
-    """It takes up to half of `memory`. Words with no vector, or a gap, are left out aloud."""
+    """Read a lexicon in up to half of `memory`. Warn of words left out for no vector or a gap."""
 
     def check_size(count: int) -> None:
         each = _WORD_BYTES + _COLUMN_BYTES * (len(columns) + conditions)
@@ -138,7 +138,7 @@ def _of_table(
 
 
 def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | None:
-    """Those of a DataFrame whose numbers need no parsing."""
+    """Take the columns of a DataFrame whose numbers need no parsing, or return None."""
     if not isinstance(source, pd.DataFrame) or not source.columns.is_unique or "word" not in source:
         return None
     keys = {header_key(str(name)) for name in source.columns}
@@ -176,7 +176,7 @@ def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
 
 
 def _of_store(store: Store, size: int, memory: int) -> Lexicon:
-    """Its whole words, which are read a batch at a time and not kept."""
+    """Make a lexicon of a store's whole words, which are read a batch at a time and not kept."""
     raw = store.raw
     folds = np.zeros(size, np.uint64)
     lengths = np.zeros(size)
@@ -198,7 +198,7 @@ def _of_store(store: Store, size: int, memory: int) -> Lexicon:
 
 
 def relatives(word: str) -> set[str]:
-    """Of a word in lower case: itself, its stems, and the forms of each."""
+    """List a lower-case word, its stems, and the forms of each."""
     cut = [word[:size] for size in range(max(1, len(word) - 4), len(word))]
     guesses = {word, *(start + end for start in cut for end in ("", "e", "y", "f", "fe", "ie"))}
     families = (_forms(stem) for stem in guesses if stem == word or len(stem) >= _SHORTEST_STEM)
@@ -240,7 +240,7 @@ def check_bands(bands: Any, metric: str) -> Bands:
 
 
 class Pools:
-    """Calling it with a target's place gives each band's words, but for those that are barred."""
+    """The words to choose from. A call with a target's place gives each band's, less the barred."""
 
     def __init__(
         self,

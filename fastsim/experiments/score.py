@@ -68,7 +68,7 @@ def score(
         A CSV, TSV or XLSX file with a header. It is never changed.
     columns : two names, optional
         The cue's and the response's. By default `cue` and `response`, `word1` and `word2`, `prime`
-        and `target`, or `cue` and `target`.
+        and `target`, or another usual pair of names, such as `w1` and `w2`.
     output : path, optional
         Also write the result, as .csv, .tsv or .xlsx.
     rank : bool

@@ -48,7 +48,7 @@ class Sheet:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A sheet's rows are many small lists with no cycles. Searching them doubles the time."""
+    """Pause the garbage collector, whose search of a sheet's many small lists doubles the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -99,7 +99,7 @@ def read_sheet(
 
 
 def _refuse_overlong(body: list[Row], width: int, cells: Cells) -> None:
-    """Its cells may have slipped, so that another one would be taken for the response."""
+    """Refuse a row longer than the header, in which another cell may pass for the response."""
     for row in body:
         if len(row.cells) > width and row.width > width:
             raise InputError(
@@ -145,7 +145,7 @@ def _no_columns(
 
 
 def _places(names: Sequence[Any], wanted: Hashable) -> list[int]:
-    """A name as it is typed comes before one that differs in case, spaces or punctuation."""
+    """Find the columns of a name: as typed, or else in any case, spacing and punctuation."""
     key = header_key(trimmed(str(wanted)))
     return [place for place, name in enumerate(names) if name == wanted] or [
         place for place, name in enumerate(names) if key and header_key(trimmed(str(name))) == key

@@ -106,7 +106,7 @@ def _in_utf8(words: list[bytes], file: Word2VecFile) -> list[bytes]:
 
 
 def _version(path: Path) -> str:
-    """Times alone can miss a change: copies keep them, and some drives count in seconds."""
+    """Digest a file's size, times and ends. Times alone can miss a change: copies keep them."""
     with reading(str(path)):
         if not stat.S_ISREG((status := path.stat()).st_mode):
             raise InputError(f"{path} is not an ordinary file. Convert it with fastsim.convert")

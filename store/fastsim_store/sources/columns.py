@@ -42,7 +42,7 @@ class Choice(NamedTuple):
 def choose_columns(
     columns: Sequence[Column], origin: str, request: Request, need_words: bool
 ) -> Choice:
-    """The place of the words, if they are named or needed, and the places of the values."""
+    """Find the place of the words, if they are named or needed, and the places of the values."""
     word = None if request.key is None else _place(columns, str(request.key), origin)
     if request.columns is not None:
         values = [place for name in request.columns for place in _places(columns, name, origin)]
@@ -66,7 +66,7 @@ def choose_columns(
 
 
 def _find(columns: Sequence[Column], name: str) -> int | None:
-    """By name or, failing that, by number from 1."""
+    """Find a column by name or, failing that, by number from 1."""
     for found in ([c.name == name for c in columns], [c.label == name.lower() for c in columns]):
         if any(found):
             return found.index(True)
@@ -81,7 +81,7 @@ def _place(columns: Sequence[Column], name: str, origin: str) -> int:
 
 
 def _places(columns: Sequence[Column], name: str, origin: str) -> Sequence[int]:
-    """One column, or a range such as V1:V300, whose end may be left open."""
+    """Find one column, or a range such as V1:V300, whose end may be left open."""
     for mark in _RANGE.finditer(name) if _find(columns, name) is None else ():
         first = name[: mark.start()]
         last = name[mark.end() :]
@@ -110,7 +110,7 @@ def _vector_column(columns: Sequence[Column], origin: str, request: Request) -> 
 
 
 def _number_columns(columns: Sequence[Column], word: int | None, origin: str) -> list[int]:
-    """A numbered run or else all but the labels at either side. Among those, any name will do."""
+    """Find the values: a numbered run of columns, or else all but the labels at either side."""
     plain = [
         place
         for place, column in enumerate(columns)
@@ -135,7 +135,7 @@ def _number_columns(columns: Sequence[Column], word: int | None, origin: str) ->
 
 
 def _runs(columns: Sequence[Column], word: int | None, numeric: int) -> list[int]:
-    """The columns with names such as V1 to V300 or 0 to 299, if those are the dimensions."""
+    """Find the columns with names such as V1 to V300 or 0 to 299, if those are the dimensions."""
     families: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for place, column in enumerate(columns):
         if place != word and (match := _NUMBERED.fullmatch(column.label or "")):

@@ -44,7 +44,7 @@ _SAMPLE_CELLS = 2**14
 
 
 def is_header(cells: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
-    """Names, or the numbers 0, 1, 2... that pandas gives columns, where no row could be meant."""
+    """Tell whether a row is names, or pandas' 0, 1, 2... where no row of values could be meant."""
     numeric = [is_value(cell) or is_vector(cell) for cell in cells]
     if not any(numeric[1:]):
         return not all(map(is_missing, cells[1:])) or (len(cells) == 1 and not numeric[0])
@@ -91,7 +91,7 @@ def _has_fraction(cells: Sequence[str]) -> bool:
 def _header_and_body(
     sample: list[Row], request: Request, name: str
 ) -> tuple[list[str] | None, list[Row]]:
-    """The header row, if any, and the rows under it. Titles and comments may stand above it."""
+    """Return the header, if any, and the rows under it. Titles above it are noted."""
     rows = [row for row in sample if any(is_value(cell) or is_vector(cell) for cell in row.cells)]
     width = usual(row.width for row in rows)
     asked = {str(column) for column in (request.key, *(request.columns or ())) if column}
@@ -122,7 +122,7 @@ def _header_and_body(
 def _padded(
     names: list[str], width: int, rows: list[list[str]], request: Request, name: str
 ) -> list[str]:
-    """A header that is one cell short, as R writes it, unless that puts "word" over numbers."""
+    """Pad a header that is one cell short on the left, as for R, unless "word" ends over numbers."""
     if len(names) < width and names[0].strip().lower() in WORD_NAMES:
         if request.columns is not None:
             return [*names, ""]
@@ -137,7 +137,7 @@ def _padded(
 
 
 def _is_title(cells: list[str], width: int) -> bool:
-    """Text, or the counts of rows and columns, over rows that are wider."""
+    """Tell whether a narrow row is a title: text, or the counts of rows and columns."""
     counts = width > 2 and all(re.fullmatch(r"\d+( \d+)?", cell) for cell in cells)
     return counts or not any(map(is_value, cells[1:]))
 
@@ -172,7 +172,7 @@ def describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column
 
 
 def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Source:
-    """`plain_from` is the first line of a file that has columns to choose, but no quoting."""
+    """Read a table of cells. `plain_from` is the first line of a file that has no quoting."""
     name = stream.name
     top = first_lines(stream)
     found = b"\t" if request.format == "tsv" else None

@@ -62,7 +62,7 @@ _WITH_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
 
 
 def binary_format(stream: Stream) -> str | None:
-    """None for text. A file that is known to be something else is refused."""
+    """Name a binary format, or return None for text. What is known to be no table is refused."""
     head = stream.head(_HEAD)
     if head.startswith(arrays.MAGIC):
         return "npy"
@@ -88,7 +88,7 @@ def binary_format(stream: Stream) -> str | None:
 
 
 def _is_binary_word2vec(stream: Stream, header: re.Match[bytes]) -> bool:
-    """A damaged text file must not pass for binary, where any bytes at all would load."""
+    """Tell binary rows from text. Damaged text must not pass, since any bytes would load."""
     body = stream.head(2**17)[header.end() :]
     if len(body) > 2**9 and b"\n" in body and not _CONTROL.search(body) and len(set(body)) > 12:
         return False
@@ -111,7 +111,7 @@ def _is_text_row(line: bytes) -> bool:
 
 
 def text_format(stream: Stream, columns_named: bool) -> str:
-    """`stream` is UTF-8 with no byte-order mark."""
+    """Name the format of text, which is UTF-8 with no byte-order mark."""
     name = stream.name
     head = stream.head(_HEAD)
     if is_json_lines(stream):
@@ -172,7 +172,7 @@ def _has_cells(rows: list[bytes], delimiter: bytes) -> bool:
 
 
 def _has_labels(cells: list[str]) -> bool:
-    """An index before the word, or a class after the values."""
+    """Tell whether a row has an index before the word, or a class after the values."""
     values = list(map(is_value, cells := [cell for cell in cells if cell.strip()]))
     indexed = len(cells) > 2 and cells[0].isdecimal() and cells[1].isalpha() and not values[1]
     return indexed or (len(cells) > 2 and values[-2] and cells[-1].isalpha() and not values[-1])
@@ -183,7 +183,7 @@ def _has_decimal_comma(cell: str) -> bool:
 
 
 def identify(stream: Stream, request: Request) -> tuple[str, Stream]:
-    """The format, and the stream as its reader wants it."""
+    """Return the format, and the stream as its reader wants it."""
     stream = unwrapped(stream, request.files)
     format = binary_format(stream)
     if format not in ARCHIVES:

@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Without the empty cells that a spreadsheet adds on the right."""
+        """Count the cells, without the empty ones that a spreadsheet adds on the right."""
         width = len(self.cells)
         while width and not self.cells[width - 1].strip():
             width -= 1
@@ -72,7 +72,7 @@ def split_rows(
     padded: bool = False,
     blanks: bool = False,
 ) -> Iterator[Row]:
-    """The rows that hold anything or, with `blanks`, all of them.
+    """Yield the rows that hold anything or, with `blanks`, all of them.
 
     Lines keep their endings, since a quoted cell may span them. `padded` drops the spaces that
     follow a delimiter.
@@ -112,6 +112,6 @@ def split_rows(
 
 
 def usual(counts: Iterable[int]) -> int:
-    """The commonest. A tie goes to the larger, which makes the shorter rows errors."""
+    """Return the commonest count. A tie goes to the larger, which makes the shorter rows errors."""
     tally = Counter(counts)
     return max(tally, key=lambda count: (tally[count], count), default=0)

@@ -75,7 +75,7 @@ _NUMBERED = re.compile(r"([^\W\d]{1,30}?)(?:[ _.-]?([0-4])|[ _.-]([a-d]))", re.I
 
 
 def header_key(name: str) -> str:
-    """ "Word 1", "word_1" and "WORD1" are one name."""
+    """Reduce a column's name to a key, so that "Word 1", "word_1" and "WORD1" are one name."""
     return re.sub(r"[\W_]", "", name.replace("*", "star").replace("'", "star").casefold())
 
 
@@ -90,7 +90,7 @@ def _is_among(cell: str, names: Collection[str]) -> bool:
 
 
 def numbers_its_columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether names in any language come in sets, as country1 and country2, unlike the rows."""
+    """Tell whether names come in sets, as country1 and country2 do, unlike the rows below."""
 
     def in_sets(row: Sequence[str]) -> bool:
         found = [match for cell in row if (match := _NUMBERED.fullmatch(cell))]
@@ -101,7 +101,7 @@ def numbers_its_columns(cells: Sequence[str], below: Sequence[Sequence[str]]) ->
 
 
 def column_list(columns: object) -> list[str]:
-    """Columns as a caller names them: a list, or text with commas between."""
+    """List the columns that a caller names, in a list or in text with commas between."""
     if isinstance(columns, str):
         return [name.strip() for name in columns.split(",")]
     listed = list(columns) if isinstance(columns, Iterable) else [None]

@@ -131,7 +131,7 @@ def skipped(number: int, line: bytes | str) -> str:
 
 
 def line_batches(stream: Stream, size: int, number: int = 1) -> Iterator[list[bytes]]:
-    """Whole lines with their endings, about `size` bytes at a time. The first is line `number`."""
+    """Yield whole lines with their endings, about `size` bytes at a time, from line `number`."""
     rest = b""
     while piece := stream.read(max(size, len(rest), 1)):
         lines = io.BytesIO(piece).readlines()
@@ -147,13 +147,13 @@ def line_batches(stream: Stream, size: int, number: int = 1) -> Iterator[list[by
 
 
 def numbered_lines(stream: Stream) -> Iterator[tuple[int, bytes]]:
-    """Each line without its ending, numbered from 1."""
+    """Yield each line without its ending, numbered from 1."""
     lines = itertools.chain.from_iterable(line_batches(stream, _PIECE))
     return enumerate((line.removesuffix(b"\n").removesuffix(b"\r") for line in lines), 1)
 
 
 def first_lines(stream: Stream) -> list[bytes]:
-    """Up to 100 whole lines from the start that are not blank, left unread."""
+    """Return up to 100 whole lines from the start that are not blank, and leave them unread."""
     size = 2**16
     while True:
         head = stream.head(size)
@@ -167,7 +167,7 @@ def first_lines(stream: Stream) -> list[bytes]:
 
 
 def read_whole(stream: Stream) -> bytes:
-    """All of a task file, sheet or word list."""
+    """Read all the bytes of a task file, sheet or word list, within the limit."""
     data = b"" if (stream.size or 0) > MAX_TABLE_BYTES else stream.read(MAX_TABLE_BYTES + 1)
     if max(len(data), stream.size or 0) > MAX_TABLE_BYTES:
         raise too_large(stream.name, f"{MAX_TABLE_BYTES >> 20} MiB of text")

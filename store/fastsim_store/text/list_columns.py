@@ -44,10 +44,12 @@ def list_parts(rows: list[Row]) -> Parts:
         others = [other.cells for other in below]
         if below and is_names(row.cells, others):
             return Role.HEADER
-        # pandas leaves the cell over its row numbers empty, and R leaves it out.
-        empty = 0 in numeric and is_missing(row.cells[0])
-        if row is rows[0] and below and (empty or _lacks_corner(row.cells, others, width)):
-            return Role.HEADER
+        if row.line > rows[start].line:
+            return Role.DATA
+        # Over their row numbers, pandas leaves the cell empty and R leaves it out.
+        corner = 0 in numeric and not is_number(row.cells[0])
+        if below and (corner or _lacks_corner(row.cells, others, width)):
+            return Role.HEADER if row is rows[start] or is_number(others[0][0]) else Role.TITLE
         if row.filled < 2:
             return Role.TITLE
         cells = [cell for place, cell in enumerate(row.cells) if place in numeric]

@@ -28,7 +28,7 @@ _PADDING = re.compile(r"^[\s\ufeff\u200b]+|[\s\ufeff\u200b]+$")
 
 
 def _worksheet(file: BinaryIO, name: str, sheet: str | None, least: int) -> tuple[str, Values]:
-    """The title and values of the named sheet, or of the one with a table of `least` columns."""
+    """Read the title and values of the named sheet, or of the one with `least` columns."""
     try:
         sheets = _sheets(file, name, sheet)
     except FastsimError:
@@ -101,7 +101,7 @@ def read_cells(
     padded: bool = False,
     blanks: bool = False,
 ) -> Cells:
-    """The rows that hold anything, as typed, of a table of about `least` columns or more.
+    """Read the rows that hold anything, as typed, of a table of about `least` columns or more.
 
     With `padded`, there may be spaces outside a cell's quotes. `blanks` keeps the empty rows that
     lie between others.

@@ -29,7 +29,7 @@ _DAMAGE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Stream(io.BufferedIOBase):
-    """Lets a reader look ahead, and turns every failure to read into an error that names it.
+    """A source of bytes that lets a reader look ahead, and names itself in every error.
 
     `size` is the length in bytes where that is certain. `path` is the file on disk that the bytes
     come from, and `seekable_file` is set if they are that very file's.
@@ -55,13 +55,13 @@ class Stream(io.BufferedIOBase):
         return True
 
     def head(self, count: int) -> bytes:
-        """The next bytes, left unread. Fewer only at the end."""
+        """Return the next bytes and leave them unread. There are fewer only at the end."""
         if len(self._ahead) < count:
             self._ahead = self.read(count)
         return self._ahead[:count]
 
     def read(self, count: int | None = -1, /) -> bytes:
-        """As many bytes as asked for, or fewer only at the end."""
+        """Read as many bytes as asked for, or fewer only at the end."""
         wanted = sys.maxsize if count is None or count < 0 else count
         pieces = [self._ahead[:wanted]]
         self._ahead = self._ahead[wanted:]
@@ -110,7 +110,7 @@ class Stream(io.BufferedIOBase):
         return None if self.path is None else file_in(self.path.parent, name)
 
     def on_disk(self, files: ExitStack, temp_dir: TempDir) -> tuple[BinaryIO, int]:
-        """For random access: a file, and the offset in it of the next unread byte."""
+        """Return a file for random access, and the offset in it of the next unread byte."""
         if self.seekable_file is not None:
             return self.seekable_file, self.seekable_file.tell() - len(self._ahead)
         folder = os.fspath(temp_dir or tempfile.gettempdir())
@@ -167,7 +167,7 @@ def open_path(path: Path, files: ExitStack) -> Stream:
 
 
 def open_input(path: str | os.PathLike[str], files: ExitStack) -> Stream:
-    """A file or, for "-", standard input."""
+    """Open a file or, for "-", standard input."""
     if path == "-":
         return Stream(sys.stdin.buffer, "standard input")
     return open_path(Path(path), files)
@@ -187,7 +187,7 @@ def open_member(archive: zipfile.ZipFile, member: str, within: Stream, files: Ex
 
 
 def unwrapped(stream: Stream, files: ExitStack) -> Stream:
-    """The stream with any gzip, bzip2 or xz compression taken off."""
+    """Take any gzip, bzip2 or xz compression off a stream."""
     for _ in range(_MOST_LAYERS):
         head = stream.head(10)
         file: io.BufferedIOBase

@@ -42,7 +42,7 @@ _JSON = re.compile(rb'\s*(\[\s*"([^"\\\n]|\\.)*"\s*[,\]]|\{\s*"([^"\\\n]|\\.)*"\
 
 
 class Split(NamedTuple):
-    """With no delimiter, a line is one word."""
+    """How a list's lines split into cells. With no delimiter, a line is one word."""
 
     delimiter: str = ""
     quoted: bool = False
@@ -51,7 +51,7 @@ class Split(NamedTuple):
     wrapped: re.Pattern[str] | None = None  # a lone word in quotes
 
     def cells(self, line: str) -> list[str]:
-        """Of a line without quotes."""
+        """Split a line that has no quotes."""
         mark = self.delimiter
         if not mark:
             return [line]
@@ -132,11 +132,11 @@ def find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Sp
 
 
 def _count_titles(rows: list[list[str]]) -> int:
-    return len(list_parts([Row(0, cells or [""]) for cells in rows]).titles)
+    return len(list_parts([Row(n, cells or [""]) for n, cells in enumerate(rows)]).titles)
 
 
 def _quoted_rows(lines: Sequence[str], mark: str) -> list[list[str]] | None:
-    """None unless the quotes follow the rules of CSV, and none is a word by itself."""
+    """Split lines as CSV. None if the quotes break its rules, or one is a word by itself."""
     if any(line.split(mark)[0] == '"' and line.count('"') == 1 for line in lines):
         return None
     ended = (line.rstrip(" ") + "\n" for line in lines)
@@ -147,7 +147,7 @@ def _quoted_rows(lines: Sequence[str], mark: str) -> list[list[str]] | None:
 
 
 def _numbers_around(rows: list[list[str]], mark: str) -> tuple[int, int] | None:
-    """How many counts or ids stand before and after the word in every row."""
+    """Count the counts or ids that stand before and after the word in every row."""
     width = min(map(len, rows))
     trail = next(
         (n for n in range(width) if not all(is_number(row[-1 - n]) for row in rows)), width
@@ -192,7 +192,7 @@ def _is_table(
 
 @dataclass(frozen=True)
 class ListReader:
-    """An `exact` list labels a table's rows: it is streamed, and its words are never trimmed."""
+    """Reads a list in any form. An `exact` one labels a table: it is streamed, never trimmed."""
 
     files: ExitStack
     say: Callable[[str], object]  # is told of every guess
@@ -220,7 +220,7 @@ class ListReader:
     def entries(
         self, stream: Stream, take_rest: Callable[[Iterator[bytes]], object] | None = None
     ) -> Iterator[Row]:
-        """The words of each row. Those of a blank row are empty.
+        """Yield the words of each row. Those of a blank row are empty.
 
         Where each line is simply a word, all but the first few go to `take_rest`, for speed.
         """
@@ -285,7 +285,7 @@ class ListReader:
         return map(Row, itertools.count(1), groups)
 
     def _lines(self, stream: Stream) -> Iterator[bytes]:
-        """Without the blank ones at the end. Comments that open a list of queries become blank."""
+        """Yield the lines but the blank ones at the end. A query list's opening comments go blank."""
         comment = re.compile(rb"# +\D\S*" + rb" +\S" * (self.size > 1))
         blanks = 0
         begun = self.exact
@@ -301,7 +301,7 @@ class ListReader:
             blanks += 1
 
     def _picked(self, rows: Iterator[Row], name: str, marked: bool) -> Iterator[Row]:
-        """`marked` tells of a file, such as a sheet or CSV, where a header is the custom."""
+        """Yield each row's cells of words. In a `marked` file, such as CSV, a header is usual."""
         top = list(itertools.islice(rows, SAMPLE_LINES))
         filled = [row for row in top if row.width]
         parts = list_parts(filled)
@@ -343,7 +343,7 @@ class ListReader:
 
 
 def _json_words(data: bytes, name: str) -> list[str] | None:
-    """A list of words, or a map from each word to its row. None if the text is not JSON."""
+    """Parse a list of words, or a map from each word to its row. None if it is not JSON."""
     try:
         words = json.loads(data)
     except (ValueError, RecursionError):
@@ -361,14 +361,14 @@ def _json_words(data: bytes, name: str) -> list[str] | None:
 def read_words(
     path: PathLike, *, encoding: str | None = None, sheet: str | None = None, as_typed: bool = False
 ) -> list[str]:
-    """The words of a list, trimmed and without blanks unless `as_typed`."""
+    """Read the words of a list, trimmed and without blanks unless `as_typed`."""
     return [word for (word,) in _read(path, 1, encoding, sheet, as_typed)]
 
 
 def read_groups(
     path: PathLike, size: int, *, encoding: str | None = None, sheet: str | None = None
 ) -> list[tuple[str, ...]]:
-    """The pairs, or other groups of `size` words, of a list that has one a line."""
+    """Read the pairs, or other groups of `size` words, of a list that has one a line."""
     return _read(path, size, encoding, sheet, False)
 
 
