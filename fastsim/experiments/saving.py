@@ -1,6 +1,5 @@
 """Writing a table as CSV, TSV or XLSX, new or with columns added, and with text kept as text."""
 
-import codecs
 import datetime
 import itertools
 import math
@@ -19,7 +18,7 @@ from fastsim_store.errors import InputError
 from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.threads import slices
-from fastsim_store.text.lines import whole_lines
+from fastsim_store.text.lines import read_text
 from fastsim_store.text.sheets import Cells
 from fastsim_store.text.streams import open_path
 from fastsim_store.write.atomic import atomic_target
@@ -135,15 +134,13 @@ def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd
     width = sheet.frame.shape[1]
     rows = cells.rows[sheet.header :]
     with ExitStack() as files:
-        head = (stream := open_path(source, files)).head(2**16)
-        lines = whole_lines(stream, files, sheet.encoding)
-    ending = "\r\n" if b"\r" in head else "\n"
+        lines, marked, ending = read_text(open_path(source, files), files, sheet.encoding)
     sample = (cell for row in rows[:1000] for cell in row.cells)
     point = "," if mark != "," and any(map(_DECIMAL_COMMA.fullmatch, sample)) else "."
     # Without a byte-order mark, Excel takes UTF-8 for its local code page.
-    marked = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE)) or sheet.encoding
+    encoding = "utf-8-sig" if marked or sheet.encoding else "utf-8"
     done = rows[0].line - 1
-    with path.open("w", encoding="utf-8-sig" if marked else "utf-8", newline="") as file:
+    with path.open("w", encoding=encoding, newline="") as file:
         file.writelines(line + ending for line in lines[:done])
         for (start, own), more in zip(rows, _added_lines(added, mark, point), strict=True):
             text = lines[start - 1]

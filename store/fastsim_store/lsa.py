@@ -107,7 +107,8 @@ def lsa(
 
 def _documents(corpus: object, request: Request) -> tuple[str, Iterable[object]]:
     if isinstance(corpus, str | os.PathLike):
-        stream = text_stream(open_input(corpus, request.files), request.files, request.encoding)
+        stream = open_input(corpus, request.files)
+        stream = text_stream(stream, request.files, request.encoding, nul_in_words=False)
         lines = numbered_lines(stream)
         return stream.name, (decoded(line, stream.name, number) for number, line in lines)
     if not isinstance(corpus, Iterable):

@@ -158,6 +158,14 @@ def test_the_command_ends_with_the_coverage(store, run, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_any_byte_order_mark_is_kept_for_excel(store, tmp_path, encoding):
+    (tmp_path / "in.csv").write_bytes("\ufeffw1,w2\r\ncup,cup\r\n".encode(encoding))
+    fastsim.score(store, tmp_path / "in.csv", output=tmp_path / "o.csv")
+    saved = (tmp_path / "o.csv").read_bytes()
+    assert saved.startswith(b"\xef\xbb\xbfw1,w2,similarity") and saved.count(b"\r\n") == 2
+
+
 def test_a_header_alone_gives_an_empty_table(store, tmp_path):
     (tmp_path / "in.csv").write_text("cue,response\n")
     scored = fastsim.score(

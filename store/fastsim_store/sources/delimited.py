@@ -122,7 +122,7 @@ def _header_and_body(
 def _padded(
     names: list[str], width: int, rows: list[list[str]], request: Request, name: str
 ) -> list[str]:
-    """Pad a header that is one cell short on the left, as for R, unless "word" ends over numbers."""
+    """Pad a short header on the left, as R means it, unless that puts "word" over numbers."""
     if len(names) < width and names[0].strip().lower() in WORD_NAMES:
         if request.columns is not None:
             return [*names, ""]

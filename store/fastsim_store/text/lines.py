@@ -209,10 +209,6 @@ def read_text(stream: Stream, files: ExitStack, encoding: str | None, stray: boo
     return Text(lines, _marked_encoding(data) is not None, ending)
 
 
-def whole_lines(stream: Stream, files: ExitStack, encoding: str | None) -> list[str]:
-    return read_text(stream, files, encoding).lines
-
-
 def read_lines(path: Path, encoding: str | None) -> list[str]:
     with ExitStack() as files:
         return read_text(open_path(path, files), files, encoding).lines

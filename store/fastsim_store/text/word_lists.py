@@ -285,7 +285,7 @@ class ListReader:
         return map(Row, itertools.count(1), groups)
 
     def _lines(self, stream: Stream) -> Iterator[bytes]:
-        """Yield the lines but the blank ones at the end. A query list's opening comments go blank."""
+        """Yield all lines but the last blank ones. A query list's opening comments go blank."""
         comment = re.compile(rb"# +\D\S*" + rb" +\S" * (self.size > 1))
         blanks = 0
         begun = self.exact
