@@ -165,6 +165,8 @@ class BlockReader:
         whole = self._candidates.rows.extent
         assert whole is not None
         rows = self._candidates.rows.extent_of(positions)
+        for array, chunk in self._raw.unchecked_for_screen(rows):
+            array.check_chunk(chunk)
         span = np.array([rows.start, rows.stop, whole.start, whole.stop], np.int64)
         size = min(
             self._plan.coded_rows, _MOST_FUSED_ROWS, max(1, _PIECE_BYTES // dim // STRIP) * STRIP

@@ -43,6 +43,7 @@ def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDAr
         offsets = array.offsets(rows)
         request_if_uncached(array, rows)
         if read_rows(handle_of(array.fileno), offsets, out.view(np.uint8), scratch):
+            array.check_rows(rows, out)
             return out
     array.take(rows, out)  # also says what is wrong with a file that ended early
     return out

@@ -245,6 +245,7 @@ class Searcher:
     ) -> Iterator[Scan]:
         self._raw.check_unchanged()
         self._raw.fit_cache(self.resources.memory)
+        self._raw.expect_scattered_reads(self.resources.memory)
         surplus = 0 if candidates.surplus is None else candidates.surplus.nbytes
         needs["held"] = self._raw.cache_bytes + surplus
         plan = make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)

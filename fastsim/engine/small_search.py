@@ -32,6 +32,7 @@ from fastsim.kernels.few_queries import (
 from fastsim.kernels.screen import ENDED_EARLY
 from fastsim.kernels.thresholds import SLOT_BITS, empty_heaps, no_hits, sift_hits, sort_best
 from fastsim_store.format.reader import StoreFile
+from fastsim_store.format.rows import CheckedArray
 from fastsim_store.support.resources import Resources
 
 THREAD_BYTES = 2**21  # its buffers and its stack
@@ -50,6 +51,12 @@ def suits(raw: StoreFile, queries: int, k: int, left_out: int, resources: Resour
     small = 0 < queries <= FEW and 0 < k <= _MOST_K and left_out <= 24 * _MOST_LEFT_OUT
     roomy = resources.memory >= _LEAST_MEMORY and raw.dim <= _MOST_DIM
     return small and roomy and not resources.progress
+
+
+def _check_chunks(chunks: list[tuple[CheckedArray, int]], stop: threading.Event | None) -> None:
+    for array, chunk in chunks:
+        if not (stop and stop.is_set()):
+            array.check_chunk(chunk)
 
 
 class _Worker:
@@ -102,6 +109,10 @@ class SmallSearch:
         # Past this, rescoring row by row is slower than the scan's float path.
         limit = 2 * _HITS + len(extent) // 16 // count
         stop = threading.Event() if count > 1 else None
+        raw.expect_scattered_reads(resources.memory)
+        if unchecked := raw.unchecked_for_screen(extent):
+            shares = [unchecked[first::count] for first in range(count)]
+            threads.run(lambda share: _check_chunks(share, stop), shares, stop)
 
         def work(worker: _Worker) -> None:
             read = worker.buffers.fused(span, candidates, metric)
@@ -121,6 +132,7 @@ class SmallSearch:
                 while hits.filled[0]:
                     if (done := rescore_best_first(vectors, best, hits, rows)) < 0:
                         raise raw.file.damaged("it ends early")
+                    stored.check_rows(rows.rows[:done], rows.values[:done])
                     worker.rescored += done
 
         threads.run(work, workers, stop)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from fastsim_store.errors import StoreError
 from fastsim_store.format import layout
-from fastsim_store.format.checksums import CONTENT, checksum_layout
+from fastsim_store.format.checksums import checksum_layout
 from fastsim_store.format.codecs import CODECS, Codec
 from fastsim_store.format.hdf5_input import Catalogue, catalogue, is_hdf5
-from fastsim_store.format.layout import MAX_DIM, MAX_ROWS
+from fastsim_store.format.layout import MAX_DIM, MAX_ROWS, Layout
 from fastsim_store.format.report import ConversionReport
-from fastsim_store.format.rows import OpenFile, RowArray
+from fastsim_store.format.rows import CheckedArray, OpenFile, RowArray
 from fastsim_store.format.subwords import subword_layouts
 
 
@@ -17,8 +17,7 @@ class Contents(NamedTuple):
     identity: str
     report: ConversionReport
     codec: Codec | None  # None for codes of a later release
-    arrays: dict[str, RowArray]
-    table_checksums: list[RowArray]  # those of the words and vectors
+    arrays: dict[str, CheckedArray]
 
     def outline(self) -> object:
         """A summary, equal for two files only if a reader of one may go on with the other."""
@@ -38,9 +37,26 @@ def read_contents(file: OpenFile) -> Contents:
         layouts = layout.core_layouts(report.rows, report.dim)
         layouts |= codec.layouts(report.rows, report.dim) if codec else {}
         layouts |= subword_layouts(report.subwords, report.dim)
-        arrays = {name: found.array(name, expected) for name, expected in layouts.items()}
-        sums = [found.array(f"checksums/{name}", checksum_layout(arrays[name])) for name in CONTENT]
-        return Contents(str(found.attribute("identity")), report, codec, arrays, sums)
+        arrays = _checked_arrays(found, layouts)
+        return Contents(str(found.attribute("identity")), report, codec, arrays)
+
+
+def _checked_arrays(found: Catalogue, layouts: dict[str, Layout]) -> dict[str, CheckedArray]:
+    """Find each array with its checksums, and with its row checks if the store has any."""
+    arrays = {}
+
+    def add(name: str, expected: Layout) -> RowArray:
+        plain = found.array(name, expected)
+        row_checks = None
+        if name in layout.SCATTERED and found.has("row_checks"):
+            row_checks = add(f"row_checks/{name}", layout.row_checks_layout(len(plain)))
+        sums = found.array(f"checksums/{name}", checksum_layout(plain))
+        arrays[name] = CheckedArray(plain, name, sums, row_checks)
+        return arrays[name]
+
+    for name, expected in layouts.items():
+        add(name, expected)
+    return arrays
 
 
 def _check_format(file: OpenFile, found: Catalogue) -> None:

@@ -3,10 +3,9 @@
 import bisect
 from collections.abc import Iterable
 
-from fastsim_store.errors import warn_caller
+from fastsim_store.errors import StoreError, warn_caller
 from fastsim_store.format import checksums
 from fastsim_store.format.codecs import CENTRE
-from fastsim_store.format.layout import chunk_rows
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.resources import Resources, require_memory
 
@@ -26,7 +25,7 @@ def check_arrays(raw: StoreFile, names: Iterable[str], resources: Resources) -> 
     arrays = {name: raw.arrays[name] for name in names}
     total = sum(len(array) * array.row_bytes for array in arrays.values())
     with resources.progress_bar("verifying", total, "bytes") as advance:
-        faults = checksums.faults(raw.file, arrays, threads, advance)
+        faults = checksums.faults(arrays, threads, advance)
     if faults:
         listed = "; ".join(_described(raw, name, chunks) for name, chunks in faults.items())
         raise raw.file.damaged(f"checksums fail for {listed}")
@@ -34,9 +33,10 @@ def check_arrays(raw: StoreFile, names: Iterable[str], resources: Resources) -> 
 
 
 def _described(raw: StoreFile, name: str, chunks: list[int]) -> str:
-    if name.startswith(("index/", "subwords/")) or name == CENTRE:
+    by_row = name.startswith("words/") or len(raw.arrays[name]) == raw.rows
+    if not by_row or "index/" in name or "subwords/" in name or name == CENTRE:
         return f"/{name}"
-    size = chunk_rows(raw.arrays[name].row_bytes)
+    size = raw.arrays[name].chunk_rows
     spans: list[list[int]] = []
     for chunk in chunks:
         if spans and spans[-1][1] == chunk * size - 1:
@@ -56,5 +56,8 @@ def _row_at(raw: StoreFile, name: str, place: int) -> int:
     if name == "words/text":
         offsets = raw.arrays["words/offsets"]
         ends = range(1, raw.rows + 1)
-        place = bisect.bisect(ends, place, key=lambda row: offsets.read(row, row + 1).item())
+        try:
+            place = bisect.bisect(ends, place, key=lambda row: offsets.read(row, row + 1).item())
+        except StoreError:  # with the offsets damaged too, it could be any
+            place = raw.rows if place else 0
     return min(place, raw.rows - 1)

@@ -79,6 +79,10 @@ class Catalogue:
         value = h5py.Group(root).attrs[name]
         return bytes(value).decode() if kind == "S" else int(value)
 
+    def has(self, name: str) -> bool:
+        """Whether the root has an array or a group of this name."""
+        return bool(self._objects[""].links.exists(name.encode()))
+
     def array(self, name: str, layout: Layout) -> RowArray:
         dataset = self._object(name)
         if not isinstance(dataset, h5d.DatasetID):
@@ -125,7 +129,9 @@ class Catalogue:
         return self._objects[name]
 
     def _refusal(self, reason: str) -> StoreError:
-        return StoreError(f"{self._file.path} is not as fastsim wrote it: {reason}")
+        return StoreError(
+            f"{self._file.path} is not as fastsim wrote it: {reason}. Make it again from its source"
+        )
 
 
 def _chunk_offsets(dataset: Any, chunk_rows: int, count: int) -> list[int]:

@@ -8,6 +8,8 @@ FORMAT_NAME = "fastsim store"
 FORMAT_VERSION = 1
 
 _CHUNK_BYTES = 2**20
+# The arrays whose rows are read from all over, and so have a check each.
+SCATTERED = ("vectors", "subwords/ngrams")
 
 MAX_DIM = 65_536
 MAX_ROWS = 2**31 - 1
@@ -29,6 +31,10 @@ class Layout(NamedTuple):
 def chunk_rows(row_bytes: int) -> int:
     """How many rows share a checksum, and in /vectors a chunk."""
     return max(1, _CHUNK_BYTES // row_bytes)
+
+
+def row_checks_layout(rows: int) -> Layout:
+    return Layout(np.dtype("<u4"), rows)
 
 
 def bucket_bits(rows: int) -> int:

@@ -27,7 +27,7 @@ from fastsim_store.format.codecs import CENTRE, Codec
 from fastsim_store.format.contents import read_contents
 from fastsim_store.format.hdf5_input import open_file
 from fastsim_store.format.index import WordIndex
-from fastsim_store.format.rows import OpenFile, RowArray, Rows
+from fastsim_store.format.rows import CheckedArray, OpenFile, Rows
 from fastsim_store.format.spelling import Spelling, recognised
 from fastsim_store.format.subwords import Subwords, open_subwords
 from fastsim_store.format.suggestions import (
@@ -93,7 +93,8 @@ class Watch:
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _sums_now(self) -> list[bytes]:
-        return [array.read_bytes(0, len(array)) for array in self.contents.table_checksums]
+        sums = (self.contents.arrays[name].sums for name in checksums.CONTENT)
+        return [array.read_bytes(0, len(array)) for array in sums]
 
     def _holds_the_same(self, written: bool) -> bool:
         """Whether the file still has the contents that were read.
@@ -102,13 +103,15 @@ class Watch:
         """
         if read_contents(self._file).outline() != self.contents.outline():
             return False
-        return not (written and checksums.faults(self._file, self.contents.arrays, threads=1))
+        for array in self.contents.arrays.values():
+            array.forget_checks()  # a writer can put the time of writing back
+        return not (written and checksums.faults(self.contents.arrays, threads=1))
 
 
 class Screen(NamedTuple):
     codec: Codec
     centre: NDArray[np.float32]
-    arrays: dict[str, RowArray]  # by the buffer that each is read into
+    arrays: dict[str, CheckedArray]  # by the buffer that each is read into
 
 
 class StoreFile:
@@ -125,7 +128,7 @@ class StoreFile:
         self.kept: dict[object, Any] = {}  # higher layers' things, each closed with the store
         try:
             self._watch = Watch(self.file)
-            self.identity, self.report, codec, self.arrays, _ = self._watch.contents
+            self.identity, self.report, codec, self.arrays = self._watch.contents
             self.rows = self.report.rows
             self.dim = self.report.dim
             self.screen = self._read_screen(codec) if codec else None
@@ -142,6 +145,8 @@ class StoreFile:
             WordIndex(arrays[f"{name}/keys"], arrays[f"{name}/buckets"], self.words, folded)
             for name, folded in (("index/exact", False), ("index/folded", True))
         )
+        of_codec = codec.layouts(self.rows, self.dim) if codec else {}
+        self._scanned = [arrays[name] for name in ("norms", "repeats", *of_codec)]
         self._caches = Cache(), Cache(), Cache()
         self._known_rows, self._known_vectors, self._known_words = self._caches
         self.fit_cache(ambient_budget())
@@ -165,7 +170,7 @@ class StoreFile:
 
     @property
     def cache_bytes(self) -> int:
-        return sum([each.bytes for each in self._caches])
+        return sum([each.bytes for each in self._caches]) + self.vectors.held_bytes
 
     def fit_cache(self, budget: int) -> None:
         """From now on, remember no more than a small share of this budget."""
@@ -174,8 +179,29 @@ class StoreFile:
         rows = self._known_rows
         whole = type(rows.entries) is AllRows and rows.bytes <= most // 2
         rows.resize(for_rows := rows.bytes if whole else most // 4)
-        self._known_vectors.resize(most * 31 // 32 - for_rows)
+        if self.vectors.held_bytes:
+            self.vectors.hold_row_checks(_row_check_bytes(budget))
+        self._known_vectors.resize(most * 31 // 32 - for_rows - self.vectors.held_bytes)
         self._known_words.resize(most // 32)
+
+    def expect_scattered_reads(self, budget: int) -> None:
+        """Hold the vectors' row checks in memory, if they fit the cache's share of this budget."""
+        held = self.vectors.held_bytes
+        self.vectors.hold_row_checks(_row_check_bytes(budget))
+        if self.vectors.held_bytes != held:
+            self.fit_cache(self._budget)
+
+    def unchecked_for_screen(self, rows: range) -> list[tuple[CheckedArray, int]]:
+        """The chunks to check before compiled code may read these rows' codes, norms and repeats.
+
+        An array of the codec's that has no line for each row is checked whole.
+        """
+        found = []
+        for array in self._scanned:
+            span = rows if array.shape[0] == self.rows else range(array.shape[0])
+            if span.stop > array.checked_rows:
+                found += [(array, each) for each in array.unchecked_chunks(span.start, span.stop)]
+        return found
 
     def row_of(self, word: str) -> int:
         """One word's first row, or -1."""
@@ -263,6 +289,7 @@ class StoreFile:
             self.kept.popitem()[1].close()
         self.file.close()
         self._watch.trusted_until = -math.inf
+        self.vectors.forget_checks()
         for each in self._caches:
             each.clear()
 
@@ -279,6 +306,8 @@ class StoreFile:
         return row
 
     def _read_vector(self, row: int) -> NDArray[np.float32]:
+        if not self._known_vectors.entries:
+            self.expect_scattered_reads(self._budget)
         vector = self.vectors.row(row)
         self._known_vectors.add(row, vector, self.vectors.row_bytes + ARRAY_BYTES)
         return vector
@@ -321,6 +350,10 @@ def _not_text(other: object) -> InputTypeError:
 def cache_bytes(budget: int) -> int:
     """The most that an open store remembers under this budget."""
     return min(int(budget * _SHARE_OF_BUDGET), _MOST_BYTES)
+
+
+def _row_check_bytes(budget: int) -> int:
+    return cache_bytes(budget) * 7 // 16  # the words' rows may take half
 
 
 class AllRows(dict[str, int]):

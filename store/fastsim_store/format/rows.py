@@ -1,4 +1,8 @@
-"""Arrays read straight from a file, since h5py would let only one thread read at a time."""
+"""Arrays read straight from a file, and checked as they are read.
+
+h5py would let only one thread read at a time. Every check is of the bytes as they are stored,
+whatever their type.
+"""
 
 import itertools
 import os
@@ -9,9 +13,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+from xxhash import xxh3_64, xxh3_64_intdigest
 
 from fastsim_store.errors import StoreError
+from fastsim_store.format.layout import chunk_rows
 from fastsim_store.support.positional import BINARY, bytes_at, open_to_read, read_at, write_at
+from fastsim_store.support.threads import slices, spans
 
 Rows = NDArray[np.int64]
 
@@ -19,6 +26,18 @@ _WINDOW_BYTES = 2**18
 _GAP_WORTH_READING = 2**14  # bytes that cost less to copy than another turn of a Python loop
 _FEW = 16
 _BATCH = 2**15
+_HASHED_BYTES = 2**17  # read and hashed at a time, so that they stay in the processor's cache
+_ROW_CHECK_COST = 2**10  # bytes of a chunk that take as long as a turn of the loop over rows
+_LOW_HALF = 2**32 - 1
+
+
+def row_checks_of(values: NDArray[Any]) -> NDArray[np.uint32]:
+    """Hash each row of a contiguous matrix. The lowest bit is set, so that no check is zero."""
+    rows = values.view(f"V{values.shape[1] * values.itemsize}")[:, 0]
+    hashes = np.empty(len(rows), np.uint64)
+    for part in slices(len(rows), 1 + _HASHED_BYTES // (rows.itemsize + 64)):
+        hashes[part] = np.fromiter(map(xxh3_64_intdigest, rows[part].tolist()), np.uint64)
+    return hashes.astype("<u4") | np.uint32(1)
 
 
 class OpenFile:
@@ -68,6 +87,8 @@ class RowArray:
         self._first_offset = self.run_offsets.item(0)
         # Where the array begins, if it lies in one stretch.
         self.start: int | None = self._first_offset if shape[0] <= self.run_rows else None
+        self.chunk_rows = chunk_rows(self.row_bytes)  # how many share a checksum
+        self.checked_rows = shape[0]  # the leading rows that need no check: here, all
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -83,12 +104,20 @@ class RowArray:
             run_rows = self.run_rows
             offset = self.run_offsets.item(row // run_rows) + row % run_rows * size
             if len(data := bytes_at(self.file.fileno(), size, offset)) == size:
+                if row >= self.checked_rows:
+                    self._check_row(row, data)
                 return np.frombuffer(data, self.dtype)
         return self.read(row, row + 1).reshape(-1)
 
     def read(self, start: int, stop: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Rows `start` to `stop`, in the front of `out`."""
-        self._check_span(start, stop)
+        out = self._read(start, stop, out)
+        if stop > self.checked_rows:
+            self._check_span(start, stop, out)
+        return out
+
+    def _read(self, start: int, stop: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        self._require_span(start, stop)
         out = self._room(stop - start, out)
         row = start
         while row < stop:
@@ -106,6 +135,8 @@ class RowArray:
             size = (stop - start) * self.row_bytes
             data = bytes_at(self.file.fileno(), size, self._first_offset + start * self.row_bytes)
             if len(data) == size:
+                if stop > self.checked_rows:
+                    self._check_span(start, stop)
                 return data
         return self.read(start, stop).tobytes()
 
@@ -115,11 +146,25 @@ class RowArray:
         out = self._room(len(rows), out)
         if len(rows) <= _FEW:
             for place, row in enumerate(rows.tolist()):
-                self.read(row, row + 1, out[place:])
-            return out
-        for start in range(0, len(rows), _BATCH):
-            self._take_batch(rows[start : start + _BATCH], out[start : start + _BATCH])
+                self._read(row, row + 1, out[place:])
+        else:
+            for part in slices(len(rows), _BATCH):
+                self._take_batch(rows[part], out[part])
+        self.check_rows(rows, out)
         return out
+
+    def check_rows(self, rows: Rows, values: NDArray[Any]) -> None:
+        """Refuse these rows if they are damaged. Whoever reads the file by itself must call it."""
+
+    def checksum(self, chunk: int) -> int:
+        """Work out a chunk's checksum from the file."""
+        first = chunk * self.chunk_rows
+        count = min(self.chunk_rows, len(self) - first)
+        room = self._room(min(count, 1 + _HASHED_BYTES // self.row_bytes), None)
+        digest = xxh3_64()
+        for start, stop in spans(count, len(room)):
+            digest.update(self._read(first + start, first + stop, room).data)
+        return digest.intdigest()
 
     def pairs(self, rows: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
         """The values of one column at ascending rows, and at the row after each."""
@@ -135,7 +180,7 @@ class RowArray:
         """Where each row starts in the file."""
         rows = np.asarray(rows, np.int64)
         if len(rows):
-            self._check_span(int(rows.min()), int(rows.max()) + 1)
+            self._require_span(int(rows.min()), int(rows.max()) + 1)
         runs = rows // self.run_rows
         places: Rows = (rows - runs * self.run_rows) * self.row_bytes
         places += self.run_offsets[runs]
@@ -159,24 +204,30 @@ class RowArray:
     def write(self, start: int, values: NDArray[Any]) -> None:
         """Fill in part of an array that lies in one run, while its file is being made."""
         values = np.ascontiguousarray(values, self.dtype)
-        self._check_span(start, start + values.size // self.shape[1])
+        self._require_span(start, start + values.size // self.shape[1])
         write_at(self.file.fileno(), values.data, self._first_offset + start * self.row_bytes)
 
     def _take_batch(self, rows: Rows, out: NDArray[Any]) -> None:
         order = np.argsort(rows)
         rows = rows[order]
-        self._check_span(int(rows[0]), int(rows[-1]) + 1)
+        self._require_span(int(rows[0]), int(rows[-1]) + 1)
         step = max(1, _WINDOW_BYTES // self.row_bytes)
         for first, last, low, high in self.windows(rows, rows + 1):
             if last - first == 1:
-                self.read(low, high, out[order[first] :])
+                self._read(low, high, out[order[first] :])
                 continue
-            window = self.read(low, high)
+            window = self._read(low, high)
             for start in range(first, last, step):  # repeats can outnumber the window's rows
                 part = slice(start, min(start + step, last))
                 out[order[part]] = window.take(rows[part] - low, axis=0)
 
-    def _check_span(self, start: int, stop: int) -> None:
+    def _check_row(self, row: int, data: bytes) -> None:
+        """Refuse one row if it is damaged."""
+
+    def _check_span(self, start: int, stop: int, values: NDArray[Any] | None = None) -> None:
+        """Refuse a span of rows if it is damaged. `values` spare reading it again."""
+
+    def _require_span(self, start: int, stop: int) -> None:
         if not 0 <= start <= stop <= self.shape[0]:
             raise IndexError(f"rows {start} to {stop} are not within 0 to {self.shape[0]}")
 
@@ -187,3 +238,123 @@ class RowArray:
         if out.nbytes != count * self.row_bytes or not out.flags.c_contiguous:
             raise ValueError(f"out must be contiguous, with room for {count} rows")
         return out
+
+
+class CheckedArray(RowArray):
+    """An array that gives no row until that row, or its whole chunk, has passed a check.
+
+    A chunk is checked once. Scattered rows are checked singly, where there are `row_checks`.
+    It takes no lock: a race costs at most a repeated check.
+    """
+
+    def __init__(
+        self, plain: RowArray, name: str, sums: RowArray, row_checks: RowArray | None = None
+    ) -> None:
+        offsets = plain.run_offsets.tolist()
+        super().__init__(plain.file, plain.shape, plain.dtype, offsets, plain.run_rows)
+        self.name = name
+        self.sums = sums
+        self._row_checks = row_checks
+        self._chunk_bytes = min(len(self), self.chunk_rows) * self.row_bytes
+        self.forget_checks()
+
+    def forget_checks(self) -> None:
+        """Check every row again when it is next read."""
+        self.checked_rows = 0
+        self._passed = bytearray(len(self.sums))
+        # The row checks, if they are held in memory, with zero for each row that has passed.
+        self._pending: NDArray[np.uint32] | None = None
+
+    @property
+    def held_bytes(self) -> int:
+        return 0 if self._pending is None else self._pending.nbytes
+
+    def hold_row_checks(self, most_bytes: int) -> None:
+        """Keep the row checks in memory if they fit, which spares a read for each row."""
+        if self._row_checks is None or 4 * len(self) > most_bytes:
+            self._pending = None
+        elif self._pending is None and self.checked_rows < len(self):
+            pending = self._row_checks.read(0, len(self))[:, 0]
+            for chunk in itertools.compress(itertools.count(), self._passed):
+                pending[chunk * self.chunk_rows :][: self.chunk_rows] = 0
+            self._pending = pending
+
+    def unchecked_chunks(self, start: int, stop: int) -> list[int]:
+        """The chunks that hold some of these rows, and have not passed yet."""
+        chunks = range(start // self.chunk_rows, -(-stop // self.chunk_rows))
+        return [chunk for chunk in chunks if not self._passed[chunk]]
+
+    def check_chunk(self, chunk: int, values: NDArray[Any] | None = None) -> None:
+        """Refuse a chunk if it is damaged. `values` spare reading it."""
+        if not self._passed[chunk] and not self.passes(chunk, values):
+            raise self._failure()
+
+    def passes(self, chunk: int, values: NDArray[Any] | None = None) -> bool:
+        """Compare a chunk with its checksum, even if it has passed before."""
+        found = self.checksum(chunk) if values is None else xxh3_64_intdigest(values.data)
+        if found != int.from_bytes(self.sums.read_bytes(chunk, chunk + 1), "little"):
+            self.forget_checks()
+            return False
+        self._passed[chunk] = 1
+        first = self._passed.find(0)
+        self.checked_rows = len(self) if first < 0 else first * self.chunk_rows
+        if (pending := self._pending) is not None:
+            pending[chunk * self.chunk_rows :][: self.chunk_rows] = 0
+        return True
+
+    def check_rows(self, rows: Rows, values: NDArray[Any]) -> None:
+        if self.checked_rows == self.shape[0]:
+            return
+        pending = self._pending
+        if pending is None:
+            places = (np.frombuffer(self._passed, np.uint8)[rows // self.chunk_rows] == 0).nonzero()
+        else:
+            places = pending[rows].nonzero()
+        if not len(rows := rows[places]):
+            return
+        if self._row_checks is None or self._worth_chunks(len(rows), 1):
+            chunks = np.bincount(rows // self.chunk_rows).nonzero()[0].tolist()
+            if self._row_checks is None or self._worth_chunks(len(rows), len(chunks)):
+                for chunk in chunks:
+                    self.check_chunk(chunk)
+                return
+        expected = self._row_checks.take(rows)[:, 0] if pending is None else pending[rows]
+        for part in slices(len(rows), 1 + _HASHED_BYTES // self.row_bytes):
+            found = row_checks_of(values[places[0][part]])
+            # Another thread may have passed a row meanwhile, and cleared its check.
+            if expected[part][found != expected[part]].any():
+                raise self._failure()
+        if pending is not None:
+            pending[rows] = 0
+
+    def _check_row(self, row: int, data: bytes) -> None:
+        if (pending := self._pending) is not None:
+            expected = pending.item(row)
+        elif self._passed[row // self.chunk_rows]:
+            return
+        elif self._row_checks is not None:
+            expected = int.from_bytes(self._row_checks.read_bytes(row, row + 1), "little")
+        else:
+            return self.check_chunk(row // self.chunk_rows)
+        if expected and expected != xxh3_64_intdigest(data) & _LOW_HALF | 1:
+            raise self._failure()
+
+    def _check_span(self, start: int, stop: int, values: NDArray[Any] | None = None) -> None:
+        size = self.chunk_rows
+        if self._passed.find(0, start // size, (stop - 1) // size + 1) < 0:
+            return
+        chunks = self.unchecked_chunks(start, stop)
+        singly = self._row_checks is not None and not self._worth_chunks(stop - start, 1)
+        if singly and values is not None:
+            return self.check_rows(np.arange(start, stop), values)
+        for chunk in chunks:
+            low = chunk * size - start
+            high = min((chunk + 1) * size, len(self)) - start
+            in_hand = values is not None and low >= 0 and high <= len(values)
+            self.check_chunk(chunk, values[low:high] if values is not None and in_hand else None)
+
+    def _worth_chunks(self, rows: int, chunks: int) -> bool:
+        return rows * (self.row_bytes + _ROW_CHECK_COST) >= chunks * self._chunk_bytes
+
+    def _failure(self) -> StoreError:
+        return self.file.damaged(f"checksums fail for /{self.name}")

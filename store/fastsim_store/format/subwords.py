@@ -6,7 +6,7 @@ Sums are float64 and in a fixed order, so a vector has the same bits on every pr
 import functools
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -112,7 +112,7 @@ def subword_layouts(settings: dict[str, Any], dim: int) -> dict[str, Layout]:
 
 
 def open_subwords(
-    settings: dict[str, Any], arrays: dict[str, RowArray], index: WordIndex
+    settings: dict[str, Any], arrays: Mapping[str, RowArray], index: WordIndex
 ) -> "Subwords | None":
     kind = {NGRAMS: _Ngrams, TOKENIZER: _Tokens}.get(str(settings.get("kind")))
     return kind(settings, arrays, index) if kind else None
@@ -120,7 +120,7 @@ def open_subwords(
 
 class Subwords(ABC):
     def __init__(
-        self, settings: dict[str, Any], arrays: dict[str, RowArray], index: WordIndex
+        self, settings: dict[str, Any], arrays: Mapping[str, RowArray], index: WordIndex
     ) -> None:
         self.kind: str = settings["kind"]
         self._settings = settings

@@ -17,7 +17,7 @@ from fastsim_store.format.checksums import checksum, chunk_count, read_chunk
 from fastsim_store.format.codecs import CENTRE, NEWEST
 from fastsim_store.format.layout import Layout, chunk_rows
 from fastsim_store.format.report import ConversionReport, Oddity
-from fastsim_store.format.rows import RowArray
+from fastsim_store.format.rows import RowArray, row_checks_of
 from fastsim_store.format.subwords import SubwordData, subword_layouts
 from fastsim_store.format.words import WordTable
 from fastsim_store.sources.base import Source
@@ -53,7 +53,8 @@ class ScreenWriter:
         self._piece_rows = max(1, _PIECE_VALUES // (dim + 4))
         self._centre = _centre(vectors, self._piece_rows)
         output.reserve(CENTRE, layouts[CENTRE]).write(0, self._centre)
-        paths = {"norms": "norms", **NEWEST.paths}
+        paths = {"norms": "norms", "checks": "row_checks/vectors", **NEWEST.paths}
+        layouts = layouts | {paths["checks"]: layout.row_checks_layout(len(vectors))}
         self._arrays = {use: output.reserve(at, layouts[at]) for use, at in paths.items()}
         self.checksums = np.zeros(chunk_count(vectors), "<u8")
         self._chunk_rows = chunk_rows(vectors.row_bytes)
@@ -70,6 +71,7 @@ class ScreenWriter:
         for number in chunks:
             _, chunk = read_chunk(self._vectors, number)
             self.checksums[number] = checksum(chunk)
+            coded["checks"][done : done + len(chunk), 0] = row_checks_of(chunk)
             for some in slices(len(chunk), self._piece_rows):
                 norms = codes.measure_norms(chunk[some])
                 packed = NEWEST.pack(codes.encode_rows(chunk[some], norms, self._centre))
@@ -161,10 +163,15 @@ def _with_a_whole_first_chunk(
 def _write_subwords(output: Output, data: SubwordData, dim: int, resources: Resources) -> None:
     ((name, shape),) = subword_layouts(data.settings, dim).items()
     array = output.reserve(name, shape._replace(rows=data.rows))
+    checks = None
+    if name in layout.SCATTERED:
+        checks = output.reserve(f"row_checks/{name}", layout.row_checks_layout(data.rows))
     done = 0
     with resources.progress_bar("subwords", data.rows) as advance:
         for block in data.blocks:
             array.write(done, block)
+            if checks:
+                checks.write(done, row_checks_of(np.ascontiguousarray(block, array.dtype)))
             done += len(block)
             advance(len(block))
 
