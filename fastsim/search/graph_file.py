@@ -1,20 +1,28 @@
-"""The graph's file, finished or in progress. docs/graph.md gives the format."""
+"""The graph's file, finished or in progress. docs/store-format.md gives the format."""
 
 import json
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128
 
 from fastsim_store.errors import InputError, StoreError
+from fastsim_store.format.checksums import checksums_of
 from fastsim_store.format.hdf5_input import catalogue, is_hdf5, open_file
-from fastsim_store.format.layout import Layout
-from fastsim_store.format.rows import OpenFile, RowArray
+from fastsim_store.format.layout import Layout, row_checks_layout
+from fastsim_store.format.reader import cache_bytes
+from fastsim_store.format.rows import OpenFile, RowArray, Rows, row_checks_of
+from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.support.resources import Resources, ambient_budget
+from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.support.threads import slices, spans
 from fastsim_store.write.atomic import atomic_target
 from fastsim_store.write.hdf5_output import new_hdf5
 
@@ -24,6 +32,10 @@ if TYPE_CHECKING:
 FORMAT = "fastsim graph"
 VERSION = 1
 Settings = dict[str, Any]  # store, words, k, metric and among
+Scores = NDArray[np.float64]
+
+_PAIRS_AT_ONCE = 2**13
+_VALUES_AT_ONCE = 2**16
 
 
 def _layouts(settings: Settings) -> dict[str, Layout]:
@@ -31,23 +43,40 @@ def _layouts(settings: Settings) -> dict[str, Layout]:
     return {
         "rows": Layout(np.dtype("<i8"), *shape),
         "scores": Layout(np.dtype("<f8"), *shape),
+        "checks": row_checks_layout(shape[0]),
         "done": Layout(np.dtype("<i8"), 1),
     }
 
 
-def create(path: Path, settings: Settings) -> None:
-    """Lay the whole file out at once, so that HDF5's own records never change afterwards."""
+def _line_checks(rows: Rows, scores: Scores) -> NDArray[np.uint32]:
+    return row_checks_of(np.hstack([rows, scores.view(np.int64)]))
+
+
+def _write_lines(arrays: dict[str, RowArray], first: int, rows: Rows, scores: Scores) -> None:
+    arrays["rows"].write(first, rows)
+    arrays["scores"].write(first, scores)
+    for part in slices(len(rows), 1 + _PAIRS_AT_ONCE // rows.shape[1]):
+        arrays["checks"].write(first + part.start, _line_checks(rows[part], scores[part]))
+
+
+def create(path: Path, settings: Settings, earlier: "GraphFile | None" = None) -> None:
+    """Lay the whole file out at once, so that HDF5's own records never change afterwards.
+
+    It starts with the finished lines of an `earlier` file, if one is given.
+    """
     with atomic_target(path, overwrite=True) as temporary, new_hdf5(temporary) as output:
         for name, layout in _layouts(settings).items():
-            output.reserve(name, layout, matrix=name != "done")
-        output.arrays["done"].write(0, np.zeros(1))
+            output.reserve(name, layout, matrix=name in ("rows", "scores"))
+        for lines in earlier.lines() if earlier else []:
+            _write_lines(output.arrays, *lines)
+        output.arrays["done"].write(0, np.array([earlier.done if earlier else 0]))
         output.label("format", FORMAT)
         output.label("format_version", VERSION)
         output.label("settings", json.dumps(settings))
 
 
 class GraphFile:
-    """Lines are added in order, and count as done only once they are safely on disk."""
+    """A graph's arrays. Lines are added in order, and count as done once they are on disk."""
 
     def __init__(self, file: OpenFile) -> None:
         self.file = file
@@ -59,38 +88,105 @@ class GraphFile:
 
     def _read_catalogue(self) -> None:
         file = self.file
+        foreign = StoreError(f"{file.path} is not a fastsim graph. Make one with `fastsim graph`")
         if not is_hdf5(file):
-            raise StoreError(f"{file.path} is not a fastsim graph")
+            raise foreign
         with catalogue(file) as contents:
             if contents.attribute("format") != FORMAT:
-                raise StoreError(f"{file.path} is not a fastsim graph")
+                raise foreign
             if (version := contents.attribute("format_version")) != VERSION:
                 raise StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
             self.settings: Settings = json.loads(str(contents.attribute("settings")))
             self.metric = str(self.settings["metric"])
-            layouts = _layouts(self.settings).items()
-            self.arrays = {name: contents.array(name, layout) for name, layout in layouts}
+            layouts = _layouts(self.settings)
+            self.has_checks = contents.has("checks")
+            if not self.has_checks:
+                del layouts["checks"]
+            self.arrays = {name: contents.array(name, layout) for name, layout in layouts.items()}
         self.done = int(self.arrays["done"].read(0, 1).item())
         if not 0 <= self.done <= len(self.arrays["rows"]):
             raise file.damaged(f"it claims {self.done:,} finished lines")
 
-    def append(self, rows: NDArray[np.int64], scores: NDArray[np.float64]) -> None:
-        self.arrays["rows"].write(self.done, rows)
-        self.arrays["scores"].write(self.done, scores)
+    def append(self, rows: Rows, scores: Scores) -> None:
+        _write_lines(self.arrays, self.done, rows, scores)
         os.fsync(self.file.fileno())
         self.done += len(rows)
         self.arrays["done"].write(0, np.array([self.done]))
 
+    def lines(self) -> Iterator[tuple[int, Rows, Scores]]:
+        """Read the finished lines a block at a time: the first's number, rows and scores."""
+        rows = self.arrays["rows"]
+        for start, stop in spans(self.done, 1 + _PAIRS_AT_ONCE // rows.shape[1]):
+            yield start, rows.read(start, stop), self.arrays["scores"].read(start, stop)
+
+    def sound_lines(self, store: Store | None = None) -> int:
+        """Count the finished lines before the first damaged one.
+
+        Lines without checks must have the form of a result, and the scores that `store` gives.
+        """
+        for first, rows, scores in self.lines():
+            if self.has_checks:
+                stored = self.arrays["checks"].read(first, first + len(rows))[:, 0]
+                sound = _line_checks(rows, scores) == stored
+            else:
+                own = np.arange(first, first + len(rows))
+                sound = self._well_formed(own, rows, scores)
+                if store is not None:
+                    sound[sound] = self._as_scored(store, own[sound], rows[sound], scores[sound])
+            if not sound.all():
+                return first + int(sound.argmin())
+        return self.done
+
+    def digest(self) -> str:
+        """Make a digest that tells this graph from any other."""
+        digest = xxh3_128(json.dumps(self.settings).encode())
+        for name in ["checks"] if self.has_checks else ["rows", "scores"]:
+            digest.update(checksums_of(self.arrays[name], threads=1).data)
+        return digest.hexdigest()
+
     def close(self) -> None:
         self.file.close()
 
+    def _well_formed(self, own: Rows, rows: Rows, scores: Scores) -> NDArray[np.bool_]:
+        """Whether each line names other rows once each, best first, with any gaps at its end."""
+        gaps = rows == -1
+        keys = -scores if self.metric == "euclidean" else scores
+        known = (rows >= 0) & (rows < len(self.arrays["rows"])) & (rows != own[:, None])
+        possible = np.isfinite(scores) if self.metric == "dot" else (keys <= 0) & (keys > -np.inf)
+        if self.metric in ("cosine", "correlation"):
+            possible = np.abs(scores) <= 1
+        tied = (keys[:, :-1] == keys[:, 1:]) & (rows[:, :-1] < rows[:, 1:])
+        in_order = gaps[:, 1:] | (keys[:, :-1] > keys[:, 1:]) | tied
+        ordered = np.sort(rows, axis=1)
+        once = (ordered[:, :-1] != ordered[:, 1:]) | (ordered[:, 1:] == -1)
+        entries = np.where(gaps, np.isnan(scores), known & possible)
+        return np.asarray(entries.all(axis=1) & (in_order & once).all(axis=1))
 
-def _mapped(array: RowArray) -> NDArray[Any]:
-    first, last = array.offsets([0, len(array) - 1]).tolist()
-    if last - first != (len(array) - 1) * array.row_bytes:
-        raise StoreError(f"{array.file.path} is not as fastsim wrote it: it has been repacked")
-    with open(array.fileno, "rb", closefd=False) as file:
-        return np.asarray(np.memmap(file, array.dtype, "r", first, array.shape))
+    def _as_scored(self, store: Store, own: Rows, rows: Rows, scores: Scores) -> NDArray[np.bool_]:
+        """Whether each line's scores are, to the bit, those of its rows in the store."""
+        from fastsim.engine.gather import gather
+        from fastsim.engine.metrics import score_pairs
+
+        right = np.ones(len(own), bool)
+        lines, places = np.nonzero(rows >= 0)
+        for part in slices(len(lines), 1 + _VALUES_AT_ONCE // store.dim):
+            pairs = lines[part], places[part]
+            sides = (gather(store.raw.vectors, side) for side in (rows[pairs], own[lines[part]]))
+            found = score_pairs(next(sides), next(sides), self.metric)
+            right[lines[part][found != scores[pairs]]] = False
+        return right
+
+
+def _private_copy(array: RowArray, temp_dir: TempDir) -> NDArray[Any]:
+    """Copy an array out of its file. A mapping would change with it, or crash if it shrank."""
+    if len(array) * array.row_bytes <= cache_bytes(ambient_budget()):
+        values = array.read(0, len(array))
+        values.flags.writeable = False
+        return values
+    with ScratchArray(array.dtype, temp_dir) as copy:
+        for start, stop in spans(len(array), array.chunk_rows):
+            copy.append(array.read(start, stop))
+        return copy.mapped().reshape(array.shape)
 
 
 class Graph:
@@ -100,12 +196,14 @@ class Graph:
     ----------
     path : str or path
         A file that `knn_graph` wrote.
+    store, temp_dir : optional
+        As for `open_graph`.
 
     Attributes
     ----------
     rows, scores : ndarray of int64, ndarray of float64
-        Read-only, and read from the file as they are used. A line with too few neighbours ends in
-        row -1 and NaN.
+        Read-only. They are read and checked when first used. A line with too few neighbours ends
+        in row -1 and NaN.
     k : int
         The length of a line.
     metric : str
@@ -118,24 +216,59 @@ class Graph:
     ((30522, 2), (30522, 30522))
     """
 
-    def __init__(self, path: PathLike) -> None:
+    @checked
+    def __init__(
+        self, path: PathLike, *, store: StoreLike | None = None, temp_dir: PathLike | None = None
+    ) -> None:
         self.path = as_path(path, "a graph")
-        with closing(GraphFile(open_file(self.path))) as file:
-            if file.done < len(file.arrays["rows"]):
-                raise StoreError(f"{path} is unfinished: run knn_graph again to complete it")
-            self.rows: NDArray[np.int64] = _mapped(file.arrays["rows"])
-            self.scores: NDArray[np.float64] = _mapped(file.arrays["scores"])
+        self._absolute_path = self.path.absolute()
+        self._temp_dir = Resources.of(temp_dir=temp_dir).temp_dir
+        self._file = file = GraphFile(open_file(self.path))
         self.metric: str = file.metric
-        self.k: int = self.rows.shape[1]
+        self.k: int = file.arrays["rows"].shape[1]
+        if file.done < len(file.arrays["rows"]):
+            raise StoreError(f"{path} is unfinished: run knn_graph again to complete it")
+        self._digest = file.digest()
+        if store is not None:
+            with using(store) as opened:
+                if opened.raw.identity != file.settings.get("store"):
+                    raise InputError(f"{path} was not made from {opened.path}, but other vectors")
+                self._check(opened)
+
+    @property
+    def rows(self) -> Rows:
+        """Each word's neighbours, as rows of the store."""
+        return self._copies[0]
+
+    @property
+    def scores(self) -> Scores:
+        """Each word's scores with its neighbours."""
+        return self._copies[1]
+
+    @cached_property
+    def _copies(self) -> list[NDArray[Any]]:
+        arrays = self._file.arrays
+        copies = [_private_copy(arrays[name], self._temp_dir) for name in ("rows", "scores")]
+        self._check()
+        return copies
+
+    def _check(self, store: Store | None = None) -> None:
+        sound = self._file.sound_lines(store)
+        if self._file.digest() != self._digest:
+            raise StoreError(
+                f"{self.path} has been overwritten or damaged since it was opened. Open it again"
+            )
+        if sound < len(self):
+            raise self._file.file.damaged(f"line {sound:,} fails its check")
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return self._file.done
 
     def __repr__(self) -> str:
         return f"<Graph {str(self.path)!r}: {len(self):,} words, k={self.k}, {self.metric}>"
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
-        return type(self), (self.path.absolute(),)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._absolute_path, self._digest)
 
     @checked
     def to_sparse(self, *, include_self: bool = False) -> "csr_matrix":
@@ -157,8 +290,6 @@ class Graph:
             raise InputError("a dot product is no distance: build the graph with another metric")
         rows = self.rows
         count = len(self)
-        if rows.max() >= count:
-            raise StoreError(f"{self.path} is damaged: it names rows that the store does not have")
         distances = self.scores if self.metric == "euclidean" else 1 - self.scores
         if include_self:
             rows = np.column_stack([np.arange(count), rows])
@@ -168,18 +299,33 @@ class Graph:
         return csr_matrix((distances[found], rows[found], starts), shape=(count, count))
 
 
-def open_graph(path: PathLike) -> Graph:
+def _reopen(path: Path, digest: str) -> Graph:
+    graph = Graph(path)
+    if graph._digest != digest:
+        raise StoreError(f"{path} has been replaced or damaged since it was opened. Open it again")
+    return graph
+
+
+@checked
+def open_graph(
+    path: PathLike, *, store: StoreLike | None = None, temp_dir: PathLike | None = None
+) -> Graph:
     """Open a graph that `knn_graph` wrote.
 
     Parameters
     ----------
     path : str or path
         Its file.
+    store : Store or path, optional
+        Refuse the graph unless it was made from these vectors. A graph from before version 0.2
+        has no checksums, and its scores are then worked out again and compared.
+    temp_dir : path, optional
+        Where to keep the copy of a graph that is too large to hold in memory.
 
     Returns
     -------
     Graph
-        Its `rows` and `scores` are read as they are used.
+        Its `rows` and `scores` are read and checked when first used.
 
     Examples
     --------
@@ -187,4 +333,4 @@ def open_graph(path: PathLike) -> Graph:
     >>> fastsim.open_graph("graph.h5")
     <Graph 'graph.h5': 30,522 words, k=2, cosine>
     """
-    return Graph(path)
+    return Graph(path, store=store, temp_dir=temp_dir)

@@ -110,7 +110,7 @@ def knn_graph(
             _portable(candidates),
             resources,
         )
-        with _work_in_progress(target, job.settings(opened), overwrite) as writer:
+        with _work_in_progress(target, opened, job.settings(opened), overwrite) as writer:
             left = range(writer.done, count)
             if executor is None:
                 pieces = job.pieces(Searcher(opened, resources), left)
@@ -183,7 +183,9 @@ def _farmed_out(job: _Job, span: range, executor: Executor) -> Iterator[Found]:
 
 
 @contextmanager
-def _work_in_progress(target: Path, settings: Settings, overwrite: bool) -> Iterator[GraphFile]:
+def _work_in_progress(
+    target: Path, store: Store, settings: Settings, overwrite: bool
+) -> Iterator[GraphFile]:
     """Yield the partial file, which becomes `target` once it is whole, and goes only after that."""
     if not target.resolve().name:
         raise FileError(f"cannot write {target}: it is a folder, not a file")
@@ -193,7 +195,7 @@ def _work_in_progress(target: Path, settings: Settings, overwrite: bool) -> Iter
         with atomic_target(target, overwrite) as finished:
             if not _can_resume(partial, settings, overwrite):
                 graph_file.create(partial, settings)
-            file = GraphFile(OpenFile(partial, os.O_RDWR))
+            file = _resumed(partial, store)
             try:
                 yield file
             finally:
@@ -210,6 +212,17 @@ def _work_in_progress(target: Path, settings: Settings, overwrite: bool) -> Iter
             raise
         raise type(error)(f"{error}. The finished graph is kept as {partial}") from error
     partial.unlink(missing_ok=True)
+
+
+def _resumed(partial: Path, store: Store) -> GraphFile:
+    """Open the partial file to go on from its last sound line, giving it checks if it has none."""
+    with closing(GraphFile(open_file(partial))) as found:
+        found.done = found.sound_lines(store)
+        if not found.has_checks:
+            graph_file.create(partial, found.settings, found)
+    file = GraphFile(OpenFile(partial, os.O_RDWR))
+    file.done = found.done
+    return file
 
 
 def _can_resume(partial: Path, settings: Settings, overwrite: bool) -> bool:

@@ -45,17 +45,16 @@ def _checked_arrays(found: Catalogue, layouts: dict[str, Layout]) -> dict[str, C
     """Find each array with its checksums, and with its row checks if the store has any."""
     arrays = {}
 
-    def add(name: str, expected: Layout) -> RowArray:
-        plain = found.array(name, expected)
-        row_checks = None
-        if name in layout.SCATTERED and found.has("row_checks"):
-            row_checks = add(f"row_checks/{name}", layout.row_checks_layout(len(plain)))
+    def add(name: str, plain: RowArray, row_checks: RowArray | None = None) -> None:
         sums = found.array(f"checksums/{name}", checksum_layout(plain))
         arrays[name] = CheckedArray(plain, name, sums, row_checks)
-        return arrays[name]
 
     for name, expected in layouts.items():
-        add(name, expected)
+        plain = found.array(name, expected)
+        of_rows = f"row_checks/{name}"
+        if name in layout.SCATTERED and found.has("row_checks"):
+            add(of_rows, found.array(of_rows, layout.row_checks_layout(len(plain))))
+        add(name, plain, arrays.get(of_rows))
     return arrays
 
 

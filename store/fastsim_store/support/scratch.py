@@ -58,6 +58,11 @@ class ScratchArray:
         rest[:] = 0
         return values
 
+    def mapped(self) -> NDArray[Any]:
+        """Give all the items as a read-only array, which stays valid after `close`."""
+        with self._disk():
+            return np.asarray(np.memmap(self._file, self.dtype, "r", 0, self._length))
+
     def close(self) -> None:
         self._file.close()
 

@@ -1,4 +1,4 @@
-"""A damaged or foreign file gives one clear error or a wrong answer, and never a crash."""
+"""A damaged or foreign file gives one clear error, and never a crash."""
 
 import json
 import os
@@ -13,6 +13,7 @@ import pytest
 
 import fastsim
 from fastsim_store.errors import StoreError
+from fastsim_store.format.rows import CheckedArray
 
 VECTORS = np.random.default_rng(0).standard_normal((2000, 300), np.float32)  # 873 rows a chunk
 
@@ -111,7 +112,12 @@ def test_flipped_bits_anywhere_are_refused_or_harmless(tmp_path):
 
 
 @pytest.mark.parametrize("fill", ["random", "ones", "zeros"])
-def test_garbage_in_any_array_cannot_steer_a_search_outside_the_table(sound, path, fill):
+def test_garbage_in_any_array_cannot_steer_a_search_outside_the_table(
+    sound, path, fill, monkeypatch
+):
+    """Even if its checksums agree with it."""
+    monkeypatch.setattr(CheckedArray, "passes", lambda *_: True)
+    monkeypatch.setattr(CheckedArray, "check_rows", lambda *_: None)
     queries, answered = [f"w{row}" for row in range(60)], 0
     for array in sound.raw.arrays.values():
         size, offset = min(len(array) * array.row_bytes, 2**19), array.offsets([0])[0]
