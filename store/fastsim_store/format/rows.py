@@ -37,7 +37,7 @@ def row_checks_of(values: NDArray[Any]) -> NDArray[np.uint32]:
     hashes = np.empty(len(rows), np.uint64)
     for part in slices(len(rows), 1 + _HASHED_BYTES // (rows.itemsize + 64)):
         hashes[part] = np.fromiter(map(xxh3_64_intdigest, rows[part].tolist()), np.uint64)
-    return hashes.astype("<u4") | np.uint32(1)
+    return np.asarray(hashes | np.uint64(1), "<u4")
 
 
 class OpenFile:
