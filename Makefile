@@ -25,10 +25,12 @@ wheel-check: .venv/dev-installed
 	$(BIN)/python .ci/check_install.py
 
 # Every required dependency has a wheel wherever fastsim is meant to install.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-apple-darwin windows
 wheels-check: .venv/dev-installed
 	for version in 3.11 3.12 3.13 3.14; do \
-	  for platform in x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin windows; do \
-	    $(BIN)/uv pip compile pyproject.toml --quiet --native-tls --only-binary :all: \
+	  for platform in $(PLATFORMS); do \
+	    [ $$version-$$platform != 3.14-x86_64-apple-darwin ] || continue; \
+	    $(BIN)/uv pip compile pyproject.toml --quiet --system-certs --only-binary :all: \
 	      --python-version $$version --python-platform $$platform >/dev/null || exit 1; \
 	  done; \
 	done
