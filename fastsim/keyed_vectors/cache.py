@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from fastsim_store.errors import FileError, InputError, MissingFileError, StoreError
+from fastsim_store.cache import open_cached, open_held, record_origin, remove
+from fastsim_store.errors import FileError, InputError
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Request
 from fastsim_store.store import Store
@@ -61,8 +62,8 @@ def cached_store(file: Word2VecFile, resources: Resources) -> Store:
     name = re.sub(r"[^A-Za-z0-9]+", "_", real.name)[:40]  # for whoever reads a message
     stem = f"{name}-{_digest(*astuple(replace(file, path=real)))}"
     path = folder / f"{stem}-{version}.h5"
-    with suppress(StoreError, MissingFileError):
-        return Store(path)
+    if (store := _reused(path, real, resources)) is not None:
+        return store
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Jobs that start together wait for one conversion.
@@ -73,13 +74,20 @@ def cached_store(file: Word2VecFile, resources: Resources) -> Store:
             "another, or convert the file with fastsim.convert and open the store"
         ) from error
     with lock:
-        with suppress(StoreError, MissingFileError):
-            return Store(path)
+        if (store := _reused(path, real, resources)) is not None:
+            return store
         store = _convert(file, path, version, resources)
+        record_origin(path, real)
         for outdated in set(folder.glob(f"{stem}-*.h5")) - {path}:
-            with suppress(OSError):  # Windows keeps a file that is open
-                outdated.unlink()
+            with suppress(OSError):
+                remove(outdated, if_unsure=False)
         return store
+
+
+def _reused(path: Path, source: Path, resources: Resources) -> Store | None:
+    if (store := open_cached(path, resources)) is not None:
+        record_origin(path, source)  # if an earlier release made the store
+    return store
 
 
 def _convert(file: Word2VecFile, target: Path, version: str, resources: Resources) -> Store:
@@ -95,7 +103,7 @@ def _convert(file: Word2VecFile, target: Path, version: str, resources: Resource
         write_store(temporary, replace(table, blocks=blocks), options, resources)
         if _version(file.path) != version:
             raise FileError(f"{file.path} changed while it was being read. Load it again")
-    store = Store(target)
+    store = open_held(target)
     warn_of_oddities(store.report)
     return store
 

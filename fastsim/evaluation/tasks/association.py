@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastsim.datasets.download import cache_folder
 from fastsim.datasets.task import Mask, Task
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import serial_blas
@@ -27,9 +26,11 @@ from fastsim.evaluation.tasks.words import usable_rows
 from fastsim.search.neighbours import neighbours
 from fastsim.search.rank import rank
 from fastsim.stats.base import Values
+from fastsim_store.cache import open_cached
 from fastsim_store.convert import convert
 from fastsim_store.errors import FastsimWarning
-from fastsim_store.store import Store, open_store
+from fastsim_store.store import Store
+from fastsim_store.support.paths import cache_folder
 from fastsim_store.support.resources import Resources
 
 TOP = 50
@@ -114,11 +115,7 @@ def association_space(norms: pd.DataFrame) -> Iterator[Store]:
     digest = hashlib.sha256(_RECIPE)
     digest.update(pd.util.hash_pandas_object(norms, index=False).to_numpy().tobytes())
     path = cache_folder() / f"association-{digest.hexdigest()[:16]}.h5"
-    try:
-        cached = open_store(path)
-    except OSError:  # not built yet, or by a release with another format
-        pass
-    else:
+    if (cached := open_cached(path, Resources.of(progress=False))) is not None:
         with cached:
             yield cached
         return

@@ -1,0 +1,73 @@
+"""Commands that look after what fastsim keeps between runs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from fastsim.cli import options
+from fastsim.cli.output import print_table
+from fastsim_store.errors import InputError
+from fastsim_store.support.display import printable, quoted
+
+if TYPE_CHECKING:
+    from fastsim_store.cache import Entry
+
+
+@click.command("cache")
+@click.argument("names", nargs=-1)
+@click.option("--orphans", is_flag=True, help="Only what will never be used again.")
+@click.option("--clear", is_flag=True, help="Remove what is listed, unless it is in use.")
+@options.output
+def cache_command(names: tuple[str, ...], orphans: bool, clear: bool, style: str | None) -> None:
+    """Show or clear the cache of downloads and converted stores.
+
+    NAMES are kinds or entries, as listed; without any, all are meant. An orphan was made from a
+    file that has since changed or gone. Files that fastsim did not put there are left alone.
+    """
+    from fastsim_store.cache import entries
+    from fastsim_store.support.paths import cache_folder
+
+    found = [*entries(), *_data_sets()]
+    for name in set(names).difference(*((entry.kind, entry.name) for entry in found)):
+        raise InputError(f"the cache holds nothing called {quoted(name)}. See: fastsim cache")
+    records = []
+    total = 0
+    for entry in found:
+        if (entry.orphaned or not orphans) and (not names or {entry.kind, entry.name} & {*names}):
+            size = entry.bytes
+            state = f"orphan: {entry.orphaned}" if entry.orphaned else "kept"
+            if clear:
+                state = "removed" if _removed(entry) else "in use"
+            total += size * (state != "in use")
+            records.append([entry.kind, entry.name, size, state, entry.source])
+    if records or style:
+        print_table(["kind", "name", "bytes", "state", "source"], records, style)
+    if not style:
+        place = printable(str(cache_folder()))
+        click.echo(f"{total / 1e6:,.1f} MB {'removed from' if clear else 'in'} {place}")
+
+
+def _data_sets() -> Iterator["Entry"]:
+    """Only their published files: users may keep sets of their own beside them."""
+    from fastsim.datasets.registry import DATASETS
+    from fastsim_store.cache import Entry
+    from fastsim_store.support.paths import cache_folder
+
+    for name, dataset in DATASETS.items():
+        paths = [cache_folder() / "datasets" / name / file for file in dataset.files]
+        if present := [path for path in paths if path.is_file()]:
+            yield Entry("datasets", name, present, dataset.home)
+
+
+def _removed(entry: "Entry") -> bool:
+    from fastsim_store.cache import remove
+    from fastsim_store.support.paths import cache_folder
+
+    gone = [remove(path, if_unsure=True) for path in entry.paths]
+    for path in entry.paths:
+        for folder in path.relative_to(cache_folder()).parents[:-2]:
+            with suppress(OSError):  # it is not empty
+                (cache_folder() / folder).rmdir()
+    return all(gone)
