@@ -60,7 +60,7 @@ def _write_lines(arrays: dict[str, RowArray], first: int, rows: Rows, scores: Sc
 
 
 def create(path: Path, settings: Settings, earlier: "GraphFile | None" = None) -> None:
-    """Lay the whole file out at once, so that HDF5's own records never change afterwards.
+    """Create an empty graph file, laid out whole so that HDF5's own records never change.
 
     It starts with the finished lines of an `earlier` file, if one is given.
     """

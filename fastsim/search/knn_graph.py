@@ -161,7 +161,7 @@ def _run_task(job: _Job, span: range) -> list[Found]:
 
 
 def _farmed_out(job: _Job, span: range, executor: Executor) -> Iterator[Found]:
-    """Results are taken in order, so only as many tasks are out as the budget can hold."""
+    """Yield the lines that an executor finds, in order, with only as many tasks out as fit."""
     lines_held = max(1, job.resources.memory // 2 // (16 * job.k))
     size = max(1, min(_LARGEST_TASK, len(span) // 16, lines_held // 16))
     tasks = slices(len(span), size)

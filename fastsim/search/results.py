@@ -207,12 +207,12 @@ def spread(found: Found, places: Rows | None, count: int) -> Found:
 
 
 def keys_column(texts: Sequence[Any], stand_ins: Mapping[str, Keys]) -> NDArray[np.object_]:
-    """Each text's keys. One that was skipped has no line in which to show this."""
+    """List each text's keys. One that was skipped has no line in which to show them."""
     return np.fromiter((stand_ins.get(text) or (str(text),) for text in texts), object, len(texts))
 
 
 def text_column(labels: Sequence[str] | Sequence[int], places: Rows | None = None) -> "pd.Index":
-    """Words as Python objects: pandas' own string type refuses those with undecodable bytes."""
+    """Make a column of words as objects: pandas' string type refuses undecodable bytes."""
     import pandas as pd
 
     column = pd.Index(labels, dtype=np.int64 if isinstance(labels, range) else object)

@@ -110,7 +110,7 @@ def _sorted(rows: Rows) -> Rows:
 
 
 def _fitting(pairs: Rows, places: Rows, most_rows: int) -> Iterator[tuple[Rows, Rows, Rows]]:
-    """Batches of pairs, each with its distinct rows, and both sides' places among those."""
+    """Yield batches of pairs, each with its distinct rows, and both sides' places among those."""
     packed = _sorted(pairs.take(places, axis=0).T.ravel())
     rows, among_rows, lines = (np.empty_like(packed) for _ in range(3))
     rows = rows[: split_pairs(packed, rows, among_rows)[1]].copy()

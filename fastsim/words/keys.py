@@ -38,7 +38,7 @@ def spelt_rows(raw: StoreFile, words: Sequence[str], folded: bool = False) -> Ro
 
 
 def variant_rows(raw: StoreFile, words: Sequence[str]) -> list[list[int]]:
-    """For each word, all rows whose words have its casefold(), ascending."""
+    """List, for each word, all rows whose words have its casefold(), ascending."""
     spelling = raw.spelling
     if spelling.plain:
         return raw.variants(words)

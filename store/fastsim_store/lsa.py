@@ -117,7 +117,7 @@ def _documents(corpus: object, request: Request) -> tuple[str, Iterable[object]]
 
 
 class _WordCharacters(dict[int, int | None]):
-    """A table for str.translate. A regular expression's \\w would break words at their marks."""
+    """A str.translate table that keeps words' characters, with the marks that regexes split at."""
 
     def __missing__(self, code: int) -> int | None:
         category = unicodedata.category(chr(code))
@@ -155,7 +155,10 @@ def _count(
 
 
 def _weigh(matrix: Any) -> Any:
-    """In place: log(1 + count) times 1 - (the word's entropy over documents) / log(documents)."""
+    """Weight the counts in place, by log-entropy.
+
+    That is log(1 + count) times 1 - (the word's entropy over documents) / log(documents).
+    """
     starts = matrix.indptr[:-1]
     spread = np.diff(matrix.indptr)
     totals = np.add.reduceat(matrix.data, starts)
@@ -168,7 +171,7 @@ def _weigh(matrix: Any) -> Any:
 
 
 def _project(matrix: Any, dim: int, threads: int) -> NDArray[np.float64]:
-    """U·Σ as A·V, so that words with equal counts get equal vectors."""
+    """Compute U·Σ as A·V, so that words with equal counts get equal vectors."""
     from scipy.sparse.linalg import svds
 
     if not matrix.data.any():

@@ -127,7 +127,7 @@ class VectorTable:
 def blocks(
     raw: StoreFile, memory: int, each: int, most_rows: int | None = None
 ) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
-    """Every row's word and vector, in blocks that fit `memory` at `each` bytes besides the word."""
+    """Yield all words and vectors, in blocks that fit `memory` at `each` bytes besides the word."""
     _note_input(raw)
     start = 0
     for words in by_bytes(raw.iter_words(), memory, each, most_rows):

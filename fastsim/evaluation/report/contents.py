@@ -97,7 +97,7 @@ def score_sections(report: Results) -> list[Section]:
 
 
 def sections(report: Results, details: bool) -> list[Section]:
-    """Everything below the scores."""
+    """Put together the sections that stand below the scores."""
     compared = len(report.comparisons) > 0
     parts = [_verdicts(report)] if compared else []
     if len(report.metric_comparisons):

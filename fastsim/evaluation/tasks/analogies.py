@@ -127,7 +127,7 @@ class Analogies:
 def answer(
     store: Store, task: Task, protocol: Protocol, rule: str, resources: Resources
 ) -> pd.DataFrame:
-    """For each question: `value` (1 right, 0 wrong, NaN dropped), `predicted`, `predicted_row`."""
+    """Answer each question: `value` (1 right, 0 wrong, NaN dropped), `predicted` and its row."""
     return Analogies(store, task, protocol, rule, resources).table
 
 

@@ -64,7 +64,7 @@ def pair_nearness(found: Resolved, metric: str, resources: Resources) -> Values:
 def audit(
     store: Store, task: Task, words: list[str], protocol: Protocol, metrics: Sequence[str]
 ) -> list[list[str]]:
-    """For each word that is not simply found: the word, what became of it, and its stand-in."""
+    """List each word that is not simply found, with what became of it and its stand-in."""
     found = find(store, words, protocol, None)
     usable = np.all([found.scorable(metric) for metric in metrics], axis=0)
     rows = found.rows
