@@ -18,14 +18,14 @@ class OfflineError(FileError):
     """A data set is not here, and its server cannot be reached."""
 
 
-def named_folder(data_dir: DataDir) -> Path | None:
+def _named_folder(data_dir: DataDir) -> Path | None:
     if data_dir is None or (isinstance(data_dir, str) and not data_dir):
         data_dir = os.environ.get("FASTSIM_DATA") or None
     return None if data_dir is None else as_path(data_dir, "data_dir")
 
 
 def data_folder(data_dir: DataDir) -> Path:
-    return named_folder(data_dir) or cache_folder() / "datasets"
+    return _named_folder(data_dir) or cache_folder() / "datasets"
 
 
 @checked
@@ -51,7 +51,7 @@ def locate(file: str, data_dir: DataDir = None) -> Path:
     """
     name, _, member = str(file).partition("/")
     dataset = dataset_named(name)
-    folder = named_folder(data_dir)
+    folder = _named_folder(data_dir)
     if member not in dataset.files:
         raise InputError(f"there is no file {file!r}; {name} has {', '.join(dataset.files):.300}")
     path = data_folder(data_dir) / file

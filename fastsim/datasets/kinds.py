@@ -74,7 +74,7 @@ def says_rating(name: str) -> bool:
     return bool(_SAYS_RATING.search(" ".join(words))) or _GENERAL.issuperset(words)
 
 
-def rating_column(table: UserTable, numbers: list[int]) -> int:
+def _rating_column(table: UserTable, numbers: list[int]) -> int:
     """Find the ratings' column: the one that is named so, or else the only one of numbers."""
     header = table.header or [""] * table.width
     named = sorted({place for name in RATING_NAMES if (place := table.find(name)) is not None})
@@ -159,7 +159,7 @@ def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[in
         and (numbers or len(words) != 4)
         and (places := _named_pair(table, numeric))
     ):
-        return "pairs", [*places, rating_column(table, [c for c in numbers if c not in places])]
+        return "pairs", [*places, _rating_column(table, [c for c in numbers if c not in places])]
     tags = [c for c in words if all(map(_TAG.fullmatch, filter(None, table.cells(c))))]
     if allowed("choices") and (places := _choice_columns(table, words, numbers, tags, bool(kind))):
         return "choices", places
@@ -174,7 +174,7 @@ def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[in
         words = [c for c in words if max(map(len, table.cells(c))) > 1] if words[2:] else words
         varied = [c for c in words if len(set(table.cells(c))) > min(10, len(table) // 2)]
         if len(pair := words if len(words) == 2 else varied) == 2:
-            return "pairs", [*pair, rating_column(table, numbers)]
+            return "pairs", [*pair, _rating_column(table, numbers)]
     if len(words) == 2 and not numbers and not kind:
         raise InputError(
             f"{table.origin} has two columns of words and no ratings. If each line is an example "

@@ -45,7 +45,7 @@ def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> Non
         warn_caller(f"{origin}: left out {unit}{plural} {listed}{more}, {why}")
 
 
-def as_section(row: Row) -> Row:
+def _as_section(row: Row) -> Row:
     """Join a line such as ": verbs in past" into one cell, however the delimiter has split it."""
     if not row.cells or not re.match(r":($| |[^\W\d_]{2})", row.cells[0]):
         return row
@@ -58,11 +58,11 @@ def as_section(row: Row) -> Row:
     return Row(row.line, [": " + " ".join(cells)[1:].strip()])
 
 
-def section_name(row: Row) -> str | None:
+def _section_name(row: Row) -> str | None:
     return row.cells[0][2:] if row.cells[0].startswith(": ") and row.filled == 1 else None
 
 
-def are_answers(cells: Sequence[str]) -> bool:
+def _are_answers(cells: Sequence[str]) -> bool:
     given = {cell for cell in cells if not is_missing(cell)}
     return bool(given) and all(cell.lower() in ANSWERS and cell not in "tf" for cell in given)
 
@@ -73,10 +73,10 @@ def numeric_columns(rows: list[Row]) -> list[int]:
     for place, column in enumerate(zip(*(row.cells for row in rows[-_SAMPLE_ROWS:]), strict=True)):
         cells = [cell for cell in column if not is_missing(cell)]
         # The first cell may be the column's name, and one "no" alone is just a word.
-        answers = (place > 1 or len(cells) > 3) and are_answers(
+        answers = (place > 1 or len(cells) > 3) and _are_answers(
             cells[1:] or [c for c in cells if c.isupper()]
         )
-        if answers and len(cells) == 2 and not are_answers(cells):
+        if answers and len(cells) == 2 and not _are_answers(cells):
             answers = not cells[1].islower()
         if cells and (answers or 2 * sum(map(is_number, cells)) >= len(cells)):
             found.append(place)
@@ -84,7 +84,7 @@ def numeric_columns(rows: list[Row]) -> list[int]:
 
 
 def _is_rating(cell: str) -> bool:
-    return is_number(cell) or are_answers([cell])
+    return is_number(cell) or _are_answers([cell])
 
 
 def _header_and_body(
@@ -103,7 +103,7 @@ def _header_and_body(
         lone = least == 1 and row is rows[0] and not any(map(is_number, over_numbers))
         if lone and not names.isdisjoint(map(header_key, row.cells)):
             return Role.HEADER
-        if section_name(row) is not None:
+        if _section_name(row) is not None:
             return Role.TITLE
         if not numeric and row is first_wide:
             others = list(filter(is_wide, below[:HEADER_WITHIN]))
@@ -118,7 +118,7 @@ def _header_and_body(
     titles, header, body = find_header(
         rows, names, least=least, numeric=numeric, is_value=_is_rating, evidence=evidence
     )
-    sections = [row for row in titles if section_name(row) is not None]
+    sections = [row for row in titles if _section_name(row) is not None]
     if header:
         return header.cells, body if numeric else sections + body
     # Titles are lone cells, and come before any section line.
@@ -200,7 +200,7 @@ class UserTable:
 
     def numbers(self, column: int, blanks: bool = False) -> NDArray[np.float64]:
         cells = self.cells(column)
-        if are_answers(cells):
+        if _are_answers(cells):
             cells = [ANSWERS.get(cell.lower(), cell) for cell in cells]
         values = np.array(parse_column(cells, self.where, self.delimiter == ";", self._numerals()))
         if not blanks and np.isnan(values).any():
@@ -230,7 +230,7 @@ def read_table(
     origin = read.origin
     unit = read.unit
     delimiter = read.delimiter
-    rows = [as_section(Row(line, list(map(trimmed, cells)))) for line, cells in read.rows]
+    rows = [_as_section(Row(line, list(map(trimmed, cells)))) for line, cells in read.rows]
     rows = [row for row in rows if row.filled]
     width = len(header or ()) or max((row.width for row in rows), default=0)
     if width * len(rows) > MAX_CELLS:
@@ -299,7 +299,7 @@ def _fill(table: UserTable, rows: list[Row], least: int) -> None:
     stray = []
     comments = []
     for row in rows:
-        if (name := section_name(row)) is not None:
+        if (name := _section_name(row)) is not None:
             section = name
         elif row.cells == table.header:
             continue

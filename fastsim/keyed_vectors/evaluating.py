@@ -27,11 +27,11 @@ Question = tuple[str, ...]
 _log = logging.getLogger("fastsim.keyed_vectors")
 
 
-def new_section(name: str) -> Section:
+def _new_section(name: str) -> Section:
     return {"section": name, "correct": [], "incorrect": []}
 
 
-def read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str], list[float]]:
+def _read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str], list[float]]:
     """Read rated pairs as gensim does: the words, two for each rating, and the ratings."""
     if not (delimiter is None or (isinstance(delimiter, str) and delimiter)):
         raise InputTypeError(f"delimiter must be some text, not {delimiter!r:.60}")
@@ -55,7 +55,7 @@ def read_pairs(path: PathLike, delimiter: Any, encoding: str) -> tuple[list[str]
     return words, ratings
 
 
-def read_analogies(
+def _read_analogies(
     path: PathLike, upper: bool
 ) -> tuple[list[Section], list[Section], list[Question]]:
     """Read analogies as gensim does: the sections, each question's section, the questions."""
@@ -66,7 +66,7 @@ def read_analogies(
     for number, line in enumerate(read_lines(as_path(path, "analogies"), None), 1):
         words = (line.upper() if upper else line).split()
         if line.startswith(": "):
-            sections.append(new_section(line.lstrip(": ").strip()))
+            sections.append(_new_section(line.lstrip(": ").strip()))
         elif words and not sections:
             raise InputError(f'{path}, line {number}: a line ": name" must start the first section')
         elif len(words) == 4:
@@ -134,7 +134,7 @@ class Evaluating(Table):
         from fastsim.evaluation.tasks.words import pair_nearness
 
         self._raw.check_unchanged()
-        words, ratings = read_pairs(pairs, delimiter, encoding)
+        words, ratings = _read_pairs(pairs, delimiter, encoding)
         rows = rows_of(self.store, words, _protocol(restrict_vocab, case_insensitive))
         known = rows.reshape(-1, 2).min(axis=1) >= 0
         cosines = pair_nearness(at_rows(self.store, rows), "cosine", self._resources)
@@ -201,14 +201,14 @@ class Evaluating(Table):
         if similarity_function != "most_similar":
             warn_caller("similarity_function is ignored, as in gensim: the rule is most_similar's")
         protocol = _protocol(restrict_vocab, case_insensitive)
-        sections, homes, questions = read_analogies(analogies, case_insensitive)
+        sections, homes, questions = _read_analogies(analogies, case_insensitive)
         rows = rows_of(self.store, [word for four in questions for word in four], protocol)
         known = rows.reshape(-1, 4).min(axis=1) >= 0
         columns = ["a", "a_star", "b", "answers"]
         items = pd.DataFrame([(*three, [last]) for *three, last in questions], columns=columns)
         task = Task(str(analogies), "analogies", "analogy", items)
         right = answer(self.store, task, protocol, "3cosadd", self._resources)["value"] == 1
-        total = new_section("Total accuracy")
+        total = _new_section("Total accuracy")
         for home, question, asked, correct in zip(homes, questions, known, right, strict=True):
             for section in (home, total) if asked or dummy4unknown else ():
                 section["correct" if correct else "incorrect"].append(question)

@@ -112,7 +112,9 @@ class Files(Table):
             given = f"binary={bool(binary)} and no_header={bool(no_header)}"
             raise InputError(f"{error}. The file was read with {given}") from error
         model = cls(store, memory=memory, threads=threads)
-        model._counts = read_counts(vocabulary, store, file) if vocabulary else falling(len(store))
+        model._counts = (
+            _read_counts(vocabulary, store, file) if vocabulary else _falling(len(store))
+        )
         with one_call():
             note_inputs(file.path, vocabulary)
             model._sources = inputs_so_far()
@@ -186,7 +188,7 @@ class Files(Table):
             warn_caller(f"skipped words that are not in {self.store.path}: {unknown!r:.200}")
         settings: Any = {"lookup": self._lookup, "memory": self._memory, "threads": self._threads}
         model = type(self)(self._temporary_store(kept), **settings)
-        model._counts = falling(len(kept))
+        model._counts = _falling(len(kept))
         with one_call():
             note_stores(self.store)
             model._part_of = model._sources = inputs_so_far() | self._sources
@@ -337,12 +339,12 @@ class Files(Table):
             yield new
 
 
-def falling(rows: int) -> range:
+def _falling(rows: int) -> range:
     """Make up counts that fall by one a row, as gensim does for a table without any."""
     return range(rows, 0, -1)
 
 
-def read_counts(path: Path, store: Store, vectors: Word2VecFile) -> NDArray[np.int64]:
+def _read_counts(path: Path, store: Store, vectors: Word2VecFile) -> NDArray[np.int64]:
     """Read each row's count from lines of a word and a number, encoded as the vectors are."""
     counts = np.full(len(store), -1, np.int64)
     with ExitStack() as files:

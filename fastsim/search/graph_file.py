@@ -29,8 +29,8 @@ from fastsim_store.write.hdf5_output import new_hdf5
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-FORMAT = "fastsim graph"
-VERSION = 1
+_FORMAT = "fastsim graph"
+_VERSION = 1
 Settings = dict[str, Any]  # store, words, k, metric and among
 Scores = NDArray[np.float64]
 
@@ -70,8 +70,8 @@ def create(path: Path, settings: Settings, earlier: "GraphFile | None" = None) -
         for lines in earlier.lines() if earlier else []:
             _write_lines(output.arrays, *lines)
         output.arrays["done"].write(0, np.array([earlier.done if earlier else 0]))
-        output.label("format", FORMAT)
-        output.label("format_version", VERSION)
+        output.label("format", _FORMAT)
+        output.label("format_version", _VERSION)
         output.label("settings", json.dumps(settings))
 
 
@@ -92,9 +92,9 @@ class GraphFile:
         if not is_hdf5(file):
             raise foreign
         with catalogue(file) as contents:
-            if contents.attribute("format") != FORMAT:
+            if contents.attribute("format") != _FORMAT:
                 raise foreign
-            if (version := contents.attribute("format_version")) != VERSION:
+            if (version := contents.attribute("format_version")) != _VERSION:
                 raise StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
             self.settings: Settings = json.loads(str(contents.attribute("settings")))
             self.metric = str(self.settings["metric"])

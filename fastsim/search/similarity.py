@@ -20,7 +20,7 @@ from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.support.threads import map_in_order, slices
 
-LEAST_PAIRS = 2**10
+_LEAST_PAIRS = 2**10
 _FEW_PAIRS = 2**6  # which are read sooner than their repeats are found
 _AT_ONCE = 2**13
 # Beside the vectors.
@@ -52,11 +52,11 @@ def resolved_scores(
     scores = np.full(len(first_places), np.nan)
     ids = np.stack([first.ids[first_places], second.ids[second_places]], axis=1)
     waiting = (ids[:, 0] >= 0) & (ids[:, 1] >= 0)
-    if len(ids) >= LEAST_PAIRS:
+    if len(ids) >= _LEAST_PAIRS:
         stored = waiting & (ids[:, 0] < len(store)) & (ids[:, 1] < len(store))
         rows = ids if stored.all() else ids[stored]
         left = given._replace(memory=spare)
-        scores[stored] = stored_scores(store.raw.vectors, rows, metric, left)
+        scores[stored] = _stored_scores(store.raw.vectors, rows, metric, left)
         waiting &= ~stored
     # The rest are few, or have a text whose vector must be built.
     places = np.flatnonzero(waiting)
@@ -83,7 +83,7 @@ def _distinct_vectors(found: Resolved, places: Rows) -> tuple[Singles, Rows]:
     return np.require(found.vectors(places[firsts]), None, ["C", "W"]), lines
 
 
-def stored_scores(vectors: RowArray, pairs: Rows, metric: str, given: Resources) -> Doubles:
+def _stored_scores(vectors: RowArray, pairs: Rows, metric: str, given: Resources) -> Doubles:
     """Score pairs of rows, reading the vectors in file order. A pair with no score gets NaN."""
     number = metric_number(metric)
     scores = np.full(len(pairs), np.nan)

@@ -32,7 +32,7 @@ Codes = NDArray[np.uint8]
 Recipe = Phrase | str  # words to average, or a text for the store's subwords
 Keys = tuple[str, ...]
 
-ALL = slice(None)
+_ALL = slice(None)
 _NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _BUILT_AT_ONCE = 2**14  # values of composed vectors, each of which takes about 40 bytes
 _SUBWORD_BYTES = 2**20
@@ -46,7 +46,7 @@ def weighted_sum(vectors: Floats, weights: ArrayLike, unit: bool = False) -> Dou
     return total
 
 
-def means(phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool) -> Doubles:
+def _means(phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool) -> Doubles:
     """Each phrase's weighted mean. Only one word of each is held at a time."""
     sums: Any = None
     totals = np.zeros(len(phrases))
@@ -112,7 +112,7 @@ class Resolved:
         """The texts as queries, each of which leaves out its own words. All must be known."""
         return QuerySource(self.texts, lambda some: self.vectors(some, metric), self.own_rows())
 
-    def vectors(self, some: Any = ALL, metric: str | None = None) -> Singles:
+    def vectors(self, some: Any = _ALL, metric: str | None = None) -> Singles:
         """Read or build the texts' vectors, with NaN for a text that has none.
 
         Given a metric, each must be known and have a score.
@@ -138,12 +138,12 @@ class Resolved:
                 usable[built[part]] = defined(self.vectors(built[part]), metric)
         return usable
 
-    def own_rows(self, some: Any = ALL) -> LeaveOut:
+    def own_rows(self, some: Any = _ALL) -> LeaveOut:
         """The rows that went into each text's vector."""
         ids = self.ids[some]
         return list(map(self._rows_in, ids.tolist())) if self.recipes else ids[:, None]
 
-    def keys(self, some: Any = ALL) -> list[Keys]:
+    def keys(self, some: Any = _ALL) -> list[Keys]:
         """The keys that went into each text's vector.
 
         A word that was built from n-grams has no key, and shows as fastText's "<word>".
@@ -186,7 +186,7 @@ class Resolved:
             phrases = np.array([isinstance(recipe, tuple) for recipe in recipes])
             if phrases.any() and self.lookup:
                 chosen = list(itertools.compress(recipes, phrases))
-                vectors[places[phrases]] = means(chosen, self._vectors_of, self.lookup.unit)
+                vectors[places[phrases]] = _means(chosen, self._vectors_of, self.lookup.unit)
             if not phrases.all() and raw.subwords:
                 texts = list(itertools.compress(recipes, ~phrases))
                 vectors[places[~phrases]] = raw.subwords.vectors(texts, _SUBWORD_BYTES)

@@ -22,7 +22,7 @@ from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.write.atomic import atomic_targets
 
-FORMAT_OF_SUFFIX = {
+_FORMAT_OF_SUFFIX = {
     ".txt": "word2vec-text",
     ".vec": "word2vec-text",
     ".bin": "word2vec-binary",
@@ -120,14 +120,14 @@ def word2vec_lines(
 
 def _chosen_format(path: Path, format: str | None) -> str:
     choices = ", ".join(_UNWRITABLE)
-    if format is None and path.suffix.lower() not in FORMAT_OF_SUFFIX:
+    if format is None and path.suffix.lower() not in _FORMAT_OF_SUFFIX:
         raise InputError(
             f"cannot tell a format from the target's name {path.name!r}. End it in one of "
-            f"{', '.join(FORMAT_OF_SUFFIX)}, or give format= (--format): {choices}"
+            f"{', '.join(_FORMAT_OF_SUFFIX)}, or give format= (--format): {choices}"
         )
     if format not in [None, *_UNWRITABLE]:
         raise InputError(f"cannot export to the format {format!r}. Choose from {choices}")
-    return format or FORMAT_OF_SUFFIX[path.suffix.lower()]
+    return format or _FORMAT_OF_SUFFIX[path.suffix.lower()]
 
 
 def _checked_rows(raw: StoreFile, format: str, skip: bool, resources: Resources) -> int:

@@ -103,7 +103,7 @@ class VectorTable:
         return self._raw.vectors.take(np.arange(span.start, span.stop, span.step))
 
     def _span(self, rows: slice) -> range:
-        return checked_span(rows, len(self))
+        return _checked_span(rows, len(self))
 
     def _numbers(self, rows: Any) -> Rows:
         try:
@@ -136,7 +136,7 @@ def blocks(
         yield words, vectors
 
 
-def checked_span(rows: slice, size: int) -> range:
+def _checked_span(rows: slice, size: int) -> range:
     try:
         return range(size)[rows]
     except (TypeError, ValueError) as error:
@@ -158,7 +158,7 @@ class WordList(Sequence[str]):
     def __getitem__(self, rows: slice) -> list[str]: ...
     def __getitem__(self, rows: int | slice) -> str | list[str]:
         if isinstance(rows, slice):
-            span = checked_span(rows, len(self))
+            span = _checked_span(rows, len(self))
             if span.step == 1:
                 return list(self._raw.iter_words(span.start, span.stop))
             return self._raw.words_at(np.arange(span.start, span.stop, span.step))
@@ -178,7 +178,7 @@ class WordList(Sequence[str]):
         return isinstance(word, str) and self._raw.row_of(word) >= 0
 
     def index(self, word: Any, start: int = 0, stop: int | None = None) -> int:
-        allowed = checked_span(slice(start, stop), len(self))
+        allowed = _checked_span(slice(start, stop), len(self))
         for row in self._rows_with(word):
             if row in allowed:
                 return row

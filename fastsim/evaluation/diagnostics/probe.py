@@ -118,7 +118,7 @@ def read_texts(source: TableSource | None, data_dir: DataDir, encoding: str | No
         for _, spellings in texts["label"].groupby(texts["label"].map(str.casefold)):
             if len(forms := spellings.drop_duplicates()) > 1:
                 where = table.where(forms.index[1])
-                (one, other) = forms.iloc[:2]
+                one, other = forms.iloc[:2]
                 raise InputError(f"{where}: the label {other!r} is also written {one!r}; use one")
     texts = texts.assign(fold=_folds(texts))[["text", "label", "fold"]]
     folds = set(texts["fold"]) - {-1}

@@ -120,9 +120,9 @@ def findings(report: Results) -> list[Section]:
     several = len(report.stores) >= FEWEST_STORES
     parts = []
     if as_in_paper or several or report.stores["corpus_size"].notna().any():
-        parts.append(correlation_section(report.scores, report.stores))
+        parts.append(_correlation_section(report.scores, report.stores))
     if report.ridge is not None:
-        parts.append(ridge_section(report.ridge))
+        parts.append(_ridge_section(report.ridge))
     return chosen + parts + report.diagnostics
 
 
@@ -231,7 +231,7 @@ def _method(report: Results) -> Section:
     )
 
 
-def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
+def _correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
     title = "Across stores"
     metric = scores["metric"].iloc[0]
     try:
@@ -262,7 +262,7 @@ def correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
     return Section(title, text, tables)
 
 
-def ridge_section(ridge: pd.DataFrame) -> Section:
+def _ridge_section(ridge: pd.DataFrame) -> Section:
     names = ridge["source"].unique()
     square = ridge.pivot(index="source", columns="target", values="r2").loc[names, names]
     text = (

@@ -33,9 +33,9 @@ from fastsim_store.store import Store
 from fastsim_store.support.paths import cache_folder
 from fastsim_store.support.resources import Resources
 
-TOP = 50
+_TOP = 50
 
-DIMENSIONS = 400
+_DIMENSIONS = 400
 _RECIPE = b"U*sigma of S + S@S, diagonals kept, 400"
 _BUILD_MEMORY = "32MB"
 
@@ -73,7 +73,7 @@ class Association:
             for overlaps, ranks in (own, shared):
                 overlaps[np.isnan(overlaps)] = 0
                 ranks[np.isnan(ranks)] = len(rows)
-        chances = (min(1, TOP / others), (others + 1) / 2) if others > 0 else (math.nan, math.nan)
+        chances = (min(1, _TOP / others), (others + 1) / 2) if others > 0 else (math.nan, math.nan)
         kinds = zip((self._task, self._rank_task), (OVERLAP, MEDIAN_RANK), strict=True)
         return [
             Outcome(name, task, metric, "", statistic, own[n], chances[n], {}, shared[n])
@@ -88,7 +88,7 @@ class Association:
         words = store.raw.words_at(rows[known])
         options = {"metric": metric, "among": words, **self._resources.keywords()}
 
-        found = neighbours(store, words, TOP, **options).rows
+        found = neighbours(store, words, _TOP, **options).rows
         gold = rows[self._gold_neighbours(known)]
         both = np.sort(np.hstack([found, gold]), axis=1)
         overlaps[known] = (both[:, 1:] == both[:, :-1]).sum(axis=1) / gold.shape[1]
@@ -104,7 +104,7 @@ class Association:
     def _gold_neighbours(self, known: Mask) -> Any:
         if (key := known.tobytes()) not in self._gold:
             cues = self._cues[known].tolist()
-            found = neighbours(self._space, cues, TOP, among=cues, **self._resources.keywords())
+            found = neighbours(self._space, cues, _TOP, among=cues, **self._resources.keywords())
             self._gold[key] = found.rows.astype(np.int32)
         return self._gold[key]
 
@@ -119,7 +119,7 @@ def association_space(norms: pd.DataFrame) -> Iterator[Store]:
         with cached:
             yield cached
         return
-    cues, vectors = build_space(norms)
+    cues, vectors = _build_space(norms)
     with tempfile.TemporaryDirectory() as spare:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -133,8 +133,8 @@ def association_space(norms: pd.DataFrame) -> Iterator[Store]:
             yield built
 
 
-def build_space(
-    norms: pd.DataFrame, dimensions: int = DIMENSIONS
+def _build_space(
+    norms: pd.DataFrame, dimensions: int = _DIMENSIONS
 ) -> tuple[list[str], NDArray[np.float32]]:
     """The cues, and UΣ of the matrix of one- and two-step links between them."""
     from scipy import sparse

@@ -142,7 +142,7 @@ def _is_title(cells: list[str], width: int) -> bool:
     return counts or not any(map(is_value, cells[1:]))
 
 
-def describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column]:
+def _describe_columns(header: list[str] | None, sample: list[Row]) -> list[Column]:
     width = max(usual(row.width for row in sample), len(header or ()))
     columns = []
     for place in range(width):
@@ -190,7 +190,7 @@ def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Sou
     header, sample = _header_and_body(sample, request, name)
     if not sample:
         raise InputError(f"{name} holds no vectors")
-    columns = describe_columns(header, sample)
+    columns = _describe_columns(header, sample)
     choice = choose_columns(columns, name, request, need_words=request.words is None)
     table = _Table(name, request, len(columns), choice, sample, delimiter)
     wanted = itertools.islice(itertools.chain(sample, rows), request.limit)

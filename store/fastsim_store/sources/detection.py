@@ -61,7 +61,7 @@ ARCHIVES = ("zip", "tar")
 _WITH_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
 
 
-def binary_format(stream: Stream) -> str | None:
+def _binary_format(stream: Stream) -> str | None:
     """Name a binary format, or return None for text. What is known to be no table is refused."""
     head = stream.head(_HEAD)
     if head.startswith(arrays.MAGIC):
@@ -110,7 +110,7 @@ def _is_text_row(line: bytes) -> bool:
     )
 
 
-def text_format(stream: Stream, columns_named: bool) -> str:
+def _text_format(stream: Stream, columns_named: bool) -> str:
     """Name the format of text, which is UTF-8 with no byte-order mark."""
     name = stream.name
     head = stream.head(_HEAD)
@@ -185,13 +185,13 @@ def _has_decimal_comma(cell: str) -> bool:
 def identify(stream: Stream, request: Request) -> tuple[str, Stream]:
     """Return the format, and the stream as its reader wants it."""
     stream = unwrapped(stream, request.files)
-    format = binary_format(stream)
+    format = _binary_format(stream)
     if format not in ARCHIVES:
         format = request.format or format
     if format in _BINARY or format in ARCHIVES:
         return format, stream
     stream = text_stream(stream, request.files, request.encoding)
-    return format or text_format(stream, request.chooses_columns), stream
+    return format or _text_format(stream, request.chooses_columns), stream
 
 
 def read_format(format: str, stream: Stream, request: Request) -> Source:

@@ -62,7 +62,7 @@ class Split(NamedTuple):
         return cells
 
 
-def split_lines(
+def _split_lines(
     lines: Iterable[str], split: Split, name: str, size: int, exact: bool
 ) -> Iterator[Row]:
     if split.quoted:
@@ -84,7 +84,7 @@ def split_lines(
         yield Row(number, cells)
 
 
-def find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Split:
+def _find_split(lines: Sequence[str], size: int, is_csv: bool, exact: bool) -> Split:
     """Work out how a list's lines split, from the first that are not blank.
 
     It has `size` words a line. An `exact` list labels a table, so only clear signs may change its
@@ -247,7 +247,7 @@ class ListReader:
         top = list(itertools.islice(lines, SAMPLE_LINES))
         is_csv = bool(re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE))
         sample = [line for line in top if line.strip(" \t")]
-        split = find_split(sample, self.size, is_csv, self.exact) if sample else Split()
+        split = _find_split(sample, self.size, is_csv, self.exact) if sample else Split()
         if split.delimiter == " " and split.around:
             self.say(
                 f"{name}: the number beside each word, as in {quoted(sample[-1])}, was left out. "
@@ -261,7 +261,7 @@ class ListReader:
         if take_rest and split == Split():
             take_rest(data_lines)
             lines = iter(())
-        cut = split_lines(itertools.chain(top, lines), split, name, self.size, self.exact)
+        cut = _split_lines(itertools.chain(top, lines), split, name, self.size, self.exact)
         if len(sample) == self.size == 1 and split.delimiter and not (self.exact or split.around):
             return self._grouped(word for row in cut for word in row.cells if word.strip())
         return self._picked(cut, name, is_csv or split.quoted)
