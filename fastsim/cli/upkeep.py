@@ -50,7 +50,7 @@ def cache_command(names: tuple[str, ...], orphans: bool, clear: bool, style: str
 
 
 def _data_sets() -> Iterator["Entry"]:
-    """Only their published files: users may keep sets of their own beside them."""
+    """List the cached data sets' published files. Users may keep their own beside them."""
     from fastsim.datasets.registry import DATASETS
     from fastsim_store.cache import Entry
     from fastsim_store.support.paths import cache_folder

@@ -209,7 +209,7 @@ class Resolved:
 
 
 def at_rows(store: Store, rows: Rows) -> Resolved:
-    """Rows that are known already, labelled by position. -1 is an unknown word."""
+    """Make a `Resolved` of known rows, labelled by position. -1 is an unknown word."""
     status = np.where(rows >= 0, EXACT, UNKNOWN).astype(np.uint8)
     return Resolved(store, range(len(rows)), rows, status, [], None, "words")
 

@@ -54,7 +54,7 @@ def record_origin(path: Path, source: Path | str) -> None:
 
 
 def open_cached(path: Path, resources: Resources) -> Store | None:
-    """None if the store must be made again. It cannot be removed while it is open.
+    """Open a cached store, which then cannot be removed, or give None if it must be remade.
 
     Every checksum is checked, unless the file has not been written to since they last were.
     """
@@ -84,7 +84,10 @@ def open_held(path: Path) -> Store:
 
 
 def remove(path: Path, *, if_unsure: bool) -> bool:
-    """False if it is in use. `if_unsure` says whether to remove it where a drive cannot tell."""
+    """Remove a cached thing, or return False if it is in use.
+
+    `if_unsure` says whether to remove it where a drive cannot tell.
+    """
     try:
         with ExitStack() as locks:
             if sys.platform != "win32" and path.is_file():
@@ -128,7 +131,7 @@ def entries() -> Iterator[Entry]:
 
 
 def _unrecorded(path: Path) -> Entry:
-    """A store that has lost its note, or never had one, still names its source as it was given."""
+    """Describe a store that has no note, by the source that its own report names."""
     try:
         with Store(path) as store:
             source = store.report.source
@@ -164,7 +167,7 @@ def _facts(path: Path) -> dict[str, Any]:
 
 
 def _update(path: Path, **facts: object) -> None:
-    """A note that is lost, torn or cannot be written only costs another check."""
+    """Add facts to a note. One that is lost, torn or unwritable only costs another check."""
     if (known := _facts(path)) != known | facts:
         with suppress(OSError):
             _origin_file(path).write_text(json.dumps(known | facts))

@@ -56,7 +56,7 @@ class HubAddress:
         return self.fetch(posixpath.join(posixpath.dirname(self.file), name))
 
     def fetch(self, file: str) -> Path | None:
-        """None if the hub lacks the file, or if it is not in the cache and the hub is away."""
+        """Download a file. None if the hub lacks it, or is away and the cache lacks it too."""
         from huggingface_hub import errors, hf_hub_download
 
         try:
@@ -83,7 +83,10 @@ class HubAddress:
             raise FileError(f"cannot download {self.name}: {_reason(error)}") from error
 
     def _note_no_answer(self, file: str, error: BaseException) -> None:
-        """A refusal, or no answer, does not show that the model has no such file."""
+        """Note that the hub gave no answer about a file, or raise its refusal.
+
+        Neither shows that the model has no such file.
+        """
         from huggingface_hub import try_to_load_from_cache
 
         kept = try_to_load_from_cache(

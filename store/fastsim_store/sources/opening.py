@@ -67,7 +67,7 @@ def _read_stream(stream: Stream, request: Request) -> Source:
 
 
 def _read_hub(address: HubAddress, request: Request) -> Source:
-    """Away from the hub, the cache serves only if its files give every row a token."""
+    """Read a hub address. Offline, the cache serves only if it gives every row a token."""
     try:
         table = _read_repository(address, request)
     except InputError:

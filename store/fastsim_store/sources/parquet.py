@@ -138,7 +138,7 @@ def _numbers(column: Any) -> NDArray[Any]:
 
 
 def _stored(column: Any) -> Any:
-    """A tensor is stored as a list."""
+    """Unwrap a column of tensors, which is stored as one of lists."""
     return getattr(column, "storage", column)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 @functools.cache
 def _libraries(scipy_is_loaded: bool) -> dict[str, Any]:
-    """By path. The search is slow, so it is repeated only once SciPy has brought its own BLAS."""
+    """Find the BLAS libraries, by path. That is slow, so only SciPy's loading repeats it."""
     from threadpoolctl import ThreadpoolController
 
     found = ThreadpoolController().select(user_api="blas").lib_controllers
@@ -29,8 +29,9 @@ def _set_threads(library: Any, count: int) -> None:
 
 
 class _Limits:
-    """Most libraries have one limit for the process, which the last caller to leave restores.
+    """Limits BLAS's threads for callers that may overlap.
 
+    Most libraries have one limit for the process, which the last caller to leave restores.
     Some have one for each thread. That shows when a caller does not find the others' limit set.
     """
 
@@ -68,7 +69,7 @@ class _Limits:
             self._original.clear()
 
     def forget_other_threads(self) -> None:
-        """In a forked child, where they will never leave."""
+        """Drop the other threads' limits in a forked child, where they will never leave."""
         self._counts.clear()
         self._restore_shared()
         self.lock.release()
