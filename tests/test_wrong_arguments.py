@@ -58,7 +58,6 @@ REFUSED = {
 # An argument's kind: by "function.parameter" or parameter, and otherwise by its annotation.
 KIND_OF_NAME = {
     r"(__contains__|has_index_for|log_\w+)\.\w+|load\.mmap|get_index\.default": "anything",
-    r"Diagnostics\.(frequencies|texts|downstream|encoding)": "anything",
     r"evaluate\.(ridge|diagnostics)": "flag or words",
     "memory": "memory",
     r"(most_similar|similar_by)\w*\.topn": "integer",
@@ -171,7 +170,12 @@ def good(make_store, tmp_path_factory):
         **{"evaluate_word_pairs.pairs": folder / "pairs.tsv", "analogies": folder / "questions"},
         **{"pearson": (0.5, 0.1), "spearman": (0.5, 0.1), "oov": 0.0, "attr": "count"},
         **{"log_evaluate_word_pairs.pairs": "pairs.tsv"},
-        **{"Protocol.name": "default", "probe.texts": None, "downstream": None},
+        **{
+            "Protocol.name": "default",
+            "probe.texts": None,
+            "Diagnostics.texts": None,
+            "downstream": None,
+        },
         **{"stats.a": x, "stats.b": y, "values": z, "p_values": [0.1, 0.2], "n": 50},
         **{"only_a": 3, "only_b": 5, "accuracy": 0.5, "rho": 0.5, "between": 0.4},
         **{f"{f}.{name}": 0.5 for f in ("steiger", "williams", "zou_interval") for name in "ab"},

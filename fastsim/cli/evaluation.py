@@ -14,6 +14,7 @@ from fastsim_store.support.display import printable
 
 if TYPE_CHECKING:
     from fastsim.evaluation.report.report import Report
+    from fastsim.evaluation.report.saving import Target
 
 _INCOMPLETE = 1  # the exit status when only some of the work could be done
 
@@ -93,6 +94,7 @@ _results = options.combined(
     click.option("--words", metavar="FILE", help="Save the dropped and substituted words."),
     click.option("--figures", metavar="DIR", help="Save every figure in this folder."),
     _one_of("--figure-format", values="pdf svg png", default="pdf", help="For --figures."),
+    options.overwrite,
     click.option("--details", is_flag=True, help="Also print sections, tests, words and sources."),
     options.output,
 )
@@ -323,6 +325,8 @@ def datasets_command(
 def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     from fastsim.evaluation.report import saving
     from fastsim.evaluation.study import evaluate
+    from fastsim_store.store import note_stores
+    from fastsim_store.write.atomic import check_targets
 
     def taken(*names: str) -> dict[str, Any]:
         return {name: given.pop(name) for name in names}
@@ -330,6 +334,7 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     targets = _targets(table, **taken("reports", "summaries", "items", "words"))
     figures = given.pop("figures")
     figure_format = given.pop("figure_format")
+    overwrite = given.pop("overwrite")
     style = given.pop("style")
     details = given.pop("details")
     methods = given.pop("methods")
@@ -339,13 +344,12 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     arguments = study_arguments(**given)
     inputs = [task for task in arguments["tasks"] if isinstance(task, os.PathLike)]
     inputs += [given[name] for name in ("frequencies", "texts", "downstream") if given[name]]
-    for path, _ in targets:
-        if os.path.exists(path) and any(
-            os.path.exists(i) and os.path.samefile(path, i) for i in inputs
-        ):
-            raise InputError(f"{path} is one of the inputs: save the results under another name")
-
     opened = open_all(list(named.values()), *opening)
+    note_stores(*opened)
+    check_targets([path for path, _ in targets], overwrite, *inputs)
+    if figures:
+        possible = targets + saving.figure_targets(None, figures, figure_format)
+        check_targets([path for path, _ in possible], overwrite)
     report = evaluate(dict(zip(named, opened, strict=True)), **arguments)
     if choice:
         _choose(report, choice)
@@ -359,16 +363,15 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
         click.echo(saving.terminal(report, details, problems=False))  # they go to standard error
     if methods:  # apart from output that a program reads
         click.echo("\n".join(["", *map(printable, report.methods().splitlines())]), err=bool(style))
-    for path, part in targets:
-        report.save(path, part)
     if figures:
-        report.save_figures(figures, figure_format)
+        targets += saving.figure_targets(report, figures, figure_format)
+    saving.save(report, targets, overwrite)
     _finish(report.problems)
 
 
 def _targets(
     table: str, reports: Sequence[str], summaries: Sequence[str], **tables: str | None
-) -> list[tuple[str, str | None]]:
+) -> "list[Target]":
     """Each file to write and the part that it holds, checked before the long work."""
     from fastsim.evaluation.report.formats.images import IMAGE_FORMATS
     from fastsim.evaluation.report.saving import SUMMARY_FORMATS, TABLE_FORMATS, format_of
@@ -376,7 +379,7 @@ def _targets(
     parts = {"csv": table} | dict.fromkeys(
         IMAGE_FORMATS, table.replace("comparisons", "differences")
     )
-    targets = [(path, parts.get(format_of(path))) for path in reports]
+    targets: list[Target] = [(path, parts.get(format_of(path))) for path in reports]
     targets += [(path, "table") for path in summaries if format_of(path, SUMMARY_FORMATS)]
     return targets + [(p, name) for name, p in tables.items() if p and format_of(p, TABLE_FORMATS)]
 

@@ -22,6 +22,7 @@ from fastsim.datasets.table import TableSource, UserTable, complete_rows, read_t
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.text.headers import column_list, header_key
 from fastsim_store.text.lines import read_lines, too_large
 
@@ -120,6 +121,7 @@ def _entries(
 
 
 @checked
+@one_call()
 def read_task(
     source: TableSource,
     *,
@@ -181,6 +183,7 @@ def read_task(
     frame = pd.DataFrame(fields.pop("items"), columns=COLUMNS[kind])
     parts = parts_by(frame["section"]) if kind == "analogies" else {}
     label = measures if measures and kind == "pairs" else _KINDS[kind]
+    fields["_inputs"] = inputs_so_far()
     return Task(name or (path.stem if path else kind), kind, label, frame, parts, **fields)
 
 

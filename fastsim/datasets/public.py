@@ -19,6 +19,7 @@ from fastsim.datasets.registry import DATASETS, Dataset, hint
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, MissingFileError
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.inputs import note_inputs
 
 _WITH_HEADER = ("ws353", "ws353-de", "ws353-ru", "simlex999-de", "simlex999-it", "simlex999-ru")
 _SIMLEX_PARTS = {"A": "adjectives", "N": "nouns", "V": "verbs"}
@@ -45,6 +46,7 @@ def load(source: "str | os.PathLike[str] | pd.DataFrame | Task", data_dir: DataD
     222
     """
     if isinstance(source, Task):
+        note_inputs(*source._inputs)
         return source
     if not isinstance(source, str):
         return read_task(source)

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.support.inputs import Inputs
 
 Mask = NDArray[np.bool_]
 
@@ -73,6 +74,7 @@ class Task:
     dataset: str | None = field(default=None, repr=False)
     by_rater: pd.DataFrame | None = field(default=None, repr=False)
     note: str = field(default="", repr=False)
+    _inputs: Inputs = field(default=frozenset(), repr=False)  # the files that it was read from
 
     @functools.cached_property
     def dev(self) -> Mask:

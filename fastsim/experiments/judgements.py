@@ -17,6 +17,7 @@ from fastsim.kernels.exact import Doubles
 from fastsim.words.texts import distinct_texts
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.support.display import quoted
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.text.cells import Row
 from fastsim_store.text.headers import HEADER_WITHIN, Role, find_header
 from fastsim_store.text.numbers import is_missing, is_number, parse_column
@@ -119,6 +120,7 @@ def read_judgements(
         )
     if not isinstance(source, Task):
         source = read_task(source, kind="pairs", columns=columns, **reading)
+    note_inputs(*source._inputs)
     if source.kind != "pairs":
         raise InputError(f"{name} must rate pairs of words, but {source.name} holds {source.kind}")
     labels, places = distinct_texts(source.items[["word1", "word2"]].to_numpy().ravel())

@@ -1,5 +1,6 @@
 """Which diagnostics a study runs, what they work from, and how they account for gaps."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -9,13 +10,14 @@ import pandas as pd
 from fastsim.datasets import DataDir, Task, load
 from fastsim.datasets.table import TableSource
 from fastsim.evaluation.diagnostics.sense_keys import Convention
-from fastsim.evaluation.diagnostics.word_counts import CountSource
+from fastsim.evaluation.diagnostics.word_counts import CountSource, Frequencies
 from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.request import TaskLike, names_of
 from fastsim.evaluation.tasks.outcome import SPEARMAN, Outcome
 from fastsim.stats.base import Values
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.store import Store
+from fastsim_store.support.arguments import check_encoding, described
 from fastsim_store.support.resources import Resources
 
 DownstreamScores: TypeAlias = TableSource | Mapping[str, Any] | pd.Series
@@ -33,6 +35,12 @@ SECTIONS = (
     "metric",
 )
 _SECTION_OF = dict(senses="senses", frequencies="frequency", texts="probe", downstream="downstream")
+_TABLE = str | os.PathLike | pd.DataFrame
+_SOURCES = {
+    "frequencies": _TABLE | Mapping | pd.Series | Frequencies,
+    "texts": _TABLE,
+    "downstream": _TABLE | Mapping | pd.Series,
+}
 
 Result = TypeVar("Result")
 
@@ -81,6 +89,11 @@ class Diagnostics:
         object.__setattr__(self, "sections", tuple(name for name in SECTIONS if name in names))
         if not isinstance(self.senses, str | Mapping | None):
             raise InputTypeError('senses is a key such as "word#2", or a dict of them by store')
+        for name, kinds in _SOURCES.items():
+            if not isinstance(given := getattr(self, name), kinds | None):
+                raise InputTypeError(f"{name} must be a path or a table, not {described(given)}")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         for example in self.senses.values() if isinstance(self.senses, Mapping) else [self.senses]:
             if example is not None:
                 Convention.like(example)

@@ -19,6 +19,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# Every figure's name, so that a command can check their files before a study.
+FIGURES = (
+    "scores",
+    "differences",
+    "metric-differences",
+    "first-associate",
+    "ridge",
+    "hubs",
+    "weights",
+)
+
 _MARKERS = "osD^vPX"
 _WIDTH = 8.0  # inches
 _MOST_PANELS = 10

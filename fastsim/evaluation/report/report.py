@@ -9,7 +9,7 @@ import pandas as pd
 from fastsim.evaluation.comparison import across
 from fastsim.evaluation.comparison.scores import item_table
 from fastsim.evaluation.comparison.selection import select
-from fastsim.evaluation.report import contents, methods, saving
+from fastsim.evaluation.report import methods, saving
 from fastsim.evaluation.report.grid import summary
 from fastsim.evaluation.report.results import Results, Selection
 from fastsim.evaluation.request import names_of
@@ -226,8 +226,10 @@ class Report(Results):
         return saving.terminal(self, details)
 
     @checked
-    def save(self, path: str | os.PathLike[str], part: str | None = None) -> Path:
-        """Write the report in the format that the suffix names, replacing any such file.
+    def save(
+        self, path: str | os.PathLike[str], part: str | None = None, *, overwrite: bool = False
+    ) -> Path:
+        """Write the report in the format that the suffix names.
 
         Parameters
         ----------
@@ -237,6 +239,8 @@ class Report(Results):
         part : str, optional
             Which table or figure, such as "items" or "differences"; by default the scores.
             "table" is the one for a paper, as .tex, .md or .csv.
+        overwrite : bool
+            Replace the file if it exists. An input of the study is never replaced.
 
         Returns
         -------
@@ -249,10 +253,12 @@ class Report(Results):
         >>> report.save("items.csv", "items").name
         'items.csv'
         """
-        return saving.save(self, path, part)
+        return saving.save(self, [(path, part)], overwrite)[0]
 
     @checked
-    def save_figures(self, folder: str | os.PathLike[str], format: str = "pdf") -> list[Path]:
+    def save_figures(
+        self, folder: str | os.PathLike[str], format: str = "pdf", *, overwrite: bool = False
+    ) -> list[Path]:
         """Write every figure to a file of its own.
 
         Parameters
@@ -261,6 +267,8 @@ class Report(Results):
             It is made if need be.
         format : {"pdf", "svg", "png"}
             Of every file.
+        overwrite : bool
+            Replace figures that exist. An input of the study is never replaced.
 
         Returns
         -------
@@ -273,7 +281,7 @@ class Report(Results):
         >>> [file.name for file in report.save_figures("figures", "svg")]
         ['scores.svg']
         """
-        return saving.save_figures(contents.plots(self), folder, format)
+        return saving.save(self, saving.figure_targets(self, folder, format), overwrite)
 
     def __repr__(self) -> str:
         return self.text()

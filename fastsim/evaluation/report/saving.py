@@ -2,8 +2,7 @@
 
 import dataclasses
 import json
-import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,16 @@ from fastsim.evaluation.report.formats.latex import latex, summary_table
 from fastsim.evaluation.report.formats.plain import captioned_markdown, markdown, terminal_text
 from fastsim.evaluation.report.grid import Summary, grids, summary
 from fastsim.evaluation.report.methods import bibtex, paragraph
+from fastsim.evaluation.report.plots import FIGURES
 from fastsim.evaluation.report.results import Results
 from fastsim.evaluation.report.section import Plot, Section
 from fastsim.tables import csv_table
 from fastsim_store import __version__
-from fastsim_store.errors import FileError, InputError, MissingFileError
-from fastsim_store.support.paths import as_path
-from fastsim_store.write.atomic import atomic_target
+from fastsim_store.errors import FileError, InputError
+from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.write.atomic import atomic_targets
+
+Target = tuple[PathLike, str | None]  # a file, and the part of the report that it is to hold
 
 TABLE_FORMATS = ("csv", "json")
 SUMMARY_FORMATS = ("tex", "md", "csv")
@@ -98,7 +100,7 @@ def json_text(report: Results) -> str:
     return json.dumps(whole, indent=1)
 
 
-def format_of(path: str | os.PathLike[str], formats: tuple[str, ...] = FORMATS) -> str:
+def format_of(path: PathLike, formats: tuple[str, ...] = FORMATS) -> str:
     """The format that a target's suffix names. A command asks this before its long work."""
     target = as_path(path, "path")
     format = target.suffix.lower().removeprefix(".")
@@ -106,23 +108,26 @@ def format_of(path: str | os.PathLike[str], formats: tuple[str, ...] = FORMATS) 
         raise InputError(
             f"cannot save {target}: the file's name must end in .{', .'.join(formats)}"
         )
-    if not target.parent.is_dir():
-        raise MissingFileError(f"cannot save {target}: there is no folder {target.parent}")
     return format
 
 
-def save(report: Results, path: str | os.PathLike[str], part: str | None) -> Path:
-    formats = FORMATS if part is None else TABLE_FORMATS + IMAGE_FORMATS
-    format = format_of(path, SUMMARY_FORMATS if part == "table" else formats)
-    if format not in IMAGE_FORMATS:
-        return _write(Path(path), (_text(report, format, part).rstrip("\n") + "\n").encode())
-    plots = {plot.name: plot for plot in contents.plots(report)}
-    if (name := part or "scores") not in plots:
-        raise InputError(f"the report has no figure {name!r}; it has {', '.join(plots) or 'none'}")
-    return _write(Path(path), image(plots[name], format))
+def save(report: Results, targets: Sequence[Target], overwrite: bool) -> list[Path]:
+    """Write parts of a report as one result: all of its files are replaced, or none."""
+    paths = [as_path(path, "path") for path, _ in targets]
+    formats = [format_of(path, _formats_for(part)) for path, part in targets]
+    drawn = contents.plots(report) if set(formats) & set(IMAGE_FORMATS) else []
+    plots = {plot.name: plot for plot in drawn}
+    with atomic_targets(paths, overwrite, *report._inputs) as temporaries:
+        for temporary, format, (_, part) in zip(temporaries, formats, targets, strict=True):
+            if format in IMAGE_FORMATS:
+                temporary.write_bytes(image(_plot_named(plots, part or "scores"), format))
+            else:
+                temporary.write_bytes((_text(report, format, part).rstrip("\n") + "\n").encode())
+    return paths
 
 
-def save_figures(plots: Iterable[Plot], folder: str | os.PathLike[str], format: str) -> list[Path]:
+def figure_targets(report: Results | None, folder: PathLike, format: str) -> list[Target]:
+    """Make `folder`, and name a file in it for each figure: without a report, each possible one."""
     if format not in IMAGE_FORMATS:
         raise InputError(f"format must be one of {', '.join(IMAGE_FORMATS)}, not {format!r}")
     folder = as_path(folder, "folder")
@@ -130,7 +135,20 @@ def save_figures(plots: Iterable[Plot], folder: str | os.PathLike[str], format: 
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FileError(f"cannot make the folder {folder}: {error.strerror}") from error
-    return [_write(folder / f"{plot.name}.{format}", image(plot, format)) for plot in plots]
+    names = FIGURES if report is None else [plot.name for plot in contents.plots(report)]
+    return [(folder / f"{name}.{format}", name) for name in names]
+
+
+def _formats_for(part: str | None) -> tuple[str, ...]:
+    if part is None:
+        return FORMATS
+    return SUMMARY_FORMATS if part == "table" else TABLE_FORMATS + IMAGE_FORMATS
+
+
+def _plot_named(plots: dict[str, Plot], name: str) -> Plot:
+    if name not in plots:
+        raise InputError(f"the report has no figure {name!r}; it has {', '.join(plots) or 'none'}")
+    return plots[name]
 
 
 def _text(report: Results, format: str, part: str | None) -> str:
@@ -177,10 +195,3 @@ def _problems(report: Results) -> list[Section]:
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     finite = frame.notna() & ~frame.isin([float("inf"), float("-inf")])
     return list(frame.astype(object).where(finite, None).to_dict("records"))
-
-
-def _write(target: Path, content: bytes) -> Path:
-    target = target.expanduser()
-    with atomic_target(target, overwrite=True) as temporary:
-        temporary.write_bytes(content)
-    return target

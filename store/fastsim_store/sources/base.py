@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.format.layout import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
 from fastsim_store.format.traits import Traits
+from fastsim_store.support.arguments import check_encoding
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.support.resources import Resources, positive_int
 from fastsim_store.support.threads import spans
-from fastsim_store.text.lines import check_encoding
 from fastsim_store.text.streams import Stream
 
 Block = tuple[list[bytes], NDArray[Any]]

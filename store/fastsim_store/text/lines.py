@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_LINE_BYTES
+from fastsim_store.support.arguments import check_encoding
 from fastsim_store.support.display import quoted
 from fastsim_store.text.lookalikes import NotATableError, refuse_lookalike
 from fastsim_store.text.streams import Stream, open_path, unwrapped
@@ -25,13 +26,6 @@ _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _ADVICE = (
     "Save it as UTF-8 or, where the call takes encoding= (--encoding), name its encoding, such as"
 )
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        b"\0\0\0\0".decode(encoding)
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{encoding!r} is not a text encoding") from error
 
 
 def _marked_encoding(head: bytes) -> str | None:

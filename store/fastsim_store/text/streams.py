@@ -21,6 +21,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastsim_store.errors import FastsimError, FileError, InputError, MissingFileError
 from fastsim_store.support.display import printable
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.scratch import TempDir
 
 _PIECE = 2**18
@@ -161,6 +162,7 @@ def open_path(path: Path, files: ExitStack) -> Stream:
     with reading(name):
         file = files.enter_context(open(path.expanduser(), "rb"))  # noqa: SIM115
         status = os.fstat(file.fileno())
+    note_inputs(path)
     if not stat.S_ISREG(status.st_mode):
         return Stream(file, name)
     return Stream(file, name, size=status.st_size, path=path.expanduser(), seekable_file=file)
@@ -169,6 +171,7 @@ def open_path(path: Path, files: ExitStack) -> Stream:
 def open_input(path: str | os.PathLike[str], files: ExitStack) -> Stream:
     """Open a file or, for "-", standard input."""
     if path == "-":
+        note_inputs(sys.stdin.buffer)
         return Stream(sys.stdin.buffer, "standard input")
     return open_path(Path(path), files)
 

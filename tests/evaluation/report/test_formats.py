@@ -37,7 +37,9 @@ def report(make_store):
 
 @pytest.fixture
 def saved(report, tmp_path):
-    return lambda name, part=None: report.save(tmp_path / name, part).read_text("utf-8")
+    return lambda name, part=None: report.save(tmp_path / name, part, overwrite=True).read_text(
+        "utf-8"
+    )
 
 
 class Page(HTMLParser):
