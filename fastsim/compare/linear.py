@@ -24,6 +24,7 @@ from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import spans
 
 _ENTRY_BYTES = 150  # a row and its place as Python numbers, in lists
+_SINGULAR_VALUE_MATRICES = 3  # the product, a temporary, and LAPACK's copy
 _LEAST_FAN_IN = 4
 _MOST_FAN_IN = 32
 
@@ -37,10 +38,13 @@ def chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
     return asked.sides(), len(asked)
 
 
-def shared_moments(pair: Pair, words: Selection, spread: bool) -> Moments:
+def shared_moments(pair: Pair, words: Selection, spread: bool, solver_matrices: int) -> Moments:
     """Sum the shared words' moments. With `spread`, refuse a store whose vectors are all alike."""
-    plan([pair.a.dim, pair.b.dim], pair.resources)
-    (sums,) = stream_moments(*chosen_sides(pair, words), pair.resources, held=pair.held)
+    plan([pair.a.dim, pair.b.dim], pair.resources, solver_matrices=solver_matrices)
+    sides, count = chosen_sides(pair, words)
+    (sums,) = stream_moments(
+        sides, count, pair.resources, held=pair.held, solver_matrices=solver_matrices
+    )
     for store, products in (pair.a, sums.xx), (pair.b, sums.yy):
         if spread and not products.any():
             raise constant(store, sums.count)
@@ -96,7 +100,7 @@ def cka(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, "dot", lookup, unknown) as pair:
-        sums = shared_moments(pair, words, spread=True)
+        sums = shared_moments(pair, words, spread=True, solver_matrices=0)
     xx, xy, yy = (float(np.linalg.norm(matrix)) for matrix in (sums.xx, sums.xy, sums.yy))
     return min(1.0, xy / xx * (xy / yy))
 
@@ -150,7 +154,9 @@ def procrustes(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, "dot", lookup, unknown) as pair:
-        sums = shared_moments(pair, words, spread=standardise)
+        sums = shared_moments(
+            pair, words, spread=standardise, solver_matrices=_SINGULAR_VALUE_MATRICES
+        )
     x_square = np.trace(sums.xx)
     y_square = np.trace(sums.yy)
     if standardise:

@@ -17,7 +17,7 @@ from fastsim_store.support.threads import map_in_order, spans
 
 _FIXED_BYTES = 3 * 2**20  # matching and sorting the stores' words
 _BLAS_BYTES = 2**21  # a thread's packing buffers
-_SOLVER_MATRICES = 7
+SOLVER_MATRICES = 7  # that finding eigenvectors or singular vectors holds
 _LEAST_BLOCK = 64
 _LARGEST_BLOCK = 4096
 
@@ -98,17 +98,30 @@ def scale_to_unit(vectors: Doubles) -> None:
 
 
 def plan(
-    dims: Sequence[int], resources: Resources, parts: int = 1, squares: bool = True, held: int = 0
+    dims: Sequence[int],
+    resources: Resources,
+    parts: int = 1,
+    squares: bool = True,
+    held: int = 0,
+    solver_matrices: int = SOLVER_MATRICES,
 ) -> tuple[int, int]:
-    """The rows in a block and the threads, or a refusal of the budget. The caller has `held`."""
+    """Choose the rows in a block and the threads, or refuse the budget.
+
+    The caller has `held` bytes in use, and afterwards needs room for `solver_matrices`.
+    """
     x, y = (*dims, 0)[:2]
     budget = resources.memory
     matrices = 8 * (x * y + squares * (x**2 + y**2))
     fixed = _FIXED_BYTES + parts * matrices
     row = 12 * (x + y)
     thread = _BLAS_BYTES + matrices + _LEAST_BLOCK * row
-    solver = _BLAS_BYTES + _SOLVER_MATRICES * 8 * max(dims) ** 2
-    require_memory(budget, fixed + max(thread, solver), "Gram matrices of these dimensions")
+    square = 8 * max(dims) ** 2
+    # Blocks set the last bits of the sums. So all measures use the same ones, where they can.
+    solver = _BLAS_BYTES + SOLVER_MATRICES * square
+    needed = _BLAS_BYTES + solver_matrices * square
+    require_memory(budget, fixed + max(thread, needed), "Gram matrices of these dimensions")
+    if budget < fixed + solver:
+        solver = needed
     # Threads' heaps may keep what they free while the solver runs.
     free = max(thread, budget - held - fixed - solver)
     workers = min(resources.threads, free // thread)
@@ -124,12 +137,14 @@ def stream_moments(
     squares: bool = True,
     unit: bool = False,
     held: int = 0,
+    solver_matrices: int = SOLVER_MATRICES,
 ) -> list[Moments]:
     """Of one side or two. Vector i goes to part i mod `parts`.
 
     Without `squares` only xy is summed. With `unit`, each vector is first scaled to length 1.
     """
-    block, workers = plan([side.dim for side in sides], resources, parts, squares, held)
+    dims = [side.dim for side in sides]
+    block, workers = plan(dims, resources, parts, squares, held, solver_matrices)
     totals: dict[int, Moments] = {}
 
     def measure(chosen: slice) -> tuple[int, Moments]:

@@ -11,6 +11,7 @@ import numpy as np
 from fastsim.compare.pair import Pair, Shared
 from fastsim.compare.vocabulary import Selection, by_word, counts_rows
 from fastsim.engine import rowset
+from fastsim.engine.plan import LEAST_BATCH
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
@@ -20,7 +21,7 @@ from fastsim.words.lookup import LookupLike
 from fastsim_store.errors import BudgetError, InputError
 from fastsim_store.store import StoreLike
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.resources import Memory, Resources, positive_int
+from fastsim_store.support.resources import Memory, Resources, planned_with, positive_int
 from fastsim_store.support.scratch import TempDir
 from fastsim_store.support.threads import slices
 
@@ -89,7 +90,7 @@ def _of_some(
 ) -> Doubles:
     k = min(k, len(candidates))
     values = np.empty(count)
-    step = max(1, min(count, pair.resources.memory // 12 // (_ENTRY_BYTES * k)))
+    step = max(1, min(count, max(LEAST_BATCH, pair.resources.memory // 12 // (_ENTRY_BYTES * k))))
 
     def search(side: int, source: QuerySource, left_out: Rows) -> Rows:
         def within(resources: Resources) -> Rows:
@@ -104,7 +105,8 @@ def _of_some(
     with pair.resources.progress_bar("Comparing", count, "words") as advance:
         for part in slices(count, step):
             (of_a, of_b), own = queries(part)
-            in_a = search(0, of_a, own)
+            with planned_with(functools.partial(search, 1, of_b, own)):
+                in_a = search(0, of_a, own)
             in_b = search(1, of_b, candidates.partners_of(own))
             for some in slices(len(own), 1 + _ENTRIES_AT_ONCE // k):
                 translated = candidates.partners_of(in_a[some])
@@ -139,8 +141,9 @@ def _of_all(pair: Pair, words: Shared, k: int, agree: Agree) -> Doubles:
                 values[done:][some] = _compare(pair, words.partners_of(found[some]), in_b, agree)
             done += len(rows)
 
-    for search in keep, compare:
-        _beside(pair.resources, pair.held, search)
+    with planned_with(lambda: compare(pair.resources)):
+        _beside(pair.resources, pair.held, keep)
+    _beside(pair.resources, pair.held, compare)
     return values
 
 

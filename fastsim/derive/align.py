@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsim.compare.moments import Side, plan, rotation, stream_moments
 from fastsim.compare.pair import Pair
-from fastsim.derive.writing import RowMap, derive, name_of
+from fastsim.derive.writing import RowMap, derive, name_of, stand_in
 from fastsim.search.inputs import Among
 from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim.words.resolver import resolve
@@ -89,8 +89,15 @@ def align(
     columns = None if pairs is None else _columns(pairs)
     with using(source) as moved, using(reference) as fixed:
 
-        def build(request: Request) -> Source:
+        def plan_fit() -> None:
             plan([moved.dim, fixed.dim], resources, squares=False)
+
+        def plan_writing() -> None:
+            means = stand_in(centre * (moved.dim + fixed.dim))
+            RowMap(mean=means, matrix=stand_in(moved.dim, fixed.dim)).require(moved, resources)
+
+        def build(request: Request) -> Source:
+            plan_fit()
             scratch = resources._replace(temp_dir=request.resources.temp_dir)
             with Pair(moved, fixed, scratch) as pair:
                 if columns is None:
@@ -117,7 +124,7 @@ def align(
                 )
             return table
 
-        return derive([moved, fixed], target, overwrite, resources, build)
+        return derive([moved, fixed], target, overwrite, resources, build, [plan_fit, plan_writing])
 
 
 def _columns(pairs: Groups) -> tuple[list[Any], list[Any]]:

@@ -6,8 +6,16 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from fastsim.compare.join import SHARE
 from fastsim.compare.pair import Pair
-from fastsim.derive.writing import RowMap, computed_blocks, derive, derived_source, name_of
+from fastsim.derive.writing import (
+    RowMap,
+    computed_blocks,
+    derive,
+    derived_source,
+    name_of,
+    require_blocks,
+)
 from fastsim.engine.gather import gather
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.exact import Floats
@@ -16,10 +24,11 @@ from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
-from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.resources import Memory, Resources, share_of
 from fastsim_store.support.scratch import TempDir
 from fastsim_store.support.threads import spans
 
+_VALUE_BYTES = 28
 _HOW = {"concatenate": "joined side by side with", "average": "averaged with"}
 
 
@@ -81,14 +90,21 @@ def join(
                 f"only stores of equal dimensions can be averaged, but {dims}. "
                 "fastsim.align puts one in another's space"
             )
+        dim = opened[0].dim if how == "average" else sum(store.dim for store in opened)
+        # The matches of the stores' words take up to a fixed share of any budget.
+        left = share_of(resources.memory, 1 - 1 / SHARE)
         return derive(
-            opened, target, overwrite, resources, lambda request: _table(opened, how, unit, request)
+            opened,
+            target,
+            overwrite,
+            resources,
+            lambda request: _table(opened, how, dim, unit, request),
+            [lambda: require_blocks(left, _VALUE_BYTES * dim, 0)],
         )
 
 
-def _table(stores: list[Store], how: str, unit: bool, request: Request) -> Source:
+def _table(stores: list[Store], how: str, dim: int, unit: bool, request: Request) -> Source:
     first, *others = stores
-    dim = first.dim if how == "average" else sum(store.dim for store in stores)
     check_shape((0, dim), "the joined store")
     share = request.resources._replace(memory=request.resources.memory // len(others))
     pairs = [request.files.enter_context(Pair(first, other, share)) for other in others]
@@ -121,7 +137,7 @@ def _table(stores: list[Store], how: str, unit: bool, request: Request) -> Sourc
         return total / len(stores)
 
     held = sum(pair.held for pair in pairs)
-    blocks = computed_blocks(first, rows_in, compute, 28 * dim, held, request)
+    blocks = computed_blocks(first, rows_in, compute, _VALUE_BYTES * dim, held, request)
     table = derived_source(first, blocks, [], same_rows=False)
     table.origin = ", ".join(map(name_of, stores))
     return table

@@ -2,14 +2,15 @@
 
 import numbers
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsim.compare.moments import Moments, Side, stream_moments
-from fastsim.derive.writing import RowMap, derive
+from fastsim.compare.moments import SOLVER_MATRICES, Moments, Side, plan, stream_moments
+from fastsim.derive.writing import RowMap, derive, stand_in
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.threads import serial_blas
 from fastsim.kernels.exact import Doubles
@@ -190,11 +191,14 @@ def transform(
             *["scaled to unit length"] * unit,
         ]
 
+        given = RowMap(unit_first, directions, matrix=last, unit=unit)
+
         def build(request: Request) -> Source:
-            given = RowMap(unit_first, directions, matrix=last, unit=unit)
             return fit.added_to(given, opened, rows, resources).applied_to(opened, steps, request)
 
-        return derive([opened], target, overwrite, resources, build)
+        return derive(
+            [opened], target, overwrite, resources, build, fit.plans(given, opened, resources)
+        )
 
 
 @dataclass(frozen=True)
@@ -222,20 +226,40 @@ class _Fit:
             fault = f"too few for {' and '.join(asked)}" if asked else "so nothing would be left"
             raise InputError(f"{what} can vary in only {_some(available, 'dimension')}, {fault}")
 
+    @property
+    def spread(self) -> bool:
+        """Whether the principal components are needed, or only the mean."""
+        return bool(self.top or self.dim or self.whiten)
+
+    @property
+    def _sums(self) -> dict[str, Any]:
+        return {"squares": self.spread, "solver_matrices": SOLVER_MATRICES * self.spread}
+
+    def plans(
+        self, given: RowMap, store: Store, resources: Resources
+    ) -> list[Callable[[], object]]:
+        """List the checks of the budget for fitting, and for applying what is fitted."""
+        if self.centre:
+            given = replace(given, mean=stand_in(store.dim))
+        if self.dim or self.whiten:
+            width = self.dim or store.dim if given.matrix is None else given.matrix.shape[1]
+            given = replace(given, matrix=stand_in(store.dim, width))
+        elif self.top:
+            given = replace(given, components=stand_in(self.top, store.dim))
+        fitting = [lambda: plan([store.dim], resources, **self._sums)] if self.steps() else []
+        return [*fitting, lambda: given.require(store, resources)]
+
     def added_to(self, given: RowMap, store: Store, rows: RowSet, resources: Resources) -> RowMap:
         if not self.steps():
             return given
         if not len(rows):
             raise InputError(f"among names no row of {store.path}, so there is nothing to fit on")
-        spread = bool(self.top or self.dim or self.whiten)
         side = Side.of(store, rows.read)
-        (sums,) = stream_moments(
-            [side], len(rows), resources, squares=spread, unit=given.unit_first
-        )
+        (sums,) = stream_moments([side], len(rows), resources, unit=given.unit_first, **self._sums)
         with serial_blas():
             if self.centre:
                 given = replace(given, mean=RowMap(directions=given.directions)(sums.x_mean[None]))
-            if not spread:
+            if not self.spread:
                 return given
             components = Components.of(sums, given.directions)
             self.check(len(components), f"the {_some(len(rows), 'fitted row')} of {store.path}")

@@ -21,7 +21,7 @@ from fastsim_store.sources.opening import open_source
 from fastsim_store.store import Store
 from fastsim_store.support.display import printable
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.support.resources import Resources, require_memory
+from fastsim_store.support.resources import Resources, planned_with, require_memory
 from fastsim_store.support.threads import in_order, spans
 from fastsim_store.write.atomic import atomic_target
 from fastsim_store.write.writer import write_store
@@ -41,14 +41,17 @@ def derive(
     overwrite: bool,
     resources: Resources,
     build: Callable[[Request], Source],
+    plans: Iterable[Callable[[], object]] = (),
 ) -> Store:
     """Write the table that `build` makes from some stores, and open it.
 
-    `build` runs once the target is claimed, so that no long fit is wasted on a taken name.
+    `build` runs once the target is claimed, so that no long fit is wasted on a taken name. `plans`
+    are the checks of the budget that it will make, as `planned_with` takes them.
     """
     path = as_path(target, "the target")
-    request = Request(reader_share(resources, path, *(store.path for store in inputs)))
-    with atomic_target(path, overwrite) as temporary, request.files:
+    with planned_with(*plans):
+        request = Request(reader_share(resources, path, *(store.path for store in inputs)))
+    with atomic_target(path, overwrite) as temporary, request.files, planned_with(*plans):
         table = build(request)
         for store in inputs:  # or fresh checksums would hide the damage
             check_store(store.raw, request.resources)
@@ -80,6 +83,13 @@ def name_of(store: Store) -> str:
     return printable(str(store.path))
 
 
+def require_blocks(budget: int, row_bytes: int, held: int) -> int:
+    """Check the half of a budget that `computed_blocks` gets, and give a thread's least bytes."""
+    least = _BLAS_BYTES + 2 * _LEAST_ROWS * (row_bytes + 2 * WORD_OVERHEAD)
+    require_memory(budget, 2 * (held + least), "vectors of these dimensions")
+    return least
+
+
 def computed_blocks(
     store: Store,
     rows_in: Callable[[int], Iterable[Rows]],
@@ -94,9 +104,8 @@ def computed_blocks(
     `held` throughout.
     """
     memory = request.resources.memory
+    least = require_blocks(2 * memory, row_bytes, held)
     row_bytes = row_bytes + 2 * WORD_OVERHEAD
-    least = _BLAS_BYTES + 2 * _LEAST_ROWS * row_bytes
-    require_memory(2 * memory, 2 * (held + least), "vectors of these dimensions")
     threads = min(request.resources.threads, (memory - held) // least)
     # A finished block is about a quarter of the size of one in the making.
     size = (memory - held - threads * _BLAS_BYTES) // (threads + _BLOCKS_WITH_WRITER / 2)
@@ -112,6 +121,11 @@ def computed_blocks(
             return piece[0], compute(piece[1]).astype(np.float32, copy=False)
 
     return request.files.enter_context(closing(in_order(finish, pieces(), threads)))
+
+
+def stand_in(*shape: int) -> Doubles:
+    """Make an array that takes no memory, to plan for one that is yet to be fitted."""
+    return np.broadcast_to(0.0, shape)
 
 
 @dataclass(frozen=True)
@@ -147,6 +161,16 @@ class RowMap:
             scale_to_unit(rows)
         return rows
 
+    def _needs(self, store: Store) -> tuple[int, int]:
+        """Count the bytes for each row, and those that are held throughout."""
+        dim = store.dim if self.matrix is None else self.matrix.shape[1]
+        held = sum(each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray))
+        return 12 * store.dim + 8 * max(dim, store.dim) + 4 * dim, held
+
+    def require(self, store: Store, resources: Resources) -> None:
+        """Refuse a budget that is too small for `applied_to`."""
+        require_blocks(resources.memory, *self._needs(store))
+
     def applied_to(self, store: Store, steps: list[str], request: Request) -> Source:
         def rows_in(count: int) -> Iterator[Rows]:
             return (np.arange(*span) for span in spans(len(store), count))
@@ -154,10 +178,7 @@ class RowMap:
         def compute(rows: Rows) -> Doubles:
             return self(store.raw.vectors.read(int(rows[0]), int(rows[-1]) + 1))
 
-        dim = store.dim if self.matrix is None else self.matrix.shape[1]
-        held = sum(each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray))
-        row_bytes = 12 * store.dim + 8 * max(dim, store.dim) + 4 * dim
-        blocks = computed_blocks(store, rows_in, compute, row_bytes, held, request)
+        blocks = computed_blocks(store, rows_in, compute, *self._needs(store), request)
         table = derived_source(store, blocks, steps, same_rows=True)
         if self.mean is not None and store.report.zero_vectors:
             moved = store.report.counted("zero_vectors")

@@ -8,6 +8,9 @@ from fastsim.kernels.tiles import ROW_MULTIPLE
 from fastsim_store.support.resources import Resources, require_memory
 
 HIT_BYTES = 16
+# Any plan has room for this many queries. A caller that asks for no fewer at a time needs the same
+# least budget however large its slices grow.
+LEAST_BATCH = 4
 PAIRS_AT_ONCE = 2**14  # rescored in one call
 _MIB = 2**20
 _PLANNED_SHARE = 0.8  # the rest is for the allocator's slack
@@ -38,7 +41,8 @@ def vector_bytes(dim: int) -> int:
 
 def most_threads(memory: int) -> int:
     """No plan within this budget has more."""
-    return max(1, memory // 2 // _THREAD_FIXED)
+    # It is the same for all small budgets, or the least that a refusal names could grow with them.
+    return max(16, memory // 2 // _THREAD_FIXED)
 
 
 def make_plan(
@@ -64,7 +68,7 @@ def make_plan(
     vector_row = 8 * dim + 80
     thread_query_bytes = 170  # its factors or tops, and four rows of a tile from BLAS
     fixed = _FIXED + 3 * word_bytes
-    fewest = max(1, min(4, queries))
+    fewest = max(1, min(LEAST_BATCH, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
     least = fixed + 2 * max(
         least_thread, fewest * (query_bytes + waiting_bytes + thread_query_bytes)

@@ -42,7 +42,7 @@ from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingF
 from fastsim_store.store import Store, using
 from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
-from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.resources import Memory, Resources, planned_for_each
 
 _IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
 
@@ -148,13 +148,14 @@ def evaluate(
         metrics, rules = request.settings(metric, rule, loaded.suites)
         if not rules:
             loaded.skip_analogies(metrics)
-        # First, so that its large buffers do not come on top of what compiling the kernels leaves.
-        r2 = _ridge(opened, ridge, loaded, protocol, data_dir, resources)
         scoring = Scoring(opened, protocol, metrics, rules, resources, stack)
-        with resources.progress_bar("evaluating", len(loaded.tasks), "tasks") as advance:
-            for task in loaded.tasks:
-                scoring.add(task)
-                advance(1)
+        with planned_for_each(scoring.add, loaded.tasks):
+            # First, so that its large buffers do not come on top of what compiling leaves.
+            r2 = _ridge(opened, ridge, loaded, protocol, data_dir, resources)
+            with resources.progress_bar("evaluating", len(loaded.tasks), "tasks") as advance:
+                for task in loaded.tasks:
+                    scoring.add(task)
+                    advance(1)
         outcomes = sorted(scoring.outcomes, key=lambda o: MEASURES.index(o.task.measures))
         if not outcomes:
             raise InputError("\n".join(loaded.problems + scoring.problems))

@@ -28,7 +28,7 @@ from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
-from fastsim_store.support.resources import Resources, positive_int, require_memory
+from fastsim_store.support.resources import Resources, planned_with, positive_int, require_memory
 from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.support.threads import map_in_order, slices
 from fastsim_store.text.headers import WORD_NAMES, header_key
@@ -83,7 +83,8 @@ def read_lexicon(
 
     def check_size(count: int) -> None:
         each = _WORD_BYTES + _COLUMN_BYTES * (len(columns) + conditions)
-        require_memory(memory, 2 * each * count, f"a lexicon of {count:,} words (--lexicon)")
+        with planned_with(lambda: _pool_bytes(store.dim, conditions * -(-count // 8), memory)):
+            require_memory(memory, 2 * each * count, f"a lexicon of {count:,} words (--lexicon)")
 
     if isinstance(source, str | os.PathLike | pd.DataFrame):
         words, measures = _of_table(source, columns, reading)
@@ -239,6 +240,14 @@ def check_bands(bands: Any, metric: str) -> Bands:
     return {name: (float(low), float(high)) for name, (low, high) in bands.items()}
 
 
+def _pool_bytes(dim: int, marks: int, budget: int) -> tuple[int, int]:
+    """Count a thread's bytes and a target's, with `marks` for its pools, and check both fit."""
+    thread_bytes = TILE_BYTES + _BLOCK * (8 * dim + 12 * _MOST_TARGETS)
+    target_bytes = 8 * dim + marks
+    require_memory(budget, 2 * (thread_bytes + target_bytes), "choosing stimuli")
+    return thread_bytes, target_bytes
+
+
 class Pools:
     """The words to choose from. A call with a target's place gives each band's, less the barred."""
 
@@ -274,9 +283,8 @@ class Pools:
         dim = self._targets.store.dim
         count = len(self._targets)
         memory = resources.memory // 2
-        thread_bytes = TILE_BYTES + _BLOCK * (8 * dim + 12 * _MOST_TARGETS)
-        target_bytes = 8 * dim + len(self._bands) * self._width
-        require_memory(resources.memory, 2 * (thread_bytes + target_bytes), "choosing stimuli")
+        marks = len(self._bands) * self._width
+        thread_bytes, target_bytes = _pool_bytes(dim, marks, resources.memory)
         size = min(_MOST_TARGETS, count, (memory - thread_bytes) // target_bytes)
         threads = min(resources.threads, (memory - size * target_bytes) // thread_bytes)
         with resources.progress_bar("Scoring", count * self._size, "pairs") as advance:

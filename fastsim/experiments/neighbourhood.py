@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.engine.metrics import check_metric
+from fastsim.engine.plan import LEAST_BATCH
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.exact import Doubles
@@ -74,8 +75,9 @@ def densities(
     means = np.empty(len(firsts))
     values = np.full(len(found), np.nan)
     share = resources.memory // 8  # for the lists of neighbours
-    searcher = Searcher(found.store, resources._replace(memory=resources.memory - share))
-    for part in slices(len(firsts), max(1, share // (32 * min(k, max(1, len(among)))))):
+    searcher = Searcher(found.store, resources.share(7 / 8))
+    step = max(LEAST_BATCH, share // (32 * min(k, max(1, len(among)))))
+    for part in slices(len(firsts), step):
         queries = found.at(places[firsts[part]]).source(metric)
         rows, scores = searcher.top_k(queries, k, metric, Candidates(among))
         with np.errstate(invalid="ignore"):

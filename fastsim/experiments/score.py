@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fastsim.datasets.table import TableSource
 from fastsim.engine.metrics import check_metric
@@ -16,6 +17,7 @@ from fastsim.experiments.nearness import pair_scores
 from fastsim.experiments.neighbourhood import densities, ranks
 from fastsim.experiments.saving import table_target, write_extended
 from fastsim.experiments.sheet import collector_paused, read_sheet
+from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import STATUSES, UNKNOWN, Resolved
@@ -26,7 +28,13 @@ from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
-from fastsim_store.support.resources import Memory, Resources, positive_int
+from fastsim_store.support.resources import (
+    Memory,
+    Resources,
+    planned_for_each,
+    planned_with,
+    positive_int,
+)
 
 _COMMONEST = 20
 
@@ -65,12 +73,12 @@ def score(
     store : Store or path, or a list or dict of them
         With several, each added column's name ends in its store's: the key, or the file's stem.
     table : path or DataFrame
-        A CSV, TSV or XLSX file with a header. It is never changed.
+        A CSV, TSV, XLSX or XLSM file with a header. It is never changed.
     columns : two names, optional
         The cue's and the response's. By default `cue` and `response`, `word1` and `word2`, `prime`
         and `target`, or another usual pair of names, such as `w1` and `w2`.
     output : path, optional
-        Also write the result, as .csv, .tsv or .xlsx.
+        Also write the result, as .csv, .tsv or .xlsx, or as .xlsm if `table` is one.
     rank : bool
         Add the response's place, from 1, among the cue's neighbours.
     density : bool or int
@@ -114,7 +122,7 @@ def score(
     columns = _two_names(columns)
     with ExitStack() as stack:
         if output is not None:
-            target = stack.enter_context(table_target(output, overwrite, table))
+            target = stack.enter_context(table_target(output, overwrite, table, copied=table))
         opened = {name: stack.enter_context(using(one)) for name, one in stores.items()}
         given = read_sheet(table, columns, encoding, sheet)
         labels = [str(given.frame.columns[place]).strip() for place in given.chosen]
@@ -122,11 +130,16 @@ def score(
         sides = places.reshape(2, -1)
         coverage = {}
         added: dict[str, pd.Series] = {}
-        for name, one in opened.items():
-            found = resolve(one, texts, lookup, name="table", memory=resources.memory)
+
+        def add(name: str) -> None:
+            found = resolve(opened[name], texts, lookup, name="table", memory=resources.memory)
             new = _new_columns(found, sides, labels, asked, resources)
             coverage[name] = _coverage(found, sides, next(iter(new.values())))
-            added |= {f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new}
+            added.update({f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new})
+
+        with planned_for_each(add, opened):
+            for name in opened:
+                add(name)
         extra = pd.DataFrame(_renamed(added, given.frame.columns), copy=False)
         if output is not None:
             write_extended(*target, given, extra)
@@ -158,23 +171,33 @@ def _new_columns(
     cues, responses = np.divmod(pairs, max(count, 1))
     scores = np.full(len(pairs), np.nan)
     known = found.known[cues] & found.known[responses]
-    scores[known] = pair_scores(
-        found.vectors, cues[known], responses[known], store.dim, metric, resources.memory
-    )
-    if flat := np.count_nonzero((known & np.isnan(scores))[spread]):
-        warn_caller(f"{flat:,} rows have no {metric}: a word's vector in {store.path} is flat")
-    new = {"distance" if metric == "euclidean" else "similarity": pd.Series(scores[spread])}
     if asked.rank or asked.density:
         among = candidate_rows(store, asked.among, found.lookup or "exact")
-    if asked.rank:
-        places = np.full(len(pairs), np.nan)
-        usable = ~np.isnan(scores)
-        places[usable] = ranks(found, cues[usable], responses[usable], metric, among, resources)
-        new["rank"] = pd.Series(places[spread]).astype("Int64")
+
+    def ranks_of(pairs: NDArray[np.bool_]) -> Doubles:
+        return ranks(found, cues[pairs], responses[pairs], metric, among, resources)
+
+    def measure_densities() -> Doubles:
+        scorable = np.flatnonzero(found.scorable(metric))
+        return densities(found, scorable, asked.density or 0, metric, among, resources)
+
+    searches = [lambda: ranks_of(known)] * bool(asked.rank) + [measure_densities] * bool(
+        asked.density
+    )
+    with planned_with(*searches):
+        scores[known] = pair_scores(
+            found.vectors, cues[known], responses[known], store.dim, metric, resources.memory
+        )
+        new = {"distance" if metric == "euclidean" else "similarity": pd.Series(scores[spread])}
+        if asked.rank:
+            places = np.full(len(pairs), np.nan)
+            places[~np.isnan(scores)] = ranks_of(~np.isnan(scores))
+            new["rank"] = pd.Series(places[spread]).astype("Int64")
+    if flat := np.count_nonzero((known & np.isnan(scores))[spread]):
+        warn_caller(f"{flat:,} rows have no {metric}: a word's vector in {store.path} is flat")
     facts = {"status": found.statuses(), "keys": np.array([*map(shown_keys, found.keys())], object)}
     if asked.density:
-        scorable = np.flatnonzero(found.scorable(metric))
-        facts["density"] = densities(found, scorable, asked.density, metric, among, resources)
+        facts["density"] = measure_densities()
     for label, side in zip(labels, sides, strict=True):
         for fact, values in facts.items():
             new[f"{label}_{fact}"] = pd.Series(values[side], dtype=values.dtype)

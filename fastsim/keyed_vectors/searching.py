@@ -1,9 +1,10 @@
 """gensim's questions about nearness: `most_similar` and its kin, cosines and ranks."""
 
+import functools
 import itertools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,15 @@ from fastsim.keyed_vectors.views import INTEGER, Key, typed
 from fastsim.search.analogy import rule_named
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.resources import positive_int
-from fastsim_store.support.threads import slices
+from fastsim_store.support.resources import planned_with, positive_int, require_memory
+from fastsim_store.support.threads import slices, spans
 
 Similar = Any  # a list of keys with their scores or, with topn=None, an array
 
 GENSIM_EPSILON = 1e-6
 
 _VALUES_AT_ONCE = 2**17
+_SCORES_AT_ONCE = 2**15  # on each thread
 
 
 class Searching(Table):
@@ -116,17 +118,24 @@ class Searching(Table):
             raise InputError("most_similar_cosmul needs at least one positive key")
         given = negative + positive
         searcher = self._searcher()
-        vectors, rows = zip(*map(self._directed, given), strict=True)
-        terms = np.array(vectors)
-        inputs = [row for some in rows for row in some]
+        if (size := 4 * self.vector_size * len(given)) > _VALUES_AT_ONCE:
+            # They are held beside a search, in the room that its plan leaves.
+            with planned_with(lambda: self._cosines(np.ones(self.vector_size), 1)):
+                require_memory(searcher.resources.memory, 8 * size, f"{len(given):,} keys")
+        inputs: list[int] = []
+        vectors = _noting_rows(map(self._directed, given), inputs)
+        terms = np.fromiter(vectors, (np.float32, self.vector_size), len(given))
         # As in gensim, a given vector is not scaled to unit length.
         scales = np.where(list(map(is_vector, given)), lengths(terms), 1)
         span = self._span(0, None, restrict_vocab)
 
         def score(candidates: Singles) -> Doubles:
-            shifted = (1 + score_matrix(candidates, terms, "cosine") * scales) / 2
-            below = shifted[:, : len(negative)].prod(axis=1) + GENSIM_EPSILON
-            return np.asarray(shifted[:, len(negative) :].prod(axis=1) / below)
+            scores = np.empty(len(candidates))
+            for part in slices(len(candidates), max(1, _SCORES_AT_ONCE // len(terms))):
+                shifted = (1 + score_matrix(candidates[part], terms, "cosine") * scales) / 2
+                below = shifted[:, : len(negative)].prod(axis=1) + GENSIM_EPSILON
+                scores[part] = shifted[:, len(negative) :].prod(axis=1) / below
+            return scores
 
         if topn is None:
             return searcher.all_scores(score, span.stop)
@@ -414,10 +423,21 @@ class Searching(Table):
         """
         keys = self._known(words, "words")
         read = self._scaled if use_norm else self._term
-        vectors = np.array([read(key)[0] for key in keys], np.float64)
-        total = summed(vectors, itertools.repeat(1), self.vector_size)
-        direction = np.broadcast_to(at_unit_length(total) if total.any() else total, vectors.shape)
-        scored = zip(score_pairs(vectors, direction, "dot").tolist(), keys, strict=True)
+        parts = list(spans(len(keys), max(1, _VALUES_AT_ONCE // self.vector_size)))
+
+        @functools.lru_cache(1)  # so that a short list is read once
+        def block(part: tuple[int, int]) -> Doubles:
+            return np.array([read(key)[0] for key in keys[slice(*part)]], np.float64)
+
+        every = itertools.chain.from_iterable(map(block, parts))
+        total = summed(every, itertools.repeat(1), self.vector_size)
+        direction = at_unit_length(total) if total.any() else total
+        scores: list[float] = []
+        for vectors in map(block, parts):
+            scores += score_pairs(
+                vectors, np.broadcast_to(direction, vectors.shape), "dot"
+            ).tolist()
+        scored = zip(scores, keys, strict=True)
         # Ties go by key, as in gensim, and integer keys cannot be compared with words.
         return sorted(scored, key=lambda pair: (pair[0], str(pair[1])), reverse=True)
 
@@ -450,10 +470,11 @@ class Searching(Table):
         terms, weights = zip(*weighted, strict=True)
         if checked_weights(weights) == [1]:
             return self._directed(terms[0])  # unscaled, so that scores equal `similarity`'s
-        vectors, rows = zip(*map(self._scaled, terms), strict=True)
+        inputs: list[int] = []
+        vectors = _noting_rows(map(self._scaled, terms), inputs)
         if not (target := summed(vectors, weights, self.vector_size)).any():
             raise InputError("the positive and negative keys cancel out, and leave no direction")
-        return target, [row for some in rows for row in some]
+        return target, inputs
 
     def _span(self, start: Any, end: Any, restrict_vocab: Any) -> range:
         rows = self._raw.rows
@@ -481,6 +502,13 @@ class Searching(Table):
     def _query(self, key: Key) -> QuerySource:
         vector, rows = self._directed(key)
         return QuerySource.of_vectors(vector[None], [rows])
+
+
+def _noting_rows(terms: Iterable[tuple[Floats, list[int]]], rows: list[int]) -> Iterator[Floats]:
+    """Yield each term's vector, and add its rows to `rows`."""
+    for vector, own in terms:
+        rows += own
+        yield vector
 
 
 def whole_number(value: Any, name: str) -> int:

@@ -18,6 +18,7 @@ import xxhash
 from fastsim.engine import rowset
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, score_matrix, turned
+from fastsim.engine.plan import LEAST_BATCH
 from fastsim.engine.queries import QuerySource, left_out_matrix
 from fastsim.engine.reductions import Found, nothing_found
 from fastsim.engine.rowset import Candidates, Rows, RowSet
@@ -25,6 +26,7 @@ from fastsim.engine.searcher import Searcher
 from fastsim.kernels.exact import Doubles
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store
+from fastsim_store.support.resources import planned_with
 from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import slices, spans
 
@@ -62,7 +64,9 @@ def csls(
         raise InputError(f'correction="csls" needs cosine or correlation, not {metric}')
     if source is not None and not len(source.rows):
         raise InputError(f"source_among holds no word of {source.store.path}")
-    hubness = _kept_hubness(searcher, metric, among.rows, source)
+    few = np.arange(min(len(asked), LEAST_BATCH))
+    with planned_with(lambda: searcher.top_k(_only(asked, few), k, metric, among)):
+        hubness = _kept_hubness(searcher, metric, among.rows, source)
     own_rows = np.full(len(own), -1) if own_rows is None else own_rows
     radii = hubness.recall(own_rows)
     penalised = replace(among, penalties=hubness.penalties)
@@ -157,9 +161,7 @@ def _nearest_scores(
         return
     given = searcher.resources
     size = max(1, given.memory // 16 // _LIST_BYTES)
-    theirs = Searcher(
-        source.store, given._replace(memory=given.memory - size * _LIST_BYTES, progress=False)
-    )
+    theirs = Searcher(source.store, given.share(15 / 16)._replace(progress=False))
     with given.progress_bar("Measuring hubs", len(among), "words") as advance:
         for span in spans(len(among), size):
             queries = QuerySource.of_rows(searcher.store, rows := among.read(*span))
@@ -188,7 +190,8 @@ def dinu(
     # A vector that is no word of the store wins its ties.
     own_rows = left_out_matrix(own.leave_out, slice(0, len(own)))
     ties = np.where((own_rows >= 0).sum(axis=1) == 1, own_rows.max(axis=1, initial=-1), -1)
-    depths = _depths(searcher, asked, ties, k, metric, among)
+    with planned_with(lambda: next(searcher.neighbour_lists(among.rows, k, metric, among.rows))):
+        depths = _depths(searcher, asked, ties, k, metric, among)
     rows, ranks = nothing_found(len(asked), min(k, len(among.rows)))
     if not depths.any():
         return rows, ranks

@@ -31,6 +31,8 @@ class RowError(FastsimError, IndexError):
 class BudgetError(InputError):
     """The memory budget cannot work."""
 
+    least = 0  # the bytes that would, if it is too small
+
 
 class StoreError(InputError, OSError):
     """A file is not a store or graph that this release can read, or is damaged."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.compare.linear import ridge_r2
+from fastsim.compare.moments import plan
 from fastsim.evaluation.protocol import Protocol, rows_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, task_label
 from fastsim_store.errors import BudgetError, InputError
@@ -53,6 +54,9 @@ def ridge_map(
     rows = {name: rows_of(store, words, protocol) for name, store in stores.items()}
     records = []
     gaps = []
+    # The two widest need most.
+    widest = sorted((store.dim for store in stores.values()), reverse=True)[:2]
+    plan(widest, resources, parts=2)
     for source, target in itertools.permutations(stores, 2):
         both = (rows[source] >= 0) & (rows[target] >= 0)
         paired = rows[source][both], rows[target][both]

@@ -26,7 +26,7 @@ from fastsim.words.resolved import SUBWORDS
 from fastsim.words.unknown import spelling_hint
 from fastsim_store.errors import BudgetError, FastsimError
 from fastsim_store.store import Store
-from fastsim_store.support.resources import Resources
+from fastsim_store.support.resources import Resources, planned_for_each
 
 Result = TypeVar("Result")
 
@@ -109,10 +109,12 @@ class Scoring:
     ) -> dict[str, Result]:
         """Run a job on each store. One that fails takes no further part in the task."""
         results = {}
-        for name in self.stores if names is None else names:
+        names = list(self.stores if names is None else names)
+        for name in names:
             try:
                 if name not in self._failed:
-                    results[name] = job(name, self.stores[name])
+                    with planned_for_each(lambda other: job(other, self.stores[other]), names):
+                        results[name] = job(name, self.stores[name])
             except BudgetError:
                 raise
             except FastsimError as error:

@@ -1,15 +1,17 @@
 """The memory and threads that a call may use, and its progress bar."""
 
+import functools
 import math
 import numbers
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Self
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Self, TypeVar
 
-from fastsim_store.errors import BudgetError, InputError
+from fastsim_store.errors import BudgetError, FastsimError, InputError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.machine import default_budget, usable_cores
 from fastsim_store.support.paths import as_path
@@ -21,6 +23,9 @@ _QUIET_SECONDS = 1.0
 
 Memory = int | float | str | None
 
+Item = TypeVar("Item")
+
+_ONLY_PLANNING = ContextVar("only_planning", default=False)
 _MOST_THREADS = 1024
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
 
@@ -69,6 +74,10 @@ class Resources(NamedTuple):
         folder = as_path(temp_dir, "temp_dir") if temp_dir else None
         return cls(memory_bytes(memory), thread_count(threads), progress, folder)
 
+    def share(self, fraction: float) -> Self:
+        """Keep a part of the memory, as `share_of` does."""
+        return self._replace(memory=share_of(self.memory, fraction))
+
     def progress_bar(
         self, label: str, total: int | None, unit: str = "rows"
     ) -> AbstractContextManager[Advance]:
@@ -107,13 +116,64 @@ def ambient_budget() -> int:
         return default_budget()
 
 
+class _Share(int):
+    """Bytes that remember the budget they came from, so that a refusal can speak of that."""
+
+    whole: int
+    fraction: float
+
+
+def share_of(budget: int, fraction: float) -> int:
+    """Give part of a budget to a step that may refuse it."""
+    share = _Share(max(1, budget * fraction))
+    share.whole = getattr(budget, "whole", budget)
+    share.fraction = getattr(budget, "fraction", 1) * fraction
+    return share
+
+
 def require_memory(budget: int, least: int, job: str) -> None:
-    """Refuse a budget that cannot work, naming the least that would."""
-    if budget < least:
-        raise BudgetError(
+    """Refuse a budget that cannot work, naming the least that the caller's `memory=` must be."""
+    if budget < least or _ONLY_PLANNING.get():
+        if isinstance(budget, _Share):
+            least = math.ceil((least + 1) / budget.fraction)
+            budget = budget.whole
+        error = BudgetError(
             f"a memory budget of {budget / 1e6:g}MB is too small for {job}: "
             f"it needs at least {math.ceil(least / 1e6)}MB"
         )
+        error.least = least
+        raise error
+
+
+@contextmanager
+def planned_with(*steps: Callable[[], object]) -> Iterator[None]:
+    """Have a refusal within the block name a budget that is also enough for `steps`.
+
+    They are called only after a refusal, and each stops at its first `require_memory`. So a step
+    may be given stand-ins for what the block would have made.
+    """
+    try:
+        yield
+    except BudgetError as first:
+        greatest = first
+        token = _ONLY_PLANNING.set(True)
+        try:
+            for step in steps if first.least else ():
+                try:
+                    step()
+                except FastsimError as error:  # any other fault is reported once there is room
+                    if isinstance(error, BudgetError) and error.least > greatest.least:
+                        greatest = error
+        finally:
+            _ONLY_PLANNING.reset(token)
+        raise greatest from None
+
+
+def planned_for_each(
+    step: Callable[[Item], object], items: Iterable[Item]
+) -> AbstractContextManager[None]:
+    """As `planned_with`, around a loop that takes one step for each of some items."""
+    return planned_with(*(functools.partial(step, item) for item in items))
 
 
 def positive_int(value: object, name: str) -> int:

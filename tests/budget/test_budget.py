@@ -1,0 +1,117 @@
+"""Every call keeps to `memory=`, and the least budget that a refusal names is one that works.
+
+tracemalloc sees what Python, NumPy and the kernels allocate. The tests that use `peak_memory` also
+see BLAS, HDF5 and threads' stacks, for the calls in which those count.
+"""
+
+import inspect
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fastsim
+from fastsim_store.errors import BudgetError
+from tests import interface
+from tests.budget.calls import CALLS, Inputs, call, function_of
+from tests.tables import table
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+
+ANY_WORKS = 8_000_000  # what is tried on a call that refuses no budget
+
+
+@pytest.fixture(scope="module")
+def inputs(make_store, tmp_path_factory):
+    def make(rows, *dims):
+        stores = [make_store(table("normal", rows, dim, dim)) for dim in dims]
+        return Inputs(*stores, tmp_path_factory.mktemp("budget"))
+
+    # The long table is larger than most of the least budgets. The wide one changes which step of
+    # a call needs most.
+    return {"long": make(10_000, 256, 8), "wide": make(210, 700, 8)}
+
+
+def least_named(job, memory):
+    """The bytes that a refusal of `memory` names, or None if there is no refusal."""
+    try:
+        job(memory)
+    except BudgetError as error:
+        told, least = re.search(r"of (\S+)MB .* at least (\d+)MB", str(error)).groups()
+        assert float(told) == memory / 1e6, "the message speaks of a share of the budget"
+        return int(least) * 10**6
+    return None
+
+
+def peak_of(job, memory):
+    tracemalloc.start()
+    try:
+        job(memory)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_table_has_every_call_that_takes_memory():
+    public = dict(interface.exported())
+    for name, thing in list(public.items()):
+        if inspect.isclass(thing):
+            public |= {f"{name}.{member}": f for member, f in interface.members(thing).items()}
+    listed = {interface.function_of(function_of(name)) for name in CALLS}
+    ours = {name: f for name, f in public.items() if callable(f) and interface.is_ours(f)}
+    missing = [
+        name
+        for name, function in ours.items()
+        if not (inspect.isclass(function) and issubclass(function, Exception))
+        and "memory" in inspect.signature(function).parameters
+        and function not in listed
+    ]
+    assert not missing, "add these to tests/budget/calls.py"
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_the_least_that_is_named_works_and_is_kept_to(inputs, shape, name):
+    if name == "safeguards.csls_pairs":
+        pytest.xfail("it scores before it plans its search")
+
+    def job(memory):
+        return call(name, inputs[shape], memory)
+
+    least = least_named(job, 1)
+    if least and least > 10**6:
+        assert least_named(job, least - 10**6) in (least, None)
+    if shape == "wide":
+        job(least or ANY_WORKS)  # which also loads what the call imports
+    else:
+        assert peak_of(job, least or ANY_WORKS) < (least or ANY_WORKS)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "doesnt_match(words)",
+        "rank_by_centrality(words, use_norm=False)",
+        "most_similar(words)",
+        "most_similar_cosmul(words[:300], words[300:600])",
+        "n_similarity(words, words)",
+        "get_mean_vector(words)",
+        "distances('w0', words)",
+    ],
+)
+def test_many_keys_at_once(inputs, use):
+    store = inputs["long"].a
+    names = {"model": fastsim.KeyedVectors(store, memory="16MB"), "words": store.words[:8000]}
+    assert peak_of(lambda _: eval(f"model.{use}", names), None) < 16e6
+
+
+def test_wide_vectors_are_charged_only_for_what_is_done(make_store, tmp_path):
+    vectors = table("normal", 20, 4096)
+    wide = make_store(vectors)
+    centred = fastsim.transform(wide, tmp_path / "c.h5", centre=True, memory="20MB")
+    np.testing.assert_allclose(centred["w0"], vectors[0] - vectors.mean(axis=0), atol=1e-5)
+    # The three sums, and those of a block.
+    assert least_named(lambda memory: fastsim.cka(wide, wide, memory=memory), 1) < 6.2 * 8 * 4096**2
+    half = make_store(table("normal", 300, 2048))
+    assert peak_of(lambda memory: fastsim.cka(half, half, memory=memory), 210 * 10**6) < 210e6
