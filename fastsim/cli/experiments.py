@@ -57,7 +57,7 @@ def score_command(
 ) -> None:
     """Add to each row of TABLE the similarity of two words.
 
-    TABLE is a CSV, TSV or XLSX file, and is never changed. Several stores give a column each,
+    TABLE is a CSV, TSV or Excel file, and is never changed. Several stores give a column each,
     named after the file, or as in NAME=PATH.
 
     Example: fastsim score glove.h5 in.xlsx --columns cue,response -o out.xlsx

@@ -1,8 +1,7 @@
 """Writing a table as CSV, TSV or XLSX, new or with columns added, and with text kept as text."""
 
-import datetime
 import itertools
-import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,30 +13,30 @@ import pandas as pd
 
 from fastsim.experiments.sheet import Sheet
 from fastsim.tables import csv_cell, csv_fields, write_csv
-from fastsim_store.errors import InputError
-from fastsim_store.support.display import printable
+from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.threads import slices
 from fastsim_store.text.lines import read_text
-from fastsim_store.text.sheets import Cells
+from fastsim_store.text.sheets import Cells, no_value
 from fastsim_store.text.streams import open_path
 from fastsim_store.write.atomic import atomic_target
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
-_SHEET_ROWS = 1_048_576
-_CELL_CHARACTERS = 32_767
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _ROWS_AT_ONCE = 2**14
 
 
 @contextmanager
-def table_target(target: PathLike, overwrite: bool, *inputs: object) -> Iterator[tuple[Path, str]]:
+def table_target(
+    target: PathLike, overwrite: bool, *inputs: object, copied: object = None
+) -> Iterator[tuple[Path, str]]:
     """Yield a temporary file and its kind. Enter it before the work, so a refusal comes early."""
     path = as_path(target, "the output")
     kind = path.suffix.lower()
-    if kind not in (*_DELIMITERS, ".xlsx"):
+    # Only a copy of a workbook can have macros.
+    macros = isinstance(copied, str | os.PathLike) and Path(copied).suffix.lower() == ".xlsm"
+    if kind not in (*_DELIMITERS, ".xlsx") and not (kind == ".xlsm" and macros):
         raise InputError(
             f"cannot write {path}: an output file's name must end in .csv, .tsv or .xlsx"
         )
@@ -62,41 +61,13 @@ def write_records(
 ) -> None:
     """Write sheets of records. Without `guard`, cells of CSV or TSV are written as they are."""
     if kind == ".xlsx":
-        return _write_workbook(path, sheets)
+        from fastsim.experiments.new_workbook import write_workbook
+
+        return write_workbook(path, sheets)
     first = next(iter(sheets.values()))
     lines = (map(csv_cell, record) if guard else record for record in first)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         write_csv(file, lines, _DELIMITERS[kind])
-
-
-def _write_workbook(path: Path, sheets: dict[str, Iterable[Sequence[Any]]]) -> None:
-    import openpyxl
-
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, records in sheets.items():
-        page = book.create_sheet(title)
-        for number, record in enumerate(records, 1):
-            for column, value in enumerate(map(_for_workbook, record), 1):
-                if number > _SHEET_ROWS or (
-                    isinstance(value, str) and len(value) > _CELL_CHARACTERS
-                ):
-                    raise InputError(f"row {number:,} does not fit in a workbook: save it as CSV")
-                if value is not None and value != "":
-                    cell = page.cell(number, column, value)
-                    if isinstance(value, str):
-                        cell.data_type = "s"  # or "=cup" would be a formula
-    book.save(path)
-
-
-def _for_workbook(value: Any) -> Any:
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        fits = getattr(value, "tzinfo", None) is None
-    elif isinstance(value, float):
-        fits = math.isfinite(value)
-    else:
-        fits = value is None or (isinstance(value, int) and abs(value) < 10**15)
-    return value if fits else _NOT_XML.sub(lambda match: printable(match[0]), str(value))
 
 
 def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> None:
@@ -108,25 +79,44 @@ def write_extended(path: Path, kind: str, sheet: Sheet, added: pd.DataFrame) -> 
             frame = frame.reset_index(allow_duplicates=True)
         return write_frames(path, kind, {"Sheet1": frame})
     cells = sheet.cells
-    width = sheet.frame.shape[1]
-    same_kind = kind == sheet.path.suffix.lower() and (kind == ".xlsx") == bool(cells.sheet)
-    if not same_kind or cells.delimiter == " ":
-        typed: Sequence[Sequence[Any]] = [row.cells for row in cells.rows]
-        typed = cells.values or typed
-        own = ([*row, *[None] * width][:width] for row in typed[sheet.header :])
-        more = records(added)
-        if kind != ".xlsx" and not cells.values:  # a text file's own cells stay unmarked
-            more = (tuple(map(csv_cell, record)) for record in more)
-        body = ([*old, *new] for old, new in zip(own, more, strict=True))
-        every = itertools.chain(typed[: sheet.header], body)
-        write_records(path, kind, {cells.sheet or "Sheet1": every}, bool(cells.values))
-    elif cells.sheet:
-        from fastsim.experiments.workbook import copy_with_cells
+    if cells.sheet and kind not in _DELIMITERS:
+        from fastsim.experiments.workbook import Columns, copy_with_columns
 
-        by_row = zip((row.line for row in cells.rows[sheet.header :]), records(added), strict=True)
-        copy_with_cells(sheet.path, path, cells.sheet, width, dict(by_row))
+        lines = (row.line for row in cells.rows[sheet.header :])
+        rows = dict(zip(lines, records(added), strict=True))
+        header = (cells.values or [])[sheet.header]
+        copy_with_columns(sheet.path, path, kind, Columns(cells.sheet, header, sheet.chosen, rows))
+    elif kind == ".xlsm":
+        raise InputError(f"{sheet.path} is not a workbook: save the result as .xlsx or CSV")
+    elif (
+        cells.sheet
+        or kind == ".xlsx"
+        or kind != sheet.path.suffix.lower()
+        or cells.delimiter == " "
+    ):
+        _convert(path, kind, sheet, cells, added)
     else:
         _extend_text(sheet.path, path, sheet, cells, added)
+
+
+def _convert(path: Path, kind: str, sheet: Sheet, cells: Cells, added: pd.DataFrame) -> None:
+    """Write a file's cells, and the added ones, in another format."""
+    if cells.unsaved:
+        warn_caller(f"some cells are left empty. {no_value(cells, cells.unsaved)}")
+    width = sheet.frame.shape[1]
+    typed: Sequence[Sequence[Any]] = [row.cells for row in cells.rows]
+    typed = cells.values or typed
+    own = [[*row, *[None] * width][:width] for row in typed[sheet.header :]]
+    more = records(added)
+    if kind == ".xlsx":
+        from fastsim.experiments.new_workbook import find_numbers
+
+        find_numbers(own[1:], set(range(width)) - set(sheet.chosen), cells.delimiter)
+    elif not cells.values:  # a text file's own cells stay unmarked
+        more = (tuple(map(csv_cell, record)) for record in more)
+    body = ([*old, *new] for old, new in zip(own, more, strict=True))
+    every = itertools.chain(typed[: sheet.header], body)
+    write_records(path, kind, {"Sheet1": every}, bool(cells.values))
 
 
 def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd.DataFrame) -> None:

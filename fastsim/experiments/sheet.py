@@ -24,7 +24,7 @@ from fastsim_store.text.headers import (
     find_header,
     header_key,
 )
-from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
+from fastsim_store.text.sheets import Cells, cell_text, no_value, read_cells, trimmed
 
 
 @dataclass
@@ -69,7 +69,7 @@ def read_sheet(
         return Sheet(source, chosen)
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"table must be a path or a DataFrame, not {type(source).__name__}")
-    cells = read_cells(source, encoding=encoding, sheet=sheet, blanks=True)
+    cells = read_cells(source, encoding=encoding, sheet=sheet, blanks=True, unsaved=True)
     top = cells.rows[:HEADER_WITHIN]
 
     def evidence(row: Row, below: list[Row]) -> Role:
@@ -77,10 +77,13 @@ def read_sheet(
 
     parts = find_header(top, evidence=evidence)
     if parts.header is None:
-        raise _no_columns([row.cells for row in top], columns, cells.origin)
+        error = _no_columns([row.cells for row in top], columns, cells.origin)
+        raise InputError(f"{error}. {no_value(cells, cells.unsaved)}") if cells.unsaved else error
     header = len(parts.titles)
     names = parts.header.cells
     chosen = _chosen(names, columns, cells.origin)
+    if words := [at for at in cells.unsaved if at[0] > parts.header.line and at[1] - 1 in chosen]:
+        raise InputError(no_value(cells, words))
     body = cells.rows[header + 1 :]
     values = cells.values[header + 1 :] if cells.values else [row.cells for row in body]
     width = max(len(names), max(map(len, values), default=0))
