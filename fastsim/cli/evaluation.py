@@ -20,7 +20,7 @@ _INCOMPLETE = 1  # the exit status when only some of the work could be done
 
 
 def _names(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
-    """A repeated option whose values may also be lists with commas."""
+    """Gather the values of a repeated option, each of which may be a list with commas."""
     lists = ([v] if os.path.exists(_named(v)[1]) else v.split(",") for v in values)
     return [name.strip() for names in lists for name in names if name.strip()]
 

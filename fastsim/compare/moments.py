@@ -30,7 +30,7 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, store: Store, read: Callable[[int, int], Rows]) -> Self:
-        """`read(start, stop)` gives the rows, in any order and with any repeats."""
+        """Take a store's vectors at the rows that `read(start, stop)` gives, repeats included."""
 
         def vectors(part: slice) -> Floats:
             return gather(store.raw.vectors, read(part.start, part.stop)[:: part.step].copy())
@@ -54,7 +54,7 @@ class Moments:
 
     @classmethod
     def of(cls, x: Doubles, y: Doubles, squares: bool) -> "Moments":
-        """Centres `x` and `y` in place."""
+        """Measure one block of vectors, centring `x` and `y` in place."""
         x_mean = x.mean(axis=0)
         y_mean = y.mean(axis=0)
         x -= x_mean
@@ -63,7 +63,7 @@ class Moments:
         return cls(len(x), x_mean, y_mean, xx, x.T @ y, yy)
 
     def absorb(self, other: "Moments") -> None:
-        """The pairwise update of Chan, Golub and LeVeque. It overwrites `other`."""
+        """Merge `other` in, and overwrite it, by the update of Chan, Golub and LeVeque."""
         dx = other.x_mean - self.x_mean
         dy = other.y_mean - self.y_mean
         share = other.count / (self.count + other.count)
@@ -80,7 +80,7 @@ class Moments:
         self.count += other.count
 
     def raw_xy(self) -> Doubles:
-        """About zero instead of the means."""
+        """Give the sums of x·y products about zero instead of about the means."""
         return self.xy + np.outer(self.count * self.x_mean, self.y_mean)
 
 
@@ -92,7 +92,7 @@ def rotation(sums: Moments, centre: bool) -> Doubles:
 
 
 def scale_to_unit(vectors: Doubles) -> None:
-    """A zero vector stays zero."""
+    """Scale each vector to length 1, in place. A zero vector stays zero."""
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     vectors /= np.where(lengths > 0, lengths, 1)[:, None]
 
@@ -139,7 +139,7 @@ def stream_moments(
     held: int = 0,
     solver_matrices: int = SOLVER_MATRICES,
 ) -> list[Moments]:
-    """Of one side or two. Vector i goes to part i mod `parts`.
+    """Sum the moments of one side or two, block by block. Vector i goes to part i mod `parts`.
 
     Without `squares` only xy is summed. With `unit`, each vector is first scaled to length 1.
     """

@@ -1,4 +1,4 @@
-"""`evaluate`: from stores and tasks to a report. A diagnostic that fails loses no other."""
+"""`evaluate`: from stores and tasks to a report, with its diagnostics each run on their own."""
 
 import contextlib
 import dataclasses

@@ -33,7 +33,7 @@ def block_size(dim: int, memory: int) -> int:
 def vector_blocks(
     found: Resolved, memory: int, metric: str | None = None
 ) -> Iterator[tuple[slice, Singles]]:
-    """Given a metric, a vector that has no score under it is an error."""
+    """Yield the texts' vectors in blocks. One that has no score under `metric` is an error."""
     for part in slices(len(found), block_size(found.store.dim, memory)):
         yield part, found.vectors(part, metric)
 
@@ -49,7 +49,7 @@ def cross_scores(down: Resolved, across: Resolved, metric: str, memory: int) -> 
 def pair_scores(
     vectors: Callable[[Any], Singles], first: Rows, second: Rows, dim: int, metric: str, memory: int
 ) -> Doubles:
-    """Of pairs of places. Sheets repeat their words, so many pairs share one reading of them."""
+    """Score pairs of places. Sheets repeat their words, so many pairs share one reading."""
     require_memory(memory, TILE_BYTES + 32 * dim, "scoring these words")
     number = metric_number(metric)
     scores = np.empty(len(first))

@@ -128,7 +128,7 @@ def unmatched_of(
     bands: Bands,
     columns: list[str],
 ) -> pd.DataFrame:
-    """Indexed by each target's place among those asked for."""
+    """Tabulate why each target got no set, indexed by its place among those asked for."""
     matcher = matcher.with_rounding()
     random = np.random.default_rng(0)
 

@@ -55,7 +55,7 @@ def csls(
     source: Source | None,
     own_rows: Rows | None,
 ) -> Found:
-    """2 s(x, y) - r(x) - r(y), searched as s(x, y) less a penalty of (r(y) + 1) / 2.
+    """Find the best `k` by CSLS, 2 s(x, y) - r(x) - r(y): s(x, y) less a penalty (r(y) + 1) / 2.
 
     `own` is `asked` with only each query's own words left out. `own_rows` has the row that each
     query is, in the source if there is one, or -1.
@@ -93,7 +93,7 @@ def mean_nearness(searcher: Searcher, queries: QuerySource, metric: str, among: 
 
 
 def _means(scores: Doubles) -> Doubles:
-    """Summed in order, so that padding cannot change the bits. 0 for an empty list."""
+    """Average each list in order, so that padding cannot change the bits. An empty one gives 0."""
     total = np.zeros(len(scores))
     for column in np.nan_to_num(scores).T:
         total += column
@@ -108,7 +108,7 @@ def _only(queries: QuerySource, places: Rows) -> QuerySource:
 
 
 class _Hubness:
-    """By row, on temporary disk: each candidate's penalty, and r(x) of the words asked so far."""
+    """Each candidate's penalty, and r(x) of the words asked so far: by row, on temporary disk."""
 
     def __init__(self, temp_dir: TempDir) -> None:
         files = ExitStack()
@@ -119,7 +119,7 @@ class _Hubness:
         self._radii = files.enter_context(ScratchArray(np.float64, temp_dir))
 
     def recall(self, rows: Rows) -> Doubles:
-        """0 for a row that is new, and for row -1."""
+        """Give the rows' remembered r(x): 0 for a row that is new, and for row -1."""
         with self._lock:
             return np.where(rows >= 0, rowset.take_at(self._radii, np.maximum(rows, 0)), 0.0)
 
@@ -135,7 +135,7 @@ class _Hubness:
 def _kept_hubness(
     searcher: Searcher, metric: str, among: RowSet, source: Source | None
 ) -> _Hubness:
-    """Worked out once, and kept with the open store."""
+    """Give the candidates' hubness, which is worked out once and kept with the open store."""
     kept = searcher.store.raw.kept
     against = source and (source.store.raw.identity, _digest(source.rows))
     # A forked child would share its parent's place in the file.
@@ -154,7 +154,7 @@ def _kept_hubness(
 def _nearest_scores(
     searcher: Searcher, metric: str, among: RowSet, source: Source | None
 ) -> Iterator[tuple[Rows, Doubles]]:
-    """Some candidates at a time, with the scores of the words that are nearest to each."""
+    """Yield some candidates at a time, with the scores of the words nearest to each."""
     if source is None:
         for rows, _, scores in searcher.neighbour_lists(among, CSLS_NEIGHBOURS, metric, among):
             yield rows, scores

@@ -40,7 +40,7 @@ def task_correlations(matrix: pd.DataFrame) -> pd.DataFrame:
 
 
 def property_correlations(matrix: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
-    """Pearson's r of each task's scores with the stores' log corpus size and dimensions."""
+    """Correlate each task's scores with the stores' log corpus size and dimensions, by Pearson."""
     stores = stores.set_index("store").loc[matrix.index]
     properties = {CORPUS_SIZE: np.log10(stores["corpus_size"]), "dimensions": stores["dimensions"]}
     both = pd.concat([pd.DataFrame(properties), matrix], axis=1)
@@ -50,7 +50,7 @@ def property_correlations(matrix: pd.DataFrame, stores: pd.DataFrame) -> pd.Data
 def ridge_map(
     stores: Mapping[str, Store], words: list[str], protocol: Protocol, resources: Resources
 ) -> tuple[pd.DataFrame, list[str]]:
-    """R² from each source to each target on the words that both know, and why any is missing."""
+    """Find R² from each source to each target on the words that both know, and explain any gap."""
     rows = {name: rows_of(store, words, protocol) for name, store in stores.items()}
     records = []
     gaps = []
