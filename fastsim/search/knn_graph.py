@@ -26,7 +26,7 @@ from fastsim_store.format.hdf5_input import open_file
 from fastsim_store.format.rows import OpenFile
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.paths import PathLike, as_path, is_same_file
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.threads import slices
 from fastsim_store.write.atomic import atomic_target
@@ -101,8 +101,6 @@ def knn_graph(
         count = len(opened)
         if not len(candidates):
             raise InputError(f"among holds no word of {opened.path}")
-        if is_same_file(target, opened.path):
-            raise InputError(f"{target} is the store itself: choose another name for the graph")
         job = _Job(
             pickle.dumps(opened),
             max(1, min(k, len(candidates) - (len(candidates) == count))),
@@ -195,6 +193,8 @@ def _work_in_progress(
         with atomic_target(target, overwrite) as finished:
             if not _can_resume(partial, settings, overwrite):
                 graph_file.create(partial, settings)
+                if finished.exists():  # a private graph's successor is private too
+                    shutil.copymode(finished, partial)
             file = _resumed(partial, store)
             try:
                 yield file
@@ -203,6 +203,7 @@ def _work_in_progress(
                 if not file.done:
                     partial.unlink()
             whole = True
+            finished.unlink(missing_ok=True)
             try:
                 os.link(partial, finished)
             except OSError:  # a drive without hard links
