@@ -147,7 +147,7 @@ def named_protocol(name: str, settings: Sequence[str]) -> Any:
 def choice_arguments(
     by: str | None, baseline: str | None, held_out: list[str], mix: bool
 ) -> dict[str, Any]:
-    """The arguments of `Report.select`; none if no choice is asked for."""
+    """Gather the arguments of `Report.select`; none if no choice is asked for."""
     if not (by or baseline or held_out or mix):
         return {}
     by = by or ("wins" if baseline else "average")
@@ -155,7 +155,7 @@ def choice_arguments(
 
 
 def study_arguments(**given: Any) -> dict[str, Any]:
-    """The keywords of `evaluate`."""
+    """Gather the keywords of `evaluate`."""
     from fastsim.evaluation.diagnostics.options import chosen_diagnostics
 
     reading = {
@@ -372,7 +372,7 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
 def _targets(
     table: str, reports: Sequence[str], summaries: Sequence[str], **tables: str | None
 ) -> "list[Target]":
-    """Each file to write and the part that it holds, checked before the long work."""
+    """List each file to write with the part that it holds, and check their suffixes."""
     from fastsim.evaluation.report.formats.images import IMAGE_FORMATS
     from fastsim.evaluation.report.saving import SUMMARY_FORMATS, TABLE_FORMATS, format_of
 

@@ -74,7 +74,7 @@ def is_public(name: str) -> bool:
 
 
 def toefl_file(data_dir: DataDir = None) -> Path | None:
-    """The user's own copy of the TOEFL questions, if the data folder holds one."""
+    """Find the user's own copy of the TOEFL questions, if the data folder holds one."""
     folder = data_folder(data_dir) / "toefl"
     files = (folder / f"toefl.{suffix}" for suffix in ("qst", "csv", "tsv", "txt", "xlsx"))
     return next((file for file in files if file.is_file()), None)
@@ -223,7 +223,7 @@ _READERS: dict[str, Callable[[Dataset, DataDir], _Read]] = {
 
 
 def concreteness(data_dir: DataDir = None) -> pd.DataFrame:
-    """The single words of Brysbaert et al.'s concreteness norms.
+    """Load the single words of Brysbaert et al.'s concreteness norms.
 
     Parameters
     ----------
@@ -246,7 +246,7 @@ def concreteness(data_dir: DataDir = None) -> pd.DataFrame:
 
 
 def concrete_words(data_dir: DataDir = None) -> list[str]:
-    """The vocabulary on which stores are compared: Brysbaert et al.'s single words.
+    """Load the vocabulary on which stores are compared: Brysbaert et al.'s single words.
 
     Parameters
     ----------
@@ -267,7 +267,7 @@ def concrete_words(data_dir: DataDir = None) -> list[str]:
 
 
 def scws_contexts(data_dir: DataDir = None) -> pd.DataFrame:
-    """The items of `load("scws")`, with the text around each word.
+    """Load the items of `load("scws")`, with the text around each word.
 
     Parameters
     ----------
@@ -299,7 +299,7 @@ def scws_contexts(data_dir: DataDir = None) -> pd.DataFrame:
 
 
 def supersenses(data_dir: DataDir = None) -> pd.DataFrame:
-    """QVEC's matrix of WordNet supersenses.
+    """Load QVEC's matrix of WordNet supersenses.
 
     Parameters
     ----------
@@ -322,7 +322,7 @@ def supersenses(data_dir: DataDir = None) -> pd.DataFrame:
 
 
 def trec(data_dir: DataDir = None) -> pd.DataFrame:
-    """TREC's questions and their classes.
+    """Load TREC's questions and their classes.
 
     Parameters
     ----------

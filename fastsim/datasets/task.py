@@ -78,7 +78,7 @@ class Task:
 
     @functools.cached_property
     def dev(self) -> Mask:
-        """The items to tune on: the published split, or else half, picked by their words.
+        """Mark the items to tune on: the published split, or else half, picked by their words.
 
         Returns
         -------
@@ -100,7 +100,7 @@ class Task:
         return np.array([_is_dev(words) for words in self.items[keys].to_numpy()], bool)
 
     def words(self) -> list[str]:
-        """Each word that a store is asked for, once.
+        """List each word that a store is asked for, once.
 
         Returns
         -------
@@ -117,7 +117,7 @@ class Task:
         return list(dict.fromkeys([*items[singles].to_numpy().ravel(), *listed]))
 
     def part(self, name: str) -> "Task":
-        """One of `parts`, as a task of its own.
+        """Take one of `parts`, as a task of its own.
 
         Parameters
         ----------
@@ -135,7 +135,7 @@ class Task:
         return dataclasses.replace(subset, name=f"{self.name}/{name}", parts={}, main_parts=())
 
     def subset(self, mask: Mask) -> "Task":
-        """The task with only some of its items.
+        """Copy the task with only some of its items.
 
         Parameters
         ----------

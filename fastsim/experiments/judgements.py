@@ -142,7 +142,7 @@ def _averaged(labels: list[str], first: Rows, second: Rows, values: Doubles) -> 
 
 
 def _is_long(rows: list[list[str]]) -> bool:
-    """Whether most rows have two words before their last number, where a matrix has one."""
+    """Tell whether most rows have two words before their last number, where a matrix has one."""
     counts = []
     for cells in rows[-_SAMPLE_ROWS:]:
         if any(map(is_number, cells := cells[:_SAMPLE_CELLS])):

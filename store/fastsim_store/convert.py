@@ -149,7 +149,7 @@ def _words_to_keep(keep: object) -> dict[bytes, None]:
 
 
 def _recorded(request: Request) -> dict[str, str]:
-    """The options that decided what was read."""
+    """List the options that decided what was read."""
     chosen = {
         "member": request.member,
         "encoding": request.encoding,

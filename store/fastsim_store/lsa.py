@@ -129,7 +129,7 @@ class _WordCharacters(dict[int, int | None]):
 def _count(
     documents: Iterable[object], min_count: int, advance: Callable[[int], object]
 ) -> tuple[list[str], Any]:
-    """The words by falling frequency, and their counts as a sparse words x documents matrix."""
+    """List the words by falling frequency, with their counts as sparse words x documents."""
     from scipy import sparse
 
     characters = _WordCharacters()

@@ -106,14 +106,14 @@ class Diagnostics:
 def chosen_diagnostics(
     everything: bool, names: Iterable[str], **options: Any
 ) -> Diagnostics | None:
-    """What a command's options ask for: all sections, or those named or implied, or None."""
+    """Read a command's options as all sections, or those named or implied, or None."""
     implied = [name for option, name in _SECTION_OF.items() if options.get(option) is not None]
     sections = [*(SECTIONS if everything else ()), *names, *implied]
     return Diagnostics(sections, **options) if sections else None
 
 
 def public_data(options: Diagnostics) -> list[str]:
-    """The data sets that these diagnostics read, to be credited."""
+    """Name the data sets that these diagnostics read, to be credited."""
     data = {"senses": "scws", "qvec": "qvec", "luce": "usf"}
     if options.frequencies is None:
         data |= dict.fromkeys(["frequency", "hubs"], "concreteness")
@@ -169,7 +169,7 @@ class Context:
     def each_task(
         self, kind: str, measure: Callable[..., pd.DataFrame], *arguments: Any, **options: Any
     ) -> pd.DataFrame:
-        """The tables that `measure(store, task, ...)` gives, one below the other."""
+        """Stack the tables that `measure(store, task, ...)` gives, one below the other."""
         tables = {
             task.name: by_store(self.each_store(measure, task, *arguments, **options))
             for task in self.tasks(kind)

@@ -48,7 +48,7 @@ class Report(Results):
 
     @checked
     def items(self, task: str | None = None) -> pd.DataFrame:
-        """What each store did on each item.
+        """List what each store did on each item.
 
         Parameters
         ----------
@@ -75,7 +75,7 @@ class Report(Results):
 
     @checked
     def task_correlations(self, metric: str | None = None) -> pd.DataFrame:
-        """Pearson's r between the stores' scores on every two tasks. It needs three stores.
+        """Correlate the stores' scores on every two tasks, by Pearson's r. It needs three stores.
 
         Parameters
         ----------
@@ -100,7 +100,7 @@ class Report(Results):
 
     @checked
     def property_correlations(self, metric: str | None = None) -> pd.DataFrame:
-        """Pearson's r of each task's scores with the stores' log corpus size and dimensions.
+        """Correlate each task's scores with log corpus size and dimensions, by Pearson's r.
 
         Parameters
         ----------
@@ -168,7 +168,7 @@ class Report(Results):
         return self.selection
 
     def table(self) -> pd.DataFrame:
-        """One table for a paper: stores by tasks. `save(path, "table")` writes it.
+        """Make one table for a paper: stores by tasks. `save(path, "table")` writes it.
 
         Returns
         -------
@@ -187,7 +187,7 @@ class Report(Results):
         return summary(self).frame()
 
     def methods(self) -> str:
-        """What was done, for a paper's methods section.
+        """Describe what was done, for a paper's methods section.
 
         Returns
         -------
@@ -205,7 +205,7 @@ class Report(Results):
 
     @checked
     def text(self, details: bool = False) -> str:
-        """The report for a terminal.
+        """Lay the report out for a terminal.
 
         Parameters
         ----------

@@ -101,7 +101,7 @@ def json_text(report: Results) -> str:
 
 
 def format_of(path: PathLike, formats: tuple[str, ...] = FORMATS) -> str:
-    """The format that a target's suffix names. A command asks this before its long work."""
+    """Tell the format that a target's suffix names. A command asks this before its long work."""
     target = as_path(path, "path")
     format = target.suffix.lower().removeprefix(".")
     if format not in formats:

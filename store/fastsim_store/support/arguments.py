@@ -17,12 +17,12 @@ from fastsim_store.support.inputs import one_call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INTEGER = (int, numbers.Integral)
+_FLAG = (int, np.bool_, np.integer)
 _NUMBER = (int, float, numbers.Real)
 
 
 def _is_flag(value: object) -> bool:
-    return isinstance(value, (np.bool_, *_INTEGER)) and value in (0, 1)
+    return isinstance(value, _FLAG) and value in (0, 1)
 
 
 def _is_number(value: Any) -> bool:
