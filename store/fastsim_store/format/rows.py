@@ -7,7 +7,7 @@ whatever their type.
 import itertools
 import os
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ _FEW = 16
 _BATCH = 2**15
 _HASHED_BYTES = 2**17  # read and hashed at a time, so that they stay in the processor's cache
 _ROW_CHECK_COST = 2**10  # bytes of a chunk that take as long as a turn of the loop over rows
+_CHECKED_AT_ONCE = 2**10
 _LOW_HALF = 2**32 - 1
 
 
@@ -303,29 +304,36 @@ class CheckedArray(RowArray):
         return True
 
     def check_rows(self, rows: Rows, values: NDArray[Any]) -> None:
-        if self.checked_rows == self.shape[0]:
+        if self.checked_rows == self.shape[0] or not len(rows):
             return
-        pending = self._pending
+        if (pending := self._pending) is not None and not self._worth_chunks(len(rows), 1):
+            # A search for one query comes this way, where each call of NumPy's counts.
+            if any(expected := pending[rows].tolist()):
+                self._compare(values, expected)
+                pending[rows] = 0
+            return
         if pending is None:
-            places = (np.frombuffer(self._passed, np.uint8)[rows // self.chunk_rows] == 0).nonzero()
+            waiting = np.frombuffer(self._passed, np.uint8)[rows // self.chunk_rows] == 0
         else:
-            places = pending[rows].nonzero()
-        if not len(rows := rows[places]):
+            waiting = pending[rows] != 0
+        places = waiting.nonzero()[0]
+        rows = rows[places]
+        chunks = np.bincount(rows // self.chunk_rows).nonzero()[0].tolist()
+        if self._row_checks is None or self._worth_chunks(len(rows), len(chunks)):
+            for chunk in chunks:
+                self.check_chunk(chunk)
             return
-        if self._row_checks is None or self._worth_chunks(len(rows), 1):
-            chunks = np.bincount(rows // self.chunk_rows).nonzero()[0].tolist()
-            if self._row_checks is None or self._worth_chunks(len(rows), len(chunks)):
-                for chunk in chunks:
-                    self.check_chunk(chunk)
-                return
-        expected = self._row_checks.take(rows)[:, 0] if pending is None else pending[rows]
-        for part in slices(len(rows), 1 + _HASHED_BYTES // self.row_bytes):
-            found = row_checks_of(values[places[0][part]])
-            # Another thread may have passed a row meanwhile, and cleared its check.
-            if expected[part][found != expected[part]].any():
-                raise self._failure()
+        checks = self._row_checks.take(rows)[:, 0] if pending is None else pending[rows]
+        for part in slices(len(rows), _CHECKED_AT_ONCE):
+            self._compare(map(values.__getitem__, places[part].tolist()), checks[part].tolist())
         if pending is not None:
             pending[rows] = 0
+
+    def _compare(self, values: Iterable[Any], checks: list[int]) -> None:
+        """Refuse the rows unless each has its check. Zero stands for one that has passed."""
+        for row, check in zip(values, checks, strict=True):
+            if check and check != xxh3_64_intdigest(row) & _LOW_HALF | 1:
+                raise self._failure()
 
     def _check_row(self, row: int, data: bytes) -> None:
         if (pending := self._pending) is not None:
