@@ -19,6 +19,7 @@ from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
@@ -47,6 +48,7 @@ def numbers_in(given: Any, name: str) -> Doubles:
 
 
 def _read_npy(path: str | os.PathLike[str], name: str) -> Any:
+    note_inputs(path)
     with reading(f"{path}, given as {name},"):
         try:
             # Mapped, so that a false shape in the header allocates nothing.

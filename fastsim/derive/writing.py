@@ -50,7 +50,7 @@ def derive(
     """
     path = as_path(target, "the target")
     with planned_with(*plans):
-        request = Request(reader_share(resources, path, *(store.path for store in inputs)))
+        request = Request(reader_share(resources, path))
     with atomic_target(path, overwrite) as temporary, request.files, planned_with(*plans):
         table = build(request)
         for store in inputs:  # or fresh checksums would hide the damage

@@ -18,7 +18,6 @@ from fastsim_store.sources.opening import open_source
 from fastsim_store.sources.vocabulary import word_bytes
 from fastsim_store.store import Store, note_stores
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir
@@ -126,9 +125,8 @@ def convert(
     return store
 
 
-def reader_share(resources: Resources, target: Path, *inputs: object) -> Resources:
+def reader_share(resources: Resources, target: Path) -> Resources:
     """Give the reader its share of the resources while `target` is written."""
-    note_inputs(*inputs)
     folder = resources.temp_dir or target.parent  # the system's folder may be held in memory
     return resources._replace(memory=source_memory(resources), temp_dir=folder)
 
