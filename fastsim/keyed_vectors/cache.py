@@ -1,5 +1,6 @@
 """Stores in the cache folder, each converted once from a word2vec file."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -110,7 +111,12 @@ def _convert(file: Word2VecFile, target: Path, version: str, resources: Resource
 
 def _in_utf8(words: list[bytes], file: Word2VecFile) -> list[bytes]:
     """Recode the words, less the line feed that gensim drops before each in a binary file."""
-    return [encoded(file.decode(word.lstrip(b"\n"), file.path)) for word in words]
+    words = [word.lstrip(b"\n") for word in words]
+    if codecs.lookup(file.encoding).name == "utf-8":
+        with suppress(UnicodeDecodeError):  # word by word, a load takes about 5% longer
+            b" ".join(words).decode()
+            return words
+    return [encoded(file.decode(word, file.path)) for word in words]
 
 
 def _version(path: Path) -> str:
