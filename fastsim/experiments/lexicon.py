@@ -18,10 +18,9 @@ from fastsim.engine.metrics import score_matrix
 from fastsim.engine.rowset import Rows
 from fastsim.experiments.nearness import TILE_BYTES
 from fastsim.experiments.sheet import collector_paused
-from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles
 from fastsim.words.lookup import LookupLike
-from fastsim.words.resolved import Resolved
+from fastsim.words.resolved import Resolved, at_rows
 from fastsim.words.resolver import resolve
 from fastsim.words.texts import distinct_texts, is_gap, text_list, tidied
 from fastsim.words.unknown import accept
@@ -53,11 +52,15 @@ _MOST_TARGETS = 256
 
 @dataclass(frozen=True)
 class Lexicon:
-    ids: Rows  # the resolver's: a row of the store, if below its length
+    found: Resolved
     folds: NDArray[np.uint64]  # equal for one word in other cases
     measures: dict[str, Doubles]  # `length`, and the columns that were asked for
-    vectors: Callable[[Any], Singles]
     words: Callable[[Rows], list[str]]
+
+    @property
+    def ids(self) -> Rows:
+        """The resolver's id of each word: a row of the store, if below its length."""
+        return self.found.ids
 
 
 def folded(word: str) -> str:
@@ -79,7 +82,10 @@ def read_lexicon(
     memory: int,
     **reading: str | None,
 ) -> Lexicon:
-    """Read a lexicon in up to half of `memory`. Warn of words left out for no vector or a gap."""
+    """Read a lexicon and look its words up, in up to half of `memory`.
+
+    Words with no vector, or a gap, are left out aloud.
+    """
 
     def check_size(count: int) -> None:
         each = _WORD_BYTES + _COLUMN_BYTES * (len(columns) + conditions)
@@ -106,10 +112,9 @@ def read_lexicon(
     measures = {name: each[places] for name, each in measures.items()}
     measures.setdefault("length", np.array([len(tidied(word)) for word in found.texts], float))
     return Lexicon(
-        found.ids,
+        found,
         folds_of(found.texts),
         measures,
-        found.vectors,
         lambda some: [found.texts[place] for place in some],
     )
 
@@ -139,7 +144,7 @@ def _of_table(
 
 
 def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | None:
-    """Take the columns of a DataFrame whose numbers need no parsing, or return None."""
+    """The columns of a DataFrame whose numbers need no parsing; None for any other table."""
     if not isinstance(source, pd.DataFrame) or not source.columns.is_unique or "word" not in source:
         return None
     keys = {header_key(str(name)) for name in source.columns}
@@ -177,7 +182,7 @@ def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
 
 
 def _of_store(store: Store, size: int, memory: int) -> Lexicon:
-    """Make a lexicon of a store's whole words, which are read a batch at a time and not kept."""
+    """A lexicon of the store's whole words, which are read a batch at a time and not kept."""
     raw = store.raw
     folds = np.zeros(size, np.uint64)
     lengths = np.zeros(size)
@@ -190,16 +195,15 @@ def _of_store(store: Store, size: int, memory: int) -> Lexicon:
             lengths[rows[some]] = [len(tidied(word)) for word in words]
     ids = np.flatnonzero(lengths)
     return Lexicon(
-        ids,
+        at_rows(store, ids),
         folds[ids],
         {"length": lengths[ids]},
-        lambda some: gather(raw.vectors, ids[some]),
         lambda some: [word or "" for word in raw.spelling.words(raw.words_at(ids[some]))],
     )
 
 
 def relatives(word: str) -> set[str]:
-    """List a lower-case word, its stems, and the forms of each."""
+    """The plain inflections of a word in lower case: itself, its stems, and the forms of each."""
     cut = [word[:size] for size in range(max(1, len(word) - 4), len(word))]
     guesses = {word, *(start + end for start in cut for end in ("", "e", "y", "f", "fe", "ie"))}
     families = (_forms(stem) for stem in guesses if stem == word or len(stem) >= _SHORTEST_STEM)
@@ -249,7 +253,10 @@ def _pool_bytes(dim: int, marks: int, budget: int) -> tuple[int, int]:
 
 
 class Pools:
-    """The words to choose from. A call with a target's place gives each band's, less the barred."""
+    """The words that suit each target.
+
+    Calling it with a target's place gives each band's words, but for those that are barred.
+    """
 
     def __init__(
         self,
@@ -299,7 +306,7 @@ class Pools:
         bits = np.empty((len(vectors), len(self._bands), self._width), np.uint8)
 
         def mark(block: slice) -> int:
-            scores = score_matrix(vectors, self._lexicon.vectors(block), metric)
+            scores = score_matrix(vectors, self._lexicon.found.vectors(block), metric)
             for place, (low, high) in enumerate(self._bands.values()):
                 packed = np.packbits((scores >= low) & (scores <= high), axis=1)
                 bits[:, place, block.start // 8 : -(-block.stop // 8)] = packed

@@ -1,14 +1,12 @@
 """Exact scores among texts that have been looked up, a block at a time."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from fastsim.engine.metrics import metric_number, moments_of, score_matrix, turned
-from fastsim.engine.rowset import Rows
+from fastsim.engine.metrics import score_matrix
 from fastsim.kernels.bounds import Singles
-from fastsim.kernels.exact import Doubles, fill_sort_keys
+from fastsim.kernels.exact import Doubles
 from fastsim.stats.base import unit_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
@@ -44,24 +42,6 @@ def cross_scores(down: Resolved, across: Resolved, metric: str, memory: int) -> 
         for columns, others in vector_blocks(across, memory, metric):
             scores[lines, columns] = score_matrix(vectors, others, metric)
     return scores
-
-
-def pair_scores(
-    vectors: Callable[[Any], Singles], first: Rows, second: Rows, dim: int, metric: str, memory: int
-) -> Doubles:
-    """Score pairs of places. Sheets repeat their words, so many pairs share one reading."""
-    require_memory(memory, TILE_BYTES + 32 * dim, "scoring these words")
-    number = metric_number(metric)
-    scores = np.empty(len(first))
-    for part in slices(len(first), max(1, memory // 2 // (2 * (4 * dim + 64)))):
-        words, places = np.unique([first[part], second[part]], return_inverse=True)
-        held = vectors(words)
-        places = places.reshape(2, -1)
-        fill_sort_keys(
-            held, places[0], held, moments_of(held, number), places[1], number, scores[part]
-        )
-        del held
-    return turned(scores, number)
 
 
 def word_set(

@@ -13,12 +13,12 @@ from fastsim.datasets.table import TableSource
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.request import Stores, named_stores
-from fastsim.experiments.nearness import pair_scores
 from fastsim.experiments.neighbourhood import densities, ranks
 from fastsim.experiments.saving import table_target, write_extended
 from fastsim.experiments.sheet import collector_paused, read_sheet
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.similarity import resolved_scores
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import STATUSES, UNKNOWN, Resolved
 from fastsim.words.resolver import resolve
@@ -39,7 +39,7 @@ from fastsim_store.support.resources import (
 _COMMONEST = 20
 
 
-class _Asked(NamedTuple):
+class _Wanted(NamedTuple):
     metric: str
     rank: bool
     density: int | None
@@ -118,7 +118,7 @@ def score(
     resources = Resources.of(memory, threads, progress)
     stores = named_stores(store)
     k = None if density is False else 20 if density is True else positive_int(density, "density")
-    asked = _Asked(check_metric(metric), rank, k, among)
+    wanted = _Wanted(check_metric(metric), rank, k, among)
     columns = _two_names(columns)
     with ExitStack() as stack:
         if output is not None:
@@ -133,7 +133,7 @@ def score(
 
         def add(name: str) -> None:
             found = resolve(opened[name], texts, lookup, name="table", memory=resources.memory)
-            new = _new_columns(found, sides, labels, asked, resources)
+            new = _new_columns(found, sides, labels, wanted, resources)
             coverage[name] = _coverage(found, sides, next(iter(new.values())))
             added.update({f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new})
 
@@ -154,49 +154,49 @@ def _two_names(columns: Any) -> Sequence[Hashable] | None:
         return None
     names = columns.split(",") if isinstance(columns, str) else columns
     names = list(names) if isinstance(names, Iterable) else [names]
-    if not all(isinstance(name, Hashable) for name in names):
-        raise InputTypeError(f"columns must be the names of two columns, not {columns!r:.80}")
+    unordered = isinstance(columns, Mapping | set | frozenset)
+    if unordered or not all(isinstance(name, Hashable) for name in names):
+        raise InputTypeError(
+            f"columns must be a list of the names of two columns, not {columns!r:.80}"
+        )
     if len(names) != 2:
         raise InputError(f"columns must name two columns, cue and response, not {columns!r:.80}")
     return names
 
 
 def _new_columns(
-    found: Resolved, sides: Rows, labels: list[str], asked: _Asked, resources: Resources
+    found: Resolved, sides: Rows, labels: list[str], wanted: _Wanted, resources: Resources
 ) -> dict[str, pd.Series]:
     store = found.store
-    metric = asked.metric
+    metric = wanted.metric
     count = len(found)
     pairs, spread = np.unique(sides[0] * count + sides[1], return_inverse=True)
     cues, responses = np.divmod(pairs, max(count, 1))
-    scores = np.full(len(pairs), np.nan)
     known = found.known[cues] & found.known[responses]
-    if asked.rank or asked.density:
-        among = candidate_rows(store, asked.among, found.lookup or "exact")
+    if wanted.rank or wanted.density:
+        among = candidate_rows(store, wanted.among, found.lookup or "exact")
 
     def ranks_of(pairs: NDArray[np.bool_]) -> Doubles:
         return ranks(found, cues[pairs], responses[pairs], metric, among, resources)
 
     def measure_densities() -> Doubles:
         scorable = np.flatnonzero(found.scorable(metric))
-        return densities(found, scorable, asked.density or 0, metric, among, resources)
+        return densities(found, scorable, wanted.density or 0, metric, among, resources)
 
-    searches = [lambda: ranks_of(known)] * bool(asked.rank) + [measure_densities] * bool(
-        asked.density
+    searches = [lambda: ranks_of(known)] * bool(wanted.rank) + [measure_densities] * bool(
+        wanted.density
     )
     with planned_with(*searches):
-        scores[known] = pair_scores(
-            found.vectors, cues[known], responses[known], store.dim, metric, resources.memory
-        )
+        scores = resolved_scores(found, cues, found, responses, metric, resources)
         new = {"distance" if metric == "euclidean" else "similarity": pd.Series(scores[spread])}
-        if asked.rank:
+        if wanted.rank:
             places = np.full(len(pairs), np.nan)
             places[~np.isnan(scores)] = ranks_of(~np.isnan(scores))
             new["rank"] = pd.Series(places[spread]).astype("Int64")
     if flat := np.count_nonzero((known & np.isnan(scores))[spread]):
         warn_caller(f"{flat:,} rows have no {metric}: a word's vector in {store.path} is flat")
     facts = {"status": found.statuses(), "keys": np.array([*map(shown_keys, found.keys())], object)}
-    if asked.density:
+    if wanted.density:
         facts["density"] = measure_densities()
     for label, side in zip(labels, sides, strict=True):
         for fact, values in facts.items():
@@ -220,7 +220,10 @@ def _coverage(found: Resolved, sides: Rows, scores: pd.Series) -> dict[str, Any]
 
 
 def _renamed(added: Mapping[str, pd.Series], taken: Iterable[Hashable]) -> dict[str, pd.Series]:
-    """The user's own `similarity`, which may hold ratings, is never replaced."""
+    """Give the added columns names that the table does not have.
+
+    The user's own `similarity`, which may hold ratings, is never replaced.
+    """
     used = {str(name).strip().casefold() for name in taken}
     renamed = {}
     for name in added:

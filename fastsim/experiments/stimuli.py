@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from fastsim.engine.metrics import check_metric, score_pairs
+from fastsim.engine.metrics import check_metric
 from fastsim.experiments.assignment import Assignment, Matcher, assign
 from fastsim.experiments.lexicon import (
     Bands,
@@ -21,9 +21,9 @@ from fastsim.experiments.lexicon import (
     check_bands,
     read_lexicon,
 )
-from fastsim.experiments.nearness import block_size
 from fastsim.experiments.saving import table_target, write_frames
 from fastsim.kernels.exact import Doubles
+from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import count, number
 from fastsim.tables import text_table
 from fastsim.words.lookup import LookupLike
@@ -38,7 +38,6 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
-from fastsim_store.support.threads import slices
 
 _OWN_COLUMNS = ("target", "condition", "word", "similarity", "distance")
 
@@ -255,7 +254,7 @@ def stimuli(
         matcher = Matcher(features, np.array(list(tolerances.values())), pools.identities)
         outcome = assign(len(known), pools, matcher, random)
 
-        items = _items(known, words, outcome, limits, metric, resources.memory)
+        items = _items(known, words, outcome, limits, metric, resources)
         picked = resolve(opened, items["word"], lookup, name="the chosen words")
         accept([known] if lexicon is None or isinstance(lexicon, int) else [known, picked], "skip")
         unmatched = unmatched_of(asked, usable, outcome, pools, matcher, limits, list(tolerances))
@@ -294,16 +293,19 @@ def _distinct_targets(targets: Resolved, given: int) -> Resolved:
 
 
 def _items(
-    targets: Resolved, lexicon: Lexicon, outcome: Assignment, bands: Bands, metric: str, memory: int
+    targets: Resolved,
+    lexicon: Lexicon,
+    outcome: Assignment,
+    bands: Bands,
+    metric: str,
+    resources: Resources,
 ) -> pd.DataFrame:
     complete = sorted(outcome.sets)
     places = np.repeat(np.array(complete, np.int64), len(bands))
     words = np.array([outcome.sets[target] for target in complete], np.int64).reshape(-1)
-    scores = np.empty(len(words))
-    for part in slices(len(words), block_size(targets.store.dim, memory // 2)):
-        scores[part] = score_pairs(
-            targets.vectors(places[part]), lexicon.vectors(words[part]), metric
-        )
+    # The lexicon holds half of the budget.
+    half = resources._replace(memory=resources.memory // 2, progress=False)
+    scores = resolved_scores(targets, places, lexicon.found, words, metric, half)
     texts = {
         "target": targets.at(places).texts,
         "condition": list(bands) * len(complete),
