@@ -1,9 +1,10 @@
 """The frequency law: frequent words have frequent neighbours."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 Frequencies = Mapping[str, float] | Iterable[str]
 
 _ENTRIES_AT_ONCE = 2**15
+_WORDS_SAMPLED = 200
+_FEWEST_SORTED = 6  # fewer are too often in order by chance
+_SORTED_SHARE = 0.9  # of neighbours in the sample: marks such as <unk> and locales upset some
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +73,8 @@ def frequency_law(
         The neighbours of each word.
     frequencies : mapping or list of str, optional
         Words' counts, or words with the most frequent first; only those words are searched.
-        Leave it out only for a store whose rows are in order of frequency.
+        Leave it out only for a store whose rows are in order of frequency. A store whose words
+        are plainly sorted is then refused.
     metric : {"cosine", "correlation", "dot", "euclidean"}
     among : list of str, int, mask or array of rows, optional
         Search only these words or rows, or the first N rows, and only for each other.
@@ -100,6 +105,8 @@ def frequency_law(
         if frequencies is not None:
             counted = _counts(opened, frequencies, lookup)
             chosen = RowSet.of(counted[0][chosen.contains(counted[0])])
+        else:
+            check_row_order(opened)
         with scorable_rows(opened, chosen, metric, temp_dir) as rows:
             _fill_ranks(ranks, rows, counted)
             k = min(k, len(rows) - 1)
@@ -118,6 +125,32 @@ def frequency_law(
 
     points = pd.DataFrame({"rank": own, "mean_neighbour_rank": means, "row": searched}, copy=False)
     return FrequencyLaw(len(own), k, *_fit_logs(own, means), points)
+
+
+def check_row_order(store: Store) -> None:
+    """Refuse to take the rows for an order of frequency if their words are plainly sorted."""
+    count = min(len(store), _WORDS_SAMPLED)
+    keys = store.raw.words_at(np.arange(count) * (len(store) - 1) // max(1, count - 1))
+    # Keys that only count, as w001 and w002 do, are sorted whatever order they number.
+    if count < _FEWEST_SORTED or len({re.sub(r"\d", "0", key) for key in keys}) == 1:
+        return
+    plain = [key for key in keys if not re.search(r"\d", key)]
+    if _sorted_share(keys) == 1 or (
+        len(plain) >= max(_FEWEST_SORTED, count // 2) and _sorted_share(plain) >= _SORTED_SHARE
+    ):
+        raise InputError(
+            f"the words of {store.path} are in alphabetical order, so its rows say nothing of "
+            "their frequency. Give counts as frequencies (--frequencies)"
+        )
+
+
+def _sorted_share(words: list[str]) -> float:
+    """The share of adjacent words that are in order, in the case and direction that fit best."""
+    rising = [
+        np.mean([first < second for first, second in pairwise(forms)])
+        for forms in (words, map(str.casefold, words))
+    ]
+    return float(max(*rising, 1 - min(rising)))
 
 
 def _counts(store: Store, frequencies: Any, lookup: LookupLike) -> tuple[Rows, Doubles]:
@@ -152,7 +185,7 @@ def _counts(store: Store, frequencies: Any, lookup: LookupLike) -> tuple[Rows, D
 
 
 def _fill_ranks(ranks: ScratchArray, rows: RowSet, counted: tuple[Rows, Doubles] | None) -> None:
-    """Record each row's frequency rank, from 1. Equal counts share their average rank."""
+    """Write each row's frequency rank, from 1. Equal counts share their average rank."""
     if counted is not None:
         listed = rows.read(0, len(rows))
         rarity = -counted[1][np.searchsorted(counted[0], listed)]

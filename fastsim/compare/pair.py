@@ -19,7 +19,6 @@ from fastsim.compare.vocabulary import (
     ROWS_AT_ONCE,
     by_word,
     has_score,
-    lists_words,
     row_blocks,
     warn_unscored,
     without_repeats,
@@ -29,7 +28,7 @@ from fastsim.engine.metrics import check_metric
 from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.kernels.exact import Doubles
-from fastsim.search.inputs import Among, candidate_rows
+from fastsim.search.inputs import Among, rows_or_words
 from fastsim.words.lookup import Lookup, LookupLike, as_lookup, single_keys
 from fastsim.words.resolved import Resolved, no_score
 from fastsim.words.resolver import resolve, text_list
@@ -195,8 +194,11 @@ class Pair(Workspace):
 
         A number means the first rows of both stores; a mask or an array, rows of the first.
         """
-        shared = self._listed(selection, name) if lists_words(selection) else None
-        shared = self._of_rows(selection, name) if shared is None else shared
+        chosen = rows_or_words(self.a, selection, name)
+        if isinstance(chosen, RowSet):
+            shared = self._of_rows(chosen, selection, name)
+        else:
+            shared = self._listed(chosen, name)
         where = "" if selection is None else f" in `{name}`"
         self._require_any(len(shared), where + f" that has a {self.metric}" * bool(shared.unscored))
         warn_unscored(shared.unscored * warn, self.metric)
@@ -245,10 +247,9 @@ class Pair(Workspace):
             both = both[np.sort(np.unique(one.ids[both], return_index=True)[1])]
         return Shared.of(*self._scored(found[0].ids[both], found[1].ids[both]))
 
-    def _of_rows(self, selection: Any, name: str) -> Shared:
+    def _of_rows(self, rows: RowSet, selection: Any, name: str) -> Shared:
         counted = isinstance(selection, numbers.Number | int)
         limit = positive_int(selection, name) if counted else len(self.b)
-        rows = candidate_rows(self.a, selection)
         if not self._join and (earlier := join.kept_join(self.a, self.b)):
             self._join = earlier
             self.take(4 * len(self.a))

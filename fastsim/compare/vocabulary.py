@@ -31,15 +31,6 @@ def counts_rows(words: object) -> bool:
     return words is None or isinstance(words, numbers.Number | int)
 
 
-def lists_words(among: Any) -> bool:
-    """Tell whether a selection lists words, rather than being a number, a mask or rows."""
-    if counts_rows(among) or isinstance(among, RowSet):
-        return False
-    if isinstance(among, list | tuple | range):
-        return not (among and isinstance(among[0], numbers.Integral | np.bool_))
-    return getattr(getattr(among, "dtype", None), "kind", "O") not in "biu"
-
-
 def row_blocks(rows: RowSet, step: int = ROWS_AT_ONCE) -> Iterator[Rows]:
     return (rows.read(*span) for span in spans(len(rows), step))
 

@@ -1,7 +1,7 @@
 """One store from the words that several share."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 
 import numpy as np
@@ -79,6 +79,8 @@ def join(
         raise InputError(f'how must be "concatenate" or "average", not {how!r:.60}')
     if isinstance(stores, str | bytes | os.PathLike | Store) or not isinstance(stores, Iterable):
         raise InputTypeError(f"stores must be a list of stores, not {type(stores).__name__}")
+    if isinstance(stores, Mapping | set | frozenset):
+        raise InputTypeError(f"stores must be a list, in order, not a {type(stores).__name__}")
     resources = Resources.of(memory, threads, progress, temp_dir)
     with ExitStack() as stack:
         opened = [stack.enter_context(using(store)) for store in stores]

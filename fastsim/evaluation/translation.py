@@ -13,6 +13,7 @@ from fastsim.evaluation.protocol import Protocol, rows_only, words_at
 from fastsim.evaluation.tasks.analogies import answer_rows
 from fastsim.evaluation.tasks.words import candidates, usable_rows
 from fastsim.search.neighbours import neighbours
+from fastsim.search.results import text_column
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
 from fastsim.words.texts import Groups, group_list
@@ -133,11 +134,11 @@ def evaluate_translation(
     count = len(words) if protocol.unknown == "wrong" else int(used.sum())
     shares = {depth: int((ranks <= depth).sum()) / count for depth in depths}
     scores = [(n, p, *accuracy_interval(p, count), count, len(words)) for n, p in shares.items()]
-    items = {"word": words, "translations": list(map("/".join, answers)), "used": used}
+    items = {"word": text_column(words), "translations": text_column([*map("/".join, answers)])}
     return Translation(
         pd.DataFrame(scores, columns=["k", "precision", "low", "high", "used", "total"]),
         float(used.mean()),
-        pd.DataFrame(items | {"predicted": predicted, "rank": ranks}),
+        pd.DataFrame(items | {"used": used, "predicted": text_column(predicted), "rank": ranks}),
     )
 
 

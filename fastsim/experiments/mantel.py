@@ -212,7 +212,10 @@ def mantel(
     number(count(permutations, "permutations", 1), "permutations", 1, 1e9)
     if alternative not in ALTERNATIVES:
         raise InputError(f"alternative is one of {', '.join(ALTERNATIVES)}, not {alternative!r}")
-    listed = None if words is None else without_gaps(text_list(words), "words")[0]
+    listed = None
+    if words is not None:
+        # They may label the lines of a matrix, and decide what a seed permutes.
+        listed = without_gaps(text_list(words, ordered=True), "words")[0]
     sources: dict[str, Any] = {
         "store": store,
         "other": other,

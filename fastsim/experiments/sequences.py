@@ -57,7 +57,7 @@ def divergent_association(
     """
     count = whole_number(count, "count", 2)
     budget = memory_bytes(memory)
-    answers = _lowered(words, "words")
+    answers = _lowered(text_list(words, ordered=True), "words")
     allowed = None if valid is None else {*_lowered(valid, "valid")}
     with using(store) as opened:
         found = resolve(opened, answers, lookup, memory=budget)
@@ -114,7 +114,7 @@ def forward_flow(
     """
     budget = memory_bytes(memory)
     with using(store) as opened:
-        found = resolve(opened, words, lookup, memory=budget)
+        found = resolve(opened, text_list(words, ordered=True), lookup, memory=budget)
         chain = found.at(np.flatnonzero(accept([found], unknown, "cosine")[0]))
         totals = _earlier_distances(chain, budget)[1:]
     return float(np.mean(totals / np.arange(1, len(chain)))) if len(totals) else np.nan
@@ -160,7 +160,7 @@ def fluency_switches(
     """
     budget = memory_bytes(memory)
     with using(store) as opened:
-        found = resolve(opened, words, lookup, memory=budget)
+        found = resolve(opened, text_list(words, ordered=True), lookup, memory=budget)
         (usable,) = accept([found], unknown, "cosine")
         later = np.flatnonzero(usable[1:] & usable[:-1]) + 1
         steps = np.full(len(found) + 2, np.nan)

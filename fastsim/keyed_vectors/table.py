@@ -24,6 +24,7 @@ from fastsim.keyed_vectors.views import INTEGER, Key, KeysByRow, Matrix, RowsByK
 from fastsim.words.lookup import Lookup, LookupLike, as_lookup
 from fastsim.words.resolved import no_score, weighted_sum
 from fastsim.words.resolver import resolve
+from fastsim.words.texts import is_labelled
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, UnknownWordError, warn_caller
 from fastsim_store.store import Store, StoreLike
@@ -33,6 +34,7 @@ from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.threads import spans
 
 _SUMMED_AT_ONCE = 64
+_SHORTEST_MASK = 5  # a shorter list of 0 and 1 may well be rows
 
 _VALUES_AT_ONCE = 2**16
 
@@ -130,7 +132,7 @@ class Table:
                 raise self._raw.unknown([keys])
         if isinstance(keys, str | bytes) or not np.iterable(keys):
             return self._find(keys)[0]
-        return self._vectors_of(list(keys))
+        return self._vectors_of(many(keys, "keys"))
 
     def __repr__(self) -> str:
         return f"KeyedVectors<vector_size={self.vector_size}, {len(self)} keys>"
@@ -266,8 +268,9 @@ class Table:
         ndarray
             float32. As in gensim, it is zero if no key is known.
         """
+        _refuse_pairings(keys, "keys")
         terms = many(keys, "keys")
-        shares = checked_weights([1] * len(terms) if weights is None else many(weights, "weights"))
+        shares = [1.0] * len(terms) if weights is None else _weights_for(terms, weights)
         if not terms:
             raise InputError("keys is empty, so it has no mean")
         if len(shares) != len(terms):
@@ -389,7 +392,7 @@ class Table:
     def _known(self, terms: Any, name: str) -> list[Any]:
         # As in gensim, an array of integers here is keys and not one vector.
         are_keys = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind != "f"
-        given = terms.tolist() if are_keys else listed(terms, name)
+        given = many(terms, name) if are_keys else listed(terms, name)
         if not any(is_vector(term) or term in self for term in given):
             raise InputError(f"none of {name}, {given!r:.200}, is in {self.store.path}")
         return list(itertools.compress(given, self._held(given)))
@@ -439,17 +442,53 @@ def listed(terms: Any, name: str) -> list[Any]:
     """Make a list of terms. A bare key or vector is a list of one."""
     if terms is None:
         return []
-    return [terms] if isinstance(terms, (str, *INTEGER)) or is_vector(terms) else many(terms, name)
+    if isinstance(terms, (str, *INTEGER)) or is_vector(terms):
+        return [terms]
+    _refuse_pairings(terms, name)
+    return many(terms, name)
 
 
 def many(items: Any, name: str) -> list[Any]:
     """Make a list of keys. A bare word is a list of one, and an array of integers holds keys."""
     if isinstance(items, str):
         return [items]
-    if (
-        isinstance(items, bytes)
-        or not isinstance(items, Iterable)
-        or getattr(items, "ndim", 1) == 0
-    ):
+    keys = _as_list(items, name)
+    if not keys or not isinstance(keys[0], (*INTEGER, np.bool_)):
+        return keys
+    if is_labelled(items):
+        raise InputTypeError(f"{name} is a Series of numbers by word: give its index")
+    if isinstance(keys[0], bool | np.bool_) or _is_binary(keys):
+        raise InputTypeError(f"{name} must be keys, not a mask: give the keys that it selects")
+    return keys
+
+
+def _is_binary(keys: list[Any]) -> bool:
+    """Whether so many keys are all 0 or 1 that they must be a mask."""
+    return len(keys) >= _SHORTEST_MASK and all(
+        isinstance(key, INTEGER) and 0 <= key <= 1 for key in keys
+    )
+
+
+def _as_list(items: Any, name: str) -> list[Any]:
+    if hasattr(items, "columns"):
+        raise InputTypeError(f"{name} must be a list, not a table: give one column, or to_numpy()")
+    if isinstance(items, str | bytes) or not np.iterable(items) or hasattr(items, "index_to_key"):
         raise InputTypeError(f"{name} must be a list, not {items!r:.60}")
-    return list(items)
+    return items.tolist() if isinstance(items, np.ndarray) and items.ndim == 1 else list(items)
+
+
+def _refuse_pairings(terms: Any, name: str) -> None:
+    """Refuse a mapping or a store as terms, as its weights or vectors would be passed over."""
+    if isinstance(terms, Mapping | Store) and not isinstance(terms, RowsByKey):
+        raise InputTypeError(
+            f"{name} must be a list, not a {type(terms).__name__} whose values would be ignored. "
+            f"Give list({name}) for its keys alone"
+        )
+
+
+def _weights_for(terms: list[Any], weights: Any) -> list[float]:
+    """A weight for each term, from a list in their order."""
+    by_key = is_labelled(weights) and list(weights.index) != [*map(str, terms)]
+    if by_key or isinstance(weights, Mapping | set | frozenset):
+        raise InputTypeError("weights must be a list, in the order of the keys")
+    return checked_weights(_as_list(weights, "weights"))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastsim.keyed_vectors.refusals import REWRITE, read_only
 from fastsim_store.errors import InputError, UnknownWordError
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.store import Store, WordList
+from fastsim_store.store import Store, VectorTable, WordList
 from fastsim_store.support.threads import spans
 
 Key = str | int | np.integer[Any]
@@ -31,7 +31,7 @@ def typed(raw: StoreFile, words: list[str]) -> list[Any]:
 
 
 def row_of_key(raw: StoreFile, key: object) -> int:
-    """Find a key's row, or -1. A mere row number is no key."""
+    """A key's row, or -1 if it is no key, as a mere row number is not."""
     if isinstance(key, str):
         return raw.row_of(key)
     return raw.row_of(str(int(key))) if raw.report.integer_keys and isinstance(key, INTEGER) else -1
@@ -124,36 +124,25 @@ class RowsByKey(Mapping[Any, int]):
         return dict(self)
 
 
-class Matrix(NDArrayOperatorsMixin):
-    """A store's vectors as an array. Indexing reads only its rows; all else reads them all."""
+class Matrix(NDArrayOperatorsMixin, VectorTable):
+    """A model's `vectors`, on disk.
+
+    Indexing reads only its rows. Arithmetic and an array's methods read the whole table.
+    """
 
     def __init__(self, store: Store) -> None:
+        super().__init__(store.raw)
         self._store = store
-        self._rows = store.vectors
-        self.shape = (len(store), store.dim)
-        self.ndim = 2
-        self.dtype = np.dtype(np.float32)
-        self.size = len(store) * store.dim
         self.itemsize = self.dtype.itemsize
-        self.nbytes = self.size * self.itemsize
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Matrix, (self._store,)
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> Any:
-        return self._rows[rows]
-
     def __setitem__(self, rows: Any, values: Any) -> None:
         raise read_only("Assigning to model.vectors", REWRITE)
 
-    def __iter__(self) -> Iterator[NDArray[np.float32]]:
-        return iter(self._rows)
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self._rows, dtype)
+        return np.asarray(self[:], dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         written = inputs[:1] if method == "at" else options.get("out", ())
@@ -168,6 +157,3 @@ class Matrix(NDArrayOperatorsMixin):
         table = np.asarray(self)
         table.flags.writeable = False  # or `fill` and `sort` would seem to have worked
         return getattr(table, name)
-
-    def __repr__(self) -> str:
-        return repr(self._rows)

@@ -17,24 +17,37 @@ from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.kernels.bounds import Singles
 from fastsim.words.keys import variant_rows
 from fastsim.words.lookup import LookupLike, as_lookup, single_keys
-from fastsim.words.resolved import Keys, Resolved, no_score
+from fastsim.words.resolved import Keys, Resolved, at_rows, no_score
 from fastsim.words.resolver import resolve
-from fastsim.words.texts import Groups, Texts, distinct_texts, group_list, is_gap, tidied
+from fastsim.words.texts import (
+    Groups,
+    Texts,
+    distinct_texts,
+    group_list,
+    is_gap,
+    is_labelled,
+    is_same_store,
+    labelled_series,
+    not_words,
+    store_in,
+    text_list,
+    tidied,
+)
 from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
-from fastsim_store.store import Store
+from fastsim_store.store import Store, VectorTable
 from fastsim_store.support.display import quoted
 from fastsim_store.support.resources import positive_int
 
 Words = str | Iterable[str]
-Among = int | Words | Iterable[int] | NDArray[Any] | RowSet | None
-
-
+Among = int | Words | Iterable[int] | Mapping[str, bool] | NDArray[Any] | RowSet | None
 Exclude = Words | Mapping[Any, Words] | None
 Lists = list[list[int]]
 
 
 class Asked(NamedTuple):
+    """A search's queries, checked and looked up."""
+
     labels: Sequence[Any]  # of all the queries
     places: Rows | None  # of those that are searched for, if any were skipped
     source: QuerySource  # those alone
@@ -54,29 +67,66 @@ def ask(
 ) -> Asked:
     """Check and look up queries.
 
-    They are texts, each of which leaves out its own words, or vectors, labelled by position.
+    They are texts, each of which leaves out its own words; vectors, labelled by position; or the
+    vectors of a store, labelled by its words.
     """
     given: Any = queries
+    own = True
     if isinstance(given, str | bytes):
-        given = [given]
-        are_texts = True
-    elif not hasattr(given, "shape") and isinstance(given, Iterable):
-        given = list(given)
-        are_texts = any(isinstance(item, str | bytes) for item in given) or all(map(is_gap, given))
+        found = resolve(store, [given], lookup, name="queries", memory=memory)
+    elif (origin := store_in(given, "queries")) is not None:
+        as_lookup(lookup)
+        check_dimensions(origin, store)
+        found = _every_word(origin)
+        own = is_same_store(origin, store)
     else:
-        given = np.asarray(given)
-        are_texts = given.dtype.kind in "OUT" and given.ndim == 1
-    if not are_texts:
-        as_lookup(lookup), check_unknown(unknown)
-        source = _vector_queries(_vector_batch(given, store), metric)
-        return Asked(source.labels, None, source)
-    found = resolve(store, given, lookup, name="queries", memory=memory)
+        given, are_texts = _texts_or_vectors(given)
+        if not are_texts:
+            as_lookup(lookup)
+            check_unknown(unknown)
+            source = _vector_queries(_vector_batch(given, store), metric)
+            return Asked(source.labels, None, source)
+        found = resolve(store, given, lookup, name="queries", memory=memory)
     (usable,) = accept([found], unknown, metric, announce=False)
     labels = found.texts
     places = None
     if unknown == "skip" and not usable.all():
         found = found.at(places := np.flatnonzero(usable))
-    return Asked(labels, places, found.source(metric), found)
+    source = found.source(metric)
+    return Asked(labels, places, source if own else replace(source, leave_out=None), found)
+
+
+def check_dimensions(source: Store, store: Store) -> None:
+    if source.dim != store.dim:
+        raise InputError(
+            f"the source, {source.path}, has {source.dim} dimensions, but {store.path} has "
+            f"{store.dim}: fastsim.align maps one store into another's space"
+        )
+
+
+def _every_word(store: Store) -> Resolved:
+    """All of a store's words, as a look-up would find them."""
+    words = list(store)
+    rows = store.raw.find(words) if store.raw.repeat_count else np.arange(len(words))
+    return replace(at_rows(store, rows), texts=words, name="queries")
+
+
+def _texts_or_vectors(given: Any) -> tuple[Any, bool]:
+    """Queries as a list or an array, and whether they are texts. Stored vectors stay on disk."""
+    if isinstance(given, VectorTable):
+        return given, False
+    if isinstance(given, Mapping):
+        raise InputTypeError(
+            "queries cannot be a mapping: give its keys() for words, or its values() for vectors"
+        )
+    if hasattr(given, "shape") or not isinstance(given, Iterable):
+        values = np.asarray(given)
+        return values, values.dtype.kind in "OUT" and values.ndim == 1
+    items = list(given)
+    are_texts = any(isinstance(item, str | bytes) for item in items) or all(map(is_gap, items))
+    if not are_texts and isinstance(given, set | frozenset):
+        raise InputTypeError("queries is a set of numbers, which has no order: give a list")
+    return items, are_texts
 
 
 class Grouped(NamedTuple):
@@ -110,10 +160,12 @@ def ask_groups(
     return Grouped(found, members, whole)
 
 
-def _vector_queries(values: NDArray[Any], metric: str) -> QuerySource:
+def _vector_queries(values: NDArray[Any] | VectorTable, metric: str) -> QuerySource:
+    copy = None if isinstance(values, VectorTable) else True  # what it reads is a copy already
+
     def vectors_at(some: Any) -> Singles:
         with np.errstate(over="ignore"):
-            vectors = np.array(values[some], np.float32, order="C")
+            vectors = np.array(values[some], np.float32, order="C", copy=copy)
         finite: Any = np.isfinite(vectors).all(axis=1)
         if (usable := finite & defined(vectors, metric)).all():
             return vectors
@@ -125,12 +177,21 @@ def _vector_queries(values: NDArray[Any], metric: str) -> QuerySource:
     return QuerySource(range(len(values)), vectors_at)
 
 
-def _vector_batch(given: Any, store: Store) -> NDArray[Any]:
+def _vector_batch(given: Any, store: Store) -> NDArray[Any] | VectorTable:
+    """One vector or several as a matrix, unless the numbers are more likely ids or a mask."""
     try:
-        vectors = np.asarray(given)
+        vectors: Any = given if isinstance(given, VectorTable) else np.asarray(given)
     except ValueError as error:
         raise InputError("the query vectors differ in length") from error
-    if vectors.dtype.kind not in "fiub" or vectors.ndim not in (1, 2):
+    kind = vectors.dtype.kind
+    if kind in "iu" and vectors.ndim < 2 and store.report.integer_keys:
+        raise InputTypeError(
+            f"queries is integers, and so are the keys of {store.path}. Give ids as text, with "
+            "map(str, ids), or a vector as floats"
+        )
+    if kind == "b" and vectors.shape == (len(store),):
+        raise InputTypeError("queries cannot be a mask: give words, or store.vectors[mask]")
+    if kind not in "fiub" or vectors.ndim not in (1, 2):
         raise InputTypeError(
             "queries must be words, one vector or a matrix of vectors, not "
             f"{vectors.dtype} values of shape {vectors.shape}"
@@ -139,17 +200,15 @@ def _vector_batch(given: Any, store: Store) -> NDArray[Any]:
         raise InputError(
             f"a query has {vectors.shape[-1]} dimensions, but {store.path} has {store.dim}"
         )
-    return np.atleast_2d(vectors)
+    return vectors if vectors.ndim == 2 else vectors[None]  # type: ignore[no-any-return]
 
 
 def word_list(words: Words, name: str = "words") -> list[str]:
     """A caller's words as a new list, with no gaps. A bare string is one word."""
-    if isinstance(words, bytes) or not np.iterable(words):
-        raise InputTypeError(f"{name} must be a word or a list of words, not {words!r:.60}")
-    listed = [words] if isinstance(words, str) else list(words)
+    listed = text_list(words, name)
     for word in listed:
         if not isinstance(word, str):
-            raise InputTypeError(f"{name} must be words (str), but one is {word!r:.60}")
+            raise not_words(word, name)
     return listed
 
 
@@ -176,41 +235,107 @@ def warn_skipped(words: list[str], held: NDArray[np.bool_], name: str, where: st
 def candidate_rows(
     store: Store, among: Among, lookup: LookupLike = "exact", name: str = "among"
 ) -> RowSet:
-    """The rows that `among` names: all, the first N, some words, some rows, or a mask."""
+    """The rows that `among` names. Unknown words are skipped, with one warning."""
+    chosen = rows_or_words(store, among, name)
+    if isinstance(chosen, RowSet):
+        return chosen
+    return RowSet.of(known_rows(store, chosen, name, lookup))
+
+
+def rows_or_words(store: Store, among: Any, name: str) -> RowSet | list[Any]:
+    """Read a selection: all rows, the first N, some rows, a mask, or words still to be found."""
     if among is None:
         return RowSet.first(len(store))
     if isinstance(among, RowSet):
         return among
     if isinstance(among, numbers.Number | int):
         return RowSet.first(min(positive_int(among, name), len(store)))
-    given: Any = among
-    if np.iterable(given) and not hasattr(given, "dtype") and not isinstance(given, str | bytes):
-        given = list(given)
-        if given and all(isinstance(item, numbers.Integral | np.bool_) for item in given):
-            given = np.array(given)
-    kind = getattr(getattr(given, "dtype", None), "kind", "O")
-    if kind in "biu" and getattr(getattr(given, "index", None), "inferred_type", "") == "string":
-        # A Series by word need not be in the store's order, and its integers are no rows.
-        if kind != "b":
-            raise InputTypeError(f"{name} is a Series of numbers by word: give its index")
-        given = given.index[given]
-        kind = "O"
-    if kind not in "biu":
-        return RowSet.of(known_rows(store, given, name, lookup))
-    values = np.asarray(given)
+    if isinstance(among, Mapping):
+        if not all(isinstance(value, bool | np.bool_) for value in among.values()):
+            raise InputTypeError(
+                f"{name} is a mapping, so each value must be True or False. All queries have the "
+                "same candidates: give them as one list, such as the mapping's keys()"
+            )
+        return [word for word, chosen in among.items() if chosen]
+    if getattr(getattr(among, "dtype", None), "kind", "O") not in "biu":
+        listed = text_list(among, name)
+        if not (listed and all(isinstance(item, numbers.Integral | np.bool_) for item in listed)):
+            return listed
+        among = among.infer_objects() if hasattr(among, "infer_objects") else np.array(listed)
+    values = np.asarray(among)
     if values.ndim != 1 or values.dtype.kind not in "biu":
         raise InputError(f"{name} must be one-dimensional and have no gaps: it is {values.shape}")
-    if kind == "b":
-        if len(values) != len(store):
-            raise InputError(
-                f"{name} is a mask of {len(values):,} values, but {store.path} has "
-                f"{len(store):,} rows"
-            )
-        return RowSet.masked(np.packbits(values, bitorder="little"), len(values))
-    for row in (values.min(), values.max()) if len(values) else ():
+    if is_labelled(among):
+        # A Series by word need not be in the store's order, and its integers are no rows.
+        if not np.isin(values, (0, 1)).all():
+            raise InputTypeError(f"{name} is a Series of numbers by word: give its index")
+        return list(among.index[values.astype(bool)])
+    if _is_mask(store, values, name):
+        return _masked_rows(store, values, getattr(among, "index", None), name)
+    return _listed_rows(store, values, name)
+
+
+def _is_mask(store: Store, values: NDArray[Any], name: str) -> bool:
+    """Whether integers are a mask of 0 and 1, and not rows. What could be either is refused."""
+    if values.dtype.kind == "b":
+        return True
+    if not len(values):
+        return False
+    low = values.min()
+    high = values.max()
+    binary = low >= 0 and high <= 1
+    if binary and len(values) > 2:  # as rows, they would only repeat the first two
+        return True
+    one_each = len(values) == len(store) > 1
+    if one_each and (binary or (len(values) > 2 and ((values == low) | (values == high)).all())):
+        raise InputError(
+            f"{name} has {low} or {high} for each row, and could be a mask or rows. Give a mask "
+            "of True and False"
+        )
+    return False
+
+
+def _masked_rows(store: Store, mask: NDArray[Any], index: Any, name: str) -> RowSet:
+    """The rows where a mask is not 0. `index` is that of the Series that it came in, if any."""
+    if len(mask) != len(store):
+        raise InputError(
+            f"{name} is a mask of {len(mask):,} values, but {store.path} has {len(store):,} rows"
+        )
+    if index is not None and (
+        store.report.integer_keys or not np.array_equal(index, np.arange(len(mask)))
+    ):
+        raise InputError(
+            f"{name} is a Series whose index may not follow the store's rows. Give its to_numpy() "
+            "if it is in the store's order, or its rename(str) if the index holds the store's keys"
+        )
+    return RowSet.masked(np.packbits(mask, bitorder="little"), len(mask))
+
+
+def _listed_rows(store: Store, rows: NDArray[Any], name: str) -> RowSet:
+    if len(rows) and store.report.integer_keys:
+        raise InputTypeError(
+            f"{name} is integers, and so are the keys of {store.path}. Give ids as text, with "
+            "map(str, ids), or rows as a mask, with np.isin(np.arange(len(store)), rows)"
+        )
+    for row in (rows.min(), rows.max()) if len(rows) else ():
         if not 0 <= row < len(store):
             raise InputError(f"{name} holds row {row}, but the rows are 0 to {len(store) - 1:,}")
-    return RowSet.of(values)
+    return RowSet.of(rows)
+
+
+def check_exclusions(exclude: Exclude, labels: Sequence[Any]) -> None:
+    """Refuse exclusions that were likely meant for a query which they would miss."""
+    if is_labelled(exclude):
+        raise labelled_series("exclude")
+    if not isinstance(exclude, Mapping):
+        return
+    matched = {label for label in labels if label in exclude}
+    stray = [key for key in exclude if key not in matched]
+    if stray and (lacking := [label for label in labels if label not in matched][:1]):
+        raise InputError(
+            f"exclude has the key {stray[0]!r:.60}, which is no query, and none for the query "
+            f"{lacking[0]!r:.60}. Its keys are texts as they were given, or vectors' positions"
+        )
 
 
 def excluding(

@@ -9,10 +9,19 @@ from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.searcher import Searcher
 from fastsim.search.corrections import Source, csls, dinu
-from fastsim.search.inputs import Among, Exclude, ask, candidate_rows, excluding
+from fastsim.search.inputs import (
+    Among,
+    Exclude,
+    ask,
+    candidate_rows,
+    check_dimensions,
+    check_exclusions,
+    excluding,
+)
 from fastsim.search.results import Neighbours, spread
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts
+from fastsim.words.texts import is_same_store, store_in
 from fastsim_store.errors import InputError
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -50,8 +59,9 @@ def neighbours(
     ----------
     store : Store or path
         The vectors.
-    queries : str, list of str, vector or matrix
-        A text's own words are left out. Vectors are rounded to float32.
+    queries : str, list of str, vector, matrix or Store
+        A text's own words are left out. Vectors are rounded to float32. Another store gives all
+        its words, and is their `source`.
     k : int
         Neighbours for each query.
     metric : {"cosine", "correlation", "dot", "euclidean"}
@@ -61,7 +71,8 @@ def neighbours(
         Unknown words are skipped with a warning.
     exclude : str, list of str or mapping, optional
         Words to leave out for every query; or a mapping from a query (a text as it was given, or a
-        vector's position) to the words to leave out for it alone.
+        vector's position) to the words to leave out for it alone. A key that is no query is an
+        error, unless every query has its own.
     exclude_variants : bool
         Also leave out a query's other upper- and lower-case forms.
     correction : {"csls", "dinu"}, optional
@@ -97,19 +108,20 @@ def neighbours(
     """
     k = positive_int(k, "k")
     metric = check_metric(metric)
-    _check_correction(correction, source is not None, source_among is not None)
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened, nullcontext(opened) if source is None else using(source) as origin:
-        if origin.dim != opened.dim:
-            raise InputError(
-                f"the source, {origin.path}, has {origin.dim} dimensions, but {opened.path} has "
-                f"{opened.dim}: fastsim.align maps one store into another's space"
-            )
+        if (other := store_in(queries, "queries")) is not None and not is_same_store(other, origin):
+            if source is not None:
+                raise InputError("queries is a store, and source another: give only one of them")
+            source = origin = other
+        _check_correction(correction, source is not None, source_among is not None)
+        check_dimensions(origin, opened)
         asked = ask(origin, queries, metric, lookup, unknown, resources.memory)
         own = asked.source if source is None else replace(asked.source, leave_out=None)
         wanted = own
         candidates = Candidates(candidate_rows(opened, among, lookup))
         if exclude is not None or exclude_variants:
+            check_exclusions(exclude, asked.labels)
             variants_of = asked.found if exclude_variants else None
             wanted, candidates = excluding(opened, own, candidates, exclude, variants_of, lookup)
         searcher = Searcher(opened, resources)

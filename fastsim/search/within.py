@@ -43,8 +43,9 @@ def within(
     ----------
     store : Store or path
         The vectors.
-    queries : str, list of str, vector or matrix
-        A text's own words are left out. Vectors are rounded to float32.
+    queries : str, list of str, vector, matrix or Store
+        A text's own words are left out. Vectors are rounded to float32. Another store gives its
+        own vectors, labelled by its words.
     threshold : float
         The least score or, under "euclidean", the greatest distance.
     upper : float, optional

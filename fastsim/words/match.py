@@ -9,6 +9,7 @@ import numpy as np
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import EXACT, UNKNOWN, Keys, Resolved
 from fastsim.words.resolver import Texts, resolve
+from fastsim.words.texts import text_list
 from fastsim.words.unknown import hint
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.format.suggestions import suggestions_for
@@ -68,7 +69,9 @@ def match(
     import pandas as pd
 
     with using(store) as opened:
-        found = resolve(opened, texts, lookup, name="texts", memory=memory_bytes(memory))
+        found = resolve(
+            opened, text_list(texts, "texts"), lookup, name="texts", memory=memory_bytes(memory)
+        )
         columns = match_columns(found, suggest)
     # Python objects: pandas' own string type refuses words with undecodable bytes.
     frame = pd.DataFrame(

@@ -15,11 +15,14 @@ from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Cod
 from fastsim.words.texts import (
     Texts,
     distinct_texts,
+    is_same_store,
     often_repeated,
+    store_in,
     text_list,
     tidied,
     without_gaps,
 )
+from fastsim_store.errors import InputTypeError
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.subwords import NGRAMS
 from fastsim_store.store import Store
@@ -229,6 +232,11 @@ def resolve(
 ) -> Resolved:
     """Find each text, in the first `limit` rows. `unknown.accept` deals with those not found."""
     chosen = as_lookup(lookup)
+    if (other := store_in(texts, name)) is not None and not is_same_store(other, store):
+        raise InputTypeError(
+            f"{name} is another store, whose vectors would not be used. Give its .words to look "
+            f"those up in {store.path}"
+        )
     texts = text_list(texts, name)
     raw = store.raw
     limit = limit or raw.rows

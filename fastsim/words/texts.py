@@ -14,6 +14,7 @@ import numpy as np
 
 from fastsim.engine.rowset import Rows
 from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.store import Store, VectorTable
 from fastsim_store.support.paths import PathLike, as_path
 
 Texts = str | Iterable[Any]  # each is a str, None or NaN
@@ -23,15 +24,51 @@ Groups = Iterable[Sequence[str]] | Sequence[str] | Mapping[Any, Any] | PathLike
 _REPEATS_WORTH_FINDING = 3  # times each text comes, on average
 
 
-def text_list(texts: Texts, name: str = "words") -> list[Any]:
-    """A caller's texts as a new list. A bare string is one text."""
+def text_list(texts: Any, name: str = "words", *, ordered: bool = False) -> list[Any]:
+    """A caller's texts as a new list. A bare string is one text, and a store gives its words.
+
+    With `ordered`, their order matters to the answer, so a set is refused.
+    """
     if isinstance(texts, str):
         return [str(texts)]
+    if type(texts) is list:
+        return texts.copy()
+    if (store := store_in(texts, name)) is not None:
+        return list(store)
+    if isinstance(texts, Mapping):
+        raise InputTypeError(f"{name} must be a list, not a mapping: give its keys() or values()")
+    if ordered and isinstance(texts, set | frozenset):
+        raise InputTypeError(f"{name} must be in order, and a set has none: give a list")
     dimensions = getattr(texts, "ndim", 1)
     if isinstance(texts, bytes) or not np.iterable(texts) or dimensions != 1:
         shown = "a table: give one column" if dimensions > 1 else f"{texts!r:.60}"
         raise InputTypeError(f"{name} must be a word or a list of words, not {shown}")
     return texts.tolist() if hasattr(texts, "tolist") else list(texts)
+
+
+def store_in(value: Any, name: str) -> Store | None:
+    """The store that an argument is, itself or as our `KeyedVectors`. gensim's are refused."""
+    if isinstance(value, Store):
+        return value
+    if not hasattr(value, "index_to_key"):
+        return None
+    if isinstance(store := getattr(value, "store", None), Store):
+        return store
+    raise InputTypeError(
+        f"{name} cannot be gensim's KeyedVectors: give its index_to_key for its words, or make a "
+        "store of its vectors with fastsim.convert"
+    )
+
+
+def is_same_store(one: Store, other: Store) -> bool:
+    return one is other or one.raw.absolute_path.resolve() == other.raw.absolute_path.resolve()
+
+
+def not_words(value: object, name: str) -> InputTypeError:
+    """The error for a list that holds something other than text."""
+    is_id = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    advice = f'. Give an integer key as text, as in "{value}"' if is_id else ""
+    return InputTypeError(f"{name} must be words (str), but one is {value!r:.60}{advice}")
 
 
 def group_list(
@@ -63,7 +100,7 @@ def group_list(
             for key, value in groups.items()
             for partner in (value if _is_list(value) else [value])
         ]
-    if not _is_list(groups) or isinstance(groups, Mapping):
+    if not _is_list(groups) or isinstance(groups, Mapping) or _holds_vectors(groups, name):
         raise InputTypeError(f"{name} must be a list of {kind}, not {groups!r:.60}")
     listed = np.asarray(groups, object).tolist() if hasattr(groups, "shape") else list(groups)
     if len(listed) == size and not dictionary and all(map(_is_text, listed)):
@@ -87,15 +124,24 @@ def is_labelled(values: Any) -> bool:
     return getattr(values, "ndim", 0) == 1 and getattr(index, "inferred_type", "") == "string"
 
 
+def labelled_series(name: str) -> InputTypeError:
+    """The error for a Series that could be meant as a mapping or as a list."""
+    return InputTypeError(
+        f"{name} is a Series with words as its index. Give its to_dict() to pair those with its "
+        "values, or its tolist() for the values alone"
+    )
+
+
+def _holds_vectors(value: Any, name: str) -> bool:
+    return isinstance(value, VectorTable) or store_in(value, name) is not None
+
+
 def _is_mapping(pairs: Any, name: str, dictionary: bool) -> bool:
     """Whether pairs are given as keys and values. A Series may be that, or a list."""
     if not hasattr(pairs, "items") or getattr(pairs, "ndim", 0) == 0:
         return isinstance(pairs, Mapping)
     if is_labelled(pairs) and not dictionary:
-        raise InputTypeError(
-            f"{name} is a Series with words as its index. Give its to_dict() to pair those with "
-            "its values, or its tolist() for the values alone"
-        )
+        raise labelled_series(name)
     if pairs.ndim > 1 or not dictionary:
         return False
     return is_labelled(pairs) or not all(isinstance(value, tuple) for value in pairs)
@@ -133,7 +179,7 @@ def without_gaps(texts: list[Any], name: str) -> tuple[list[str], list[int]]:
             words[place] = ""
             gaps.append(place)
         else:
-            raise InputTypeError(f"{name} must be words (str), but one is {text!r:.60}")
+            raise not_words(text, name)
     return words, gaps
 
 

@@ -324,7 +324,7 @@ class Store:
             if (vector := raw.vector_of(words)) is None:
                 raise raw.unknown([words])
             return vector
-        if isinstance(words, bytes) or not np.iterable(words):
+        if isinstance(words, bytes) or not np.iterable(words) or hasattr(words, "columns"):
             as_key = ', and for an integer key, store["7"]' * self.report.integer_keys
             raise InputTypeError(
                 f"a store takes a word or a list of words, not {type(words).__name__}. "

@@ -175,6 +175,9 @@ def item_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
         for name in shown.keys() & {"choices", "answers"}:
             shown[name] = items[name].map("/".join)
         results = {"used": outcome.known, "value": outcome.values, **outcome.details}
+        for name in results.keys() & {"predicted", "predicted_shared"}:
+            # pandas' own string type refuses a word with undecodable bytes.
+            results[name] = pd.Series(results[name], items.index, object)
         frames.append(pd.DataFrame(labels | {"item": items.index} | results | shown))
     return pd.concat(frames, ignore_index=True)
 

@@ -139,7 +139,8 @@ def _values(
     found["3cosavg"] = _three_cos_avg(store, items, rows, protocol, resources)
     found["unconstrained"] = free["value"].to_numpy()
     for column, name in _INPUTS.items():
-        same = free["predicted"].map(str.casefold) == items[column].map(str.casefold)
+        pairs = zip(free["predicted"], items[column], strict=True)
+        same = [predicted.casefold() == word.casefold() for predicted, word in pairs]
         found[name] = np.where(free["predicted_row"] >= 0, same, np.nan)
     return found
 

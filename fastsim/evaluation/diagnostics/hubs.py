@@ -10,6 +10,7 @@ from fastsim.compare.frequency_law import FrequencyLaw, frequency_law
 from fastsim.compare.hubness import Hubness, hubness
 from fastsim.datasets import DataDir, Task
 from fastsim.engine.queries import QuerySource
+from fastsim.engine.rowset import RowSet
 from fastsim.engine.searcher import Searcher
 from fastsim.evaluation.comparison.significance import change
 from fastsim.evaluation.diagnostics.frequency import FEWEST_WORDS
@@ -20,7 +21,12 @@ from fastsim.evaluation.diagnostics.options import (
     pair_outcome,
     task_of,
 )
-from fastsim.evaluation.diagnostics.word_counts import MOST_WORDS, Frequencies, read_frequencies
+from fastsim.evaluation.diagnostics.word_counts import (
+    MOST_WORDS,
+    Frequencies,
+    first_rows,
+    read_frequencies,
+)
 from fastsim.evaluation.protocol import Protocol, rows_only
 from fastsim.evaluation.request import TaskLike
 from fastsim.evaluation.tasks.words import PAIR, candidates, item_rows, pair_nearness
@@ -28,6 +34,7 @@ from fastsim.search.corrections import mean_nearness
 from fastsim.words.resolved import at_rows
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.display import printable
 from fastsim_store.support.resources import Memory, Resources
 
 _HUB_NEIGHBOURS = 10
@@ -129,10 +136,10 @@ def _measure(store: Store, counts: Frequencies, protocol: Protocol, resources: R
     rows, ranks = counts.commonest(store, protocol)
     listed = len(rows) >= FEWEST_WORDS and np.ptp(ranks) > 0
     if not listed:
-        rows, ranks = read_frequencies("rows").commonest(store, protocol)
+        rows = first_rows(store, protocol)
     if len(rows) < FEWEST_WORDS:
         raise TooFewError(f"hubness needs {FEWEST_WORDS} words, and it has {len(rows)}")
-    options: Any = {"among": rows, **resources.keywords()}
+    options: Any = {"among": RowSet.of(rows), **resources.keywords()}
     law = None
     if listed:
         # By default, rows are in order of frequency.
@@ -148,6 +155,7 @@ def _measure(store: Store, counts: Frequencies, protocol: Protocol, resources: R
 
 def _summary(name: str, hubs: Hubs) -> dict[str, Any]:
     largest = hubs.hubness.hubs.head(3)
+    words = map(printable, largest["word"])  # pandas' own strings refuse undecodable bytes
     return {
         "store": name,
         "words": hubs.words,
@@ -155,7 +163,7 @@ def _summary(name: str, hubs: Hubs) -> dict[str, Any]:
         "Robin Hood": hubs.hubness.robin_hood,
         "antihubs": hubs.hubness.antihubs,
         "exponent": math.nan if hubs.law is None else hubs.law.exponent,
-        "largest hubs": ", ".join(map("{} ({:,})".format, largest["word"], largest["count"])),
+        "largest hubs": ", ".join(map("{} ({:,})".format, words, largest["count"])),
     }
 
 

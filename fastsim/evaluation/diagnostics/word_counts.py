@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.compare.count_file import COUNT_COLUMNS, WORD_COLUMNS, counts_in
+from fastsim.compare.frequency_law import check_row_order
 from fastsim.datasets import DataDir, concreteness
 from fastsim.datasets.table import TableSource, table_of
 from fastsim.engine.rowset import Rows
@@ -33,6 +34,7 @@ class Frequencies:
     def ranks_of(self, store: Store, words: Sequence[str], protocol: Protocol) -> Values:
         """Each word's frequency rank, or NaN. An unlisted form takes that of a case variant."""
         if self.ranks is None:
+            check_row_order(store)
             rows = rows_of(store, words, protocol)
             return np.where(rows >= 0, rows + 1, np.nan)
         exact = self.ranks.to_dict()
@@ -43,10 +45,8 @@ class Frequencies:
         """The rows and ranks of the commonest words that the store holds as they are written."""
         limit = row_limit(store, protocol)
         if self.ranks is None:
-            # Rows stand for the words, which could be too long to hold all at once.
-            spelt = np.fromiter(map(bool, stored_words(store.raw, min(limit, MOST_WORDS))), bool)
-            rows = np.flatnonzero(spelt & (store.raw.repeats.read(0, len(spelt))[:, 0] == 0))
-            rows = rows[at_rows(store, rows).scorable("cosine")]
+            check_row_order(store)
+            rows = first_rows(store, protocol)
             return rows, rows.astype(float) + 1
         words = self.ranks.index.tolist()
         ranks = self.ranks.to_numpy()
@@ -58,6 +58,15 @@ class Frequencies:
 
 
 CountSource: TypeAlias = TableSource | Mapping[str, float] | pd.Series | Frequencies | None
+
+
+def first_rows(store: Store, protocol: Protocol) -> Rows:
+    """The rows of the store's first words that have a cosine."""
+    # Rows stand for the words, which could be too long to hold all at once.
+    count = min(row_limit(store, protocol), MOST_WORDS)
+    spelt = np.fromiter(map(bool, stored_words(store.raw, count)), bool)
+    rows = np.flatnonzero(spelt & (store.raw.repeats.read(0, count)[:, 0] == 0))
+    return rows[at_rows(store, rows).scorable("cosine")]
 
 
 def read_frequencies(

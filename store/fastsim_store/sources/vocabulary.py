@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Iterator, Set, Sized
+from collections.abc import Iterator, Mapping, Set, Sized
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,14 @@ def given_words(
     if isinstance(words, Stream):
         reader = ListReader(request.files, request.notes.append, request.encoding, exact=True)
         return reader.vocabulary(words, rows)
+    if isinstance(words, Mapping) and not all(
+        isinstance(value, int | np.integer) and value == row
+        for row, value in enumerate(words.values())
+    ):
+        raise InputTypeError(
+            "words must be a list in row order. For a mapping from each word to its row, give "
+            "sorted(words, key=words.get)"
+        )
     if rows is not None and isinstance(words, Sized) and np.iterable(words) and len(words) != rows:
         raise _mismatch(origin, rows, len(words))
     return listed_words(words, request)
