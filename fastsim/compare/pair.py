@@ -127,7 +127,7 @@ class ComparedTexts:
         return list(map(side, self.found))
 
     def own_rows(self, candidates: Shared) -> Rows:
-        """For each item, the rows of the first store whose words went into either of its vectors.
+        """List the first store's rows whose words went into either of each item's vectors.
 
         Both stores leave all of these out, so that they rank the same words.
         """

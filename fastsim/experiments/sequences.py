@@ -184,7 +184,7 @@ def _lowered(texts: Texts, name: str) -> list[str]:
 
 
 def _earlier_distances(found: Resolved, memory: int) -> Doubles:
-    """For each word, the sum of its cosine distances to those before it."""
+    """Sum each word's cosine distances to those before it."""
     totals = np.empty(len(found))
     running = np.zeros(found.store.dim)
     for part, vectors in vector_blocks(found, memory, "cosine"):

@@ -372,7 +372,7 @@ def excluding(
 
 
 def variant_lists(found: Resolved, store: Store | None = None) -> Lists:
-    """For each text, the rows of its keys in any letter case; in another store, of the text."""
+    """List the rows of each text's keys in any letter case; in another store, of the text."""
     raw = (found.store if store is None else store).raw
     if found.lookup is None:
         return raw.variants(found.texts)
