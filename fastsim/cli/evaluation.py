@@ -53,7 +53,7 @@ protocol_options = options.combined(
         help="Override the protocol, as in vocabulary=50000.",
     ),
 )
-_what = options.combined(
+_task_options = options.combined(
     _several("--tasks", "-t", help="Suites, data sets or your files. [default: standard]"),
     _several("--metric", help="cosine, correlation, dot, euclidean. [default: the suite's]"),
     _several("--rule", help="Analogy rules: 3cosadd, 3cosmul, euclidean, pairdirection."),
@@ -73,7 +73,7 @@ _what = options.combined(
     ),
     data_dir_option,
 )
-_results = options.combined(
+_result_options = options.combined(
     click.option(
         "--report",
         "-o",
@@ -98,14 +98,14 @@ _results = options.combined(
     click.option("--details", is_flag=True, help="Also print sections, tests, words and sources."),
     options.output,
 )
-_own_files = options.combined(
+_own_file_options = options.combined(
     _one_of("--kind", values="pairs choices analogies", help="What your files hold."),
     _several("--columns", help="Their columns to use, by name or number from 1."),
     _one_of("--measures", values="similarity relatedness mixed", help="What your ratings measure."),
     click.option("--sheet", metavar="NAME", help="The sheet of your workbooks."),
     click.option("--encoding", metavar="NAME", help="Of your text files. [default: UTF-8]"),
 )
-_safeguards = options.combined(
+_safeguard_options = options.combined(
     click.option("--draws", type=int, default=2000, show_default=True, help="Resampling draws."),
     click.option("--seed", type=int, default=0, show_default=True, help="Seed of the draws."),
     _one_of("--select", "by", values="average wins", help="Choose a store on the dev items."),
@@ -128,7 +128,12 @@ _safeguards = options.combined(
     click.option("--downstream", metavar="FILE", help="Each store's scores on your own task."),
 )
 study_options = options.combined(
-    _what, _results, _own_files, _safeguards, opening_options, options.resources
+    _task_options,
+    _result_options,
+    _own_file_options,
+    _safeguard_options,
+    opening_options,
+    options.resources,
 )
 
 
@@ -138,13 +143,13 @@ def named_stores(given: Iterable[str]) -> dict[str, Any]:
     return by_name((name or store_name(path), path) for name, path in map(_named, given))
 
 
-def named_protocol(name: str, settings: Sequence[str]) -> Any:
+def _named_protocol(name: str, settings: Sequence[str]) -> Any:
     from fastsim.evaluation.protocol import Protocol
 
     return Protocol(name, **{key: _setting(v) for key, v in _pairs(settings, "--set").items()})
 
 
-def choice_arguments(
+def _choice_arguments(
     by: str | None, baseline: str | None, held_out: list[str], mix: bool
 ) -> dict[str, Any]:
     """Gather the arguments of `Report.select`; none if no choice is asked for."""
@@ -154,7 +159,7 @@ def choice_arguments(
     return {"by": by, "baseline": baseline, "held_out": held_out or None, "mix": mix}
 
 
-def study_arguments(**given: Any) -> dict[str, Any]:
+def _study_arguments(**given: Any) -> dict[str, Any]:
     """Gather the keywords of `evaluate`."""
     from fastsim.evaluation.diagnostics.options import chosen_diagnostics
 
@@ -162,7 +167,7 @@ def study_arguments(**given: Any) -> dict[str, Any]:
         name: given.pop(name) or None
         for name in ("kind", "columns", "measures", "sheet", "encoding")
     }
-    chosen = named_protocol(given["protocol"], given.pop("settings"))
+    chosen = _named_protocol(given["protocol"], given.pop("settings"))
     sources = {name: given.pop(name) for name in ("frequencies", "texts", "downstream")}
     senses = _senses(given.pop("senses"))
     diagnostics = chosen_diagnostics(
@@ -239,7 +244,7 @@ def evaluate_command(stores: Sequence[str], **given: Any) -> None:
     fastsim evaluate a.h5 b.h5 c.h5 --tasks pereira --report study.html
     fastsim evaluate glove.h5 --tasks men,rw --tasks my-ratings.xlsx
     """
-    _run(stores, "scores", given)
+    _run_study(stores, "scores", given)
 
 
 @click.command("compare")
@@ -255,7 +260,7 @@ def compare_command(first: str, others: Sequence[str], **given: Any) -> None:
     \b
     fastsim compare a.h5 b.h5 --tasks faruqui --report differences.pdf
     """
-    _run([first, *others], "comparisons", given)
+    _run_study([first, *others], "comparisons", given)
 
 
 @click.command("evaluate-translation")
@@ -280,7 +285,7 @@ def evaluate_translation_command(
     """
     from fastsim.evaluation.translation import evaluate_translation
 
-    found = evaluate_translation(protocol=named_protocol(protocol, settings), **given)
+    found = evaluate_translation(protocol=_named_protocol(protocol, settings), **given)
     table = found.items if items else found.scores.assign(coverage=found.coverage)
     print_table(list(table), list(table.itertuples(index=False, name=None)), style)
 
@@ -319,10 +324,10 @@ def datasets_command(
     print_table(["name", "measures", "items", "here", "citation", *more], records, style)
     if not style:
         click.echo(f"\nFolder: {printable(str(download.data_folder(data_dir)))}")
-    _finish(problems)
+    _report_problems(problems)
 
 
-def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
+def _run_study(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     from fastsim.evaluation.report import saving
     from fastsim.evaluation.study import evaluate
     from fastsim_store.store import note_stores
@@ -338,10 +343,10 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     style = given.pop("style")
     details = given.pop("details")
     methods = given.pop("methods")
-    choice = choice_arguments(**taken("by", "baseline", "held_out", "mix"))
+    choice = _choice_arguments(**taken("by", "baseline", "held_out", "mix"))
     opening = given.pop("spelling"), given.pop("verify"), given
     named = named_stores(stores)
-    arguments = study_arguments(**given)
+    arguments = _study_arguments(**given)
     inputs = [task for task in arguments["tasks"] if isinstance(task, os.PathLike)]
     inputs += [given[name] for name in ("frequencies", "texts", "downstream") if given[name]]
     opened = open_all(list(named.values()), *opening)
@@ -352,7 +357,7 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
         check_targets([path for path, _ in possible], overwrite)
     report = evaluate(dict(zip(named, opened, strict=True)), **arguments)
     if choice:
-        _choose(report, choice)
+        _select_store(report, choice)
     if style == "json":
         click.echo(saving.json_text(report))
     elif style == "csv":
@@ -366,7 +371,7 @@ def _run(stores: Sequence[str], table: str, given: dict[str, Any]) -> None:
     if figures:
         targets += saving.figure_targets(report, figures, figure_format)
     saving.save(report, targets, overwrite)
-    _finish(report.problems)
+    _report_problems(report.problems)
 
 
 def _targets(
@@ -384,14 +389,14 @@ def _targets(
     return targets + [(p, name) for name, p in tables.items() if p and format_of(p, TABLE_FORMATS)]
 
 
-def _choose(report: "Report", choice: dict[str, Any]) -> None:
+def _select_store(report: "Report", choice: dict[str, Any]) -> None:
     try:
         report.select(**choice)
     except FastsimError as error:
         report.problems.append(f"No store was chosen: {error}")
 
 
-def _finish(problems: Sequence[str]) -> None:
+def _report_problems(problems: Sequence[str]) -> None:
     for problem in problems:
         click.echo(f"fastsim: problem: {printable(problem)}", err=True)
     if problems:

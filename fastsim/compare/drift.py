@@ -23,7 +23,7 @@ from fastsim_store.support.threads import map_in_order, slices
 if TYPE_CHECKING:
     import pandas as pd
 
-METHODS = ("alignment", "neighbours")
+_METHODS = ("alignment", "neighbours")
 
 
 @checked
@@ -88,8 +88,8 @@ def drift(
     >>> fastsim.drift(old, new, method="neighbours", k=10).head(1).to_dict()
     {'king': 1.0}
     """
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+    if method not in _METHODS:
+        raise InputError(f"unknown method {method!r}: choose from {', '.join(_METHODS)}")
     k = positive_int(k, "k")
     centre = bool(centre)
     if method == "neighbours" and (centre or unit):

@@ -23,13 +23,13 @@ from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import spans
 
-_ENTRY_BYTES = 150  # a row and its place as Python numbers, in lists
+_SORT_ENTRY_BYTES = 150  # a row and its place as Python numbers, in lists
 _SINGULAR_VALUE_MATRICES = 3  # the product, a temporary, and LAPACK's copy
 _LEAST_FAN_IN = 4
 _MOST_FAN_IN = 32
 
 
-def chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
+def _chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
     """Each store's vectors for the same words, and their number."""
     if counts_rows(words):
         shared = pair.shared(words)
@@ -38,10 +38,10 @@ def chosen_sides(pair: Pair, words: Selection) -> tuple[list[Side], int]:
     return asked.sides(), len(asked)
 
 
-def shared_moments(pair: Pair, words: Selection, spread: bool, solver_matrices: int) -> Moments:
+def _shared_moments(pair: Pair, words: Selection, spread: bool, solver_matrices: int) -> Moments:
     """Sum the shared words' moments. With `spread`, refuse a store whose vectors are all alike."""
     plan([pair.a.dim, pair.b.dim], pair.resources, solver_matrices=solver_matrices)
-    sides, count = chosen_sides(pair, words)
+    sides, count = _chosen_sides(pair, words)
     (sums,) = stream_moments(
         sides, count, pair.resources, held=pair.held, solver_matrices=solver_matrices
     )
@@ -100,7 +100,7 @@ def cka(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, "dot", lookup, unknown) as pair:
-        sums = shared_moments(pair, words, spread=True, solver_matrices=0)
+        sums = _shared_moments(pair, words, spread=True, solver_matrices=0)
     xx, xy, yy = (float(np.linalg.norm(matrix)) for matrix in (sums.xx, sums.xy, sums.yy))
     return min(1.0, xy / xx * (xy / yy))
 
@@ -154,7 +154,7 @@ def procrustes(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with Pair(a, b, resources, "dot", lookup, unknown) as pair:
-        sums = shared_moments(
+        sums = _shared_moments(
             pair, words, spread=standardise, solver_matrices=_SINGULAR_VALUE_MATRICES
         )
     x_square = np.trace(sums.xx)
@@ -175,8 +175,8 @@ def sorted_by_word(pair: Pair, rows: RowSet, memory: int) -> ScratchArray:
     runs = pair.file(np.int64)
     merged = pair.file(np.int64)
     ends = pair.file(np.int64)
-    for block in row_blocks(rows, 1 + memory // (2 * _ENTRY_BYTES)):
-        for words in pair.word_batches(block, memory, _ENTRY_BYTES):
+    for block in row_blocks(rows, 1 + memory // (2 * _SORT_ENTRY_BYTES)):
+        for words in pair.word_batches(block, memory, _SORT_ENTRY_BYTES):
             runs.append(block[sorted(range(len(words)), key=words.__getitem__)])
             ends.append(np.array(len(runs)))
             block = block[len(words) :]
@@ -186,9 +186,9 @@ def sorted_by_word(pair: Pair, rows: RowSet, memory: int) -> ScratchArray:
     share = memory // (2 * fan_in)
 
     def entries(start: int, stop: int) -> Iterator[tuple[str, int]]:
-        for first, end in spans(stop - start, 1 + share // (2 * _ENTRY_BYTES)):
+        for first, end in spans(stop - start, 1 + share // (2 * _SORT_ENTRY_BYTES)):
             part = runs.read(start + first, start + end)
-            words = itertools.chain.from_iterable(pair.word_batches(part, share, _ENTRY_BYTES))
+            words = itertools.chain.from_iterable(pair.word_batches(part, share, _SORT_ENTRY_BYTES))
             yield from zip(words, part.tolist(), strict=True)
 
     count = len(ends)
@@ -202,7 +202,8 @@ def sorted_by_word(pair: Pair, rows: RowSet, memory: int) -> ScratchArray:
                 merged.write(done, taken)
                 done += len(taken)
             ends.write(number, np.array(done))
-        runs, merged, count = merged, runs, -(-count // fan_in)
+        runs, merged = merged, runs
+        count = -(-count // fan_in)
     return runs
 
 

@@ -33,13 +33,13 @@ _ROLE = re.compile(
 )
 _MAX_QUESTIONS = 1_000_000  # made from a relation's examples, whose number they square
 
-_ENTRY = re.compile(r"(\d+|[a-z])(?:[.)]\s*|\s+)(\S.*)", re.IGNORECASE)
-_KEY = re.compile(r"(\d+)\b.*\b([a-z])[.)]?", re.IGNORECASE)
+_TOEFL_ENTRY = re.compile(r"(\d+|[a-z])(?:[.)]\s*|\s+)(\S.*)", re.IGNORECASE)
+_TOEFL_KEY = re.compile(r"(\d+)\b.*\b([a-z])[.)]?", re.IGNORECASE)
 
 _KINDS = {"pairs": "ratings", "choices": "synonyms", "analogies": "analogy"}
 
 
-def check_analogy_lines(table: UserTable, places: list[int]) -> None:
+def _check_analogy_lines(table: UserTable, places: list[int]) -> None:
     """Check that the lines of a table with no header are questions, by their own words."""
     if table.header:
         return
@@ -61,7 +61,7 @@ def check_analogy_lines(table: UserTable, places: list[int]) -> None:
             return
 
 
-def analogy_items(table: UserTable, places: list[int]) -> list[Any]:
+def _analogy_items(table: UserTable, places: list[int]) -> list[Any]:
     column = table.find(*SECTION_NAMES)
     sections = table.sections if column is None else table.cells(column)
     items: list[Any] = []
@@ -84,10 +84,12 @@ def analogy_items(table: UserTable, places: list[int]) -> list[Any]:
     return [item for relation in relations.items() for item in paired_examples(*relation)]
 
 
-def read_toefl(path: Path, encoding: str | None) -> list[Any]:
+def _read_toefl(path: Path, encoding: str | None) -> list[Any]:
     questions: dict[int, tuple[str, dict[str, str]]] = {}
     choices: dict[str, str] | None = None
-    for where, label, word in _entries(path, encoding, _ENTRY, '"1. probe" or "a. choice"'):
+    for where, label, word in _toefl_entries(
+        path, encoding, _TOEFL_ENTRY, '"1. probe" or "a. choice"'
+    ):
         if label.isdecimal() and int(label) not in questions:
             choices = {}
             questions[int(label)] = (word, choices)
@@ -98,7 +100,9 @@ def read_toefl(path: Path, encoding: str | None) -> list[Any]:
     if not questions:
         raise InputError(f"{path} has no questions")
     key_path = path.with_suffix(".ANS" if path.suffix.isupper() else ".ans")
-    entries = _entries(key_path, encoding, _KEY, "a question's number and then a letter")
+    entries = _toefl_entries(
+        key_path, encoding, _TOEFL_KEY, "a question's number and then a letter"
+    )
     key = {int(number): letter.lower() for _, number, letter in entries}
     items = []
     for number, (probe, choices) in questions.items():
@@ -108,7 +112,7 @@ def read_toefl(path: Path, encoding: str | None) -> list[Any]:
     return items
 
 
-def _entries(
+def _toefl_entries(
     path: Path, encoding: str | None, pattern: re.Pattern[str], expected: str
 ) -> list[tuple[str, str, str]]:
     entries = []
@@ -174,7 +178,7 @@ def read_task(
     fields: dict[str, Any]
     if path and path.suffix.lower() == ".qst":
         kind = "choices"
-        fields = {"items": read_toefl(path, encoding)}
+        fields = {"items": _read_toefl(path, encoding)}
     else:
         columns = None if columns is None else column_list(columns)
         names = NAMES | {column for column in columns or () if not column.isdecimal()}
@@ -211,8 +215,8 @@ def _fields(
     if kind == "pairs":
         return kind, _pairs(table, places, None if rater in places else rater)
     if kind == "analogies" and not columns:
-        check_analogy_lines(table, places)
-    return kind, {"items": (_choices if kind == "choices" else analogy_items)(table, places)}
+        _check_analogy_lines(table, places)
+    return kind, {"items": (_choices if kind == "choices" else _analogy_items)(table, places)}
 
 
 def _pairs(table: UserTable, places: list[int], rater: int | None) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _OF_MEAN_SQUARE = 1e-14
 _DEPENDENT = 1e-6
 
 
-def numbers_in(given: Any, name: str) -> Doubles:
+def _numbers_in(given: Any, name: str) -> Doubles:
     """Check that an array, or the one in a .npy file, is finite and not empty, and give it."""
     if isinstance(given, str | os.PathLike):
         given = _read_npy(given, name)
@@ -93,7 +93,7 @@ class Components:
         return np.asarray(matrix @ self.axes[kept] if dim is None else matrix)
 
 
-def orthonormal(directions: Doubles) -> Doubles:
+def _orthonormal(directions: Doubles) -> Doubles:
     """Find orthonormal rows that span the same space as `directions`."""
     largest = np.abs(directions).max(axis=1, keepdims=True)
     if not largest.all():
@@ -187,7 +187,7 @@ def transform(
         where = "" if among is None else f" (fitted on {len(rows):,} rows)"
         steps = [
             *["scaled to unit length"] * unit_first,
-            *([] if directions is None else [f"removed {_some(len(directions), 'direction')}"]),
+            *([] if directions is None else [f"removed {_counted(len(directions), 'direction')}"]),
             *(step + where for step in fit.steps()),
             *([] if last is None else ["multiplied by a {} x {} matrix".format(*last.shape)]),
             *["scaled to unit length"] * unit,
@@ -215,8 +215,8 @@ class _Fit:
     def steps(self) -> list[str]:
         return [
             *["centred"] * self.centre,
-            *[f"removed the top {_some(self.top, 'principal component')}"] * bool(self.top),
-            *[f"reduced to {_some(self.dim or 0, 'principal component')}"] * bool(self.dim),
+            *[f"removed the top {_counted(self.top, 'principal component')}"] * bool(self.top),
+            *[f"reduced to {_counted(self.dim or 0, 'principal component')}"] * bool(self.dim),
             *["whitened"] * self.whiten,
         ]
 
@@ -226,7 +226,7 @@ class _Fit:
                 self.dim
             )
             fault = f"too few for {' and '.join(asked)}" if asked else "so nothing would be left"
-            raise InputError(f"{what} can vary in only {_some(available, 'dimension')}, {fault}")
+            raise InputError(f"{what} can vary in only {_counted(available, 'dimension')}, {fault}")
 
     @property
     def spread(self) -> bool:
@@ -264,7 +264,7 @@ class _Fit:
             if not self.spread:
                 return given
             components = Components.of(sums, given.directions)
-            self.check(len(components), f"the {_some(len(rows), 'fitted row')} of {store.path}")
+            self.check(len(components), f"the {_counted(len(rows), 'fitted row')} of {store.path}")
             if self.dim is None and not self.whiten:
                 return replace(given, components=components.axes[: self.top].copy())
             matrix = components.reduction(self.top, self.dim, self.whiten)
@@ -272,18 +272,18 @@ class _Fit:
 
 
 def _directions(remove: Any, store: Store) -> Doubles:
-    values = numbers_in(remove, "remove")
+    values = _numbers_in(remove, "remove")
     if values.ndim not in (1, 2) or values.shape[-1] != store.dim:
         raise InputError(
             f"remove must be one vector or a row for each, of {store.dim} dimensions as in "
             f"{store.path}, but its shape is {values.shape}"
         )
     with serial_blas():
-        return orthonormal(values.reshape(-1, store.dim))
+        return _orthonormal(values.reshape(-1, store.dim))
 
 
 def _matrix(matrix: Any, dim: int) -> Doubles:
-    values = numbers_in(matrix, "matrix")
+    values = _numbers_in(matrix, "matrix")
     if values.ndim != 2 or len(values) != dim:
         raise InputError(
             f"matrix must have a row for each of the {dim} dimensions that it maps, "
@@ -293,5 +293,5 @@ def _matrix(matrix: Any, dim: int) -> Doubles:
     return values
 
 
-def _some(count: int, noun: str) -> str:
+def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

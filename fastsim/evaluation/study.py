@@ -44,17 +44,17 @@ from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.resources import Memory, Resources, planned_for_each
 
-_IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
+_DIAGNOSTICS_IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
 
 _SPLITS = ("all", "dev", "test")
 
 
-def diagnose(study: Context) -> dict[str, Finding]:
+def _diagnose(study: Context) -> dict[str, Finding]:
     findings = {}
     for name in study.options.sections or ():
         context = dataclasses.replace(study, remarks=[], problems=[])
         try:
-            findings[name] = _IN_ORDER[SECTIONS.index(name)](context)
+            findings[name] = _DIAGNOSTICS_IN_ORDER[SECTIONS.index(name)](context)
         except FastsimError as error:
             context.problems.append(f"the {name} diagnostic failed: {error}")
             findings[name] = context.found({}, instead=f"This could not be computed: {error}")
@@ -189,7 +189,7 @@ def evaluate(
             report.other_data.append("concreteness")
         if asked:
             report.other_data += public_data(asked)
-            findings = diagnose(
+            findings = _diagnose(
                 Context(opened, outcomes, rows_only(protocol), asked, data_dir, resources)
             )
             report.diagnostics = list(map(diagnostic_section, findings, findings.values()))

@@ -37,7 +37,7 @@ class Judgements(NamedTuple):
     zero_diagonal: bool = False
 
 
-def label_places(wanted: Sequence[str], labels: Sequence[str]) -> Rows:
+def _label_places(wanted: Sequence[str], labels: Sequence[str]) -> Rows:
     """Find each one's place among the labels, or -1. Case may differ if that leaves no doubt."""
     exact = {label: place for place, label in enumerate(labels)}
     unclaimed = exact.keys() - set(wanted)
@@ -89,7 +89,7 @@ def square(given: Judgements) -> Doubles:
 
 
 def _places_of(wanted: list[str], given: Judgements, fault: str) -> Rows:
-    places = label_places(wanted, given.labels)
+    places = _label_places(wanted, given.labels)
     if lacking := [quoted(wanted[place]) for place in np.flatnonzero(places < 0)[:6]]:
         raise InputError(
             f"{fault}, which lack {', '.join(lacking[:5])}{', ...' * (len(lacking) > 5)}"
@@ -253,7 +253,7 @@ def _of_matrix(
             raise InputError(
                 f"{name} has {f'the label {quoted(twice)} twice' if twice else 'an empty label'}"
             )
-    if (places := label_places(labels, across or labels)).min(initial=0) < 0:
+    if (places := _label_places(labels, across or labels)).min(initial=0) < 0:
         raise InputError(f"the labels of {name} differ{_odd_labels(labels, across or labels)}")
     values = values[:, places]
     first, second = np.triu_indices(size, 1)

@@ -46,7 +46,7 @@ _ENDINGS = ("ed", "ing", "er", "est")
 
 Bands = dict[str, tuple[float, float]]
 
-_BLOCK = 256  # words of the lexicon; whole bytes of bits
+_POOL_BLOCK = 256  # words of the lexicon; whole bytes of bits
 _MOST_TARGETS = 256
 
 
@@ -68,7 +68,7 @@ def folded(word: str) -> str:
     return (word if plain else tidied(word.replace("_", " "))).casefold() or word
 
 
-def folds_of(words: Iterable[str]) -> NDArray[np.uint64]:
+def _folds_of(words: Iterable[str]) -> NDArray[np.uint64]:
     texts = (folded(word).encode(errors="surrogatepass") for word in words)
     return np.fromiter(map(xxh3_64_intdigest, texts), np.uint64)
 
@@ -113,7 +113,7 @@ def read_lexicon(
     measures.setdefault("length", np.array([len(tidied(word)) for word in found.texts], float))
     return Lexicon(
         found,
-        folds_of(found.texts),
+        _folds_of(found.texts),
         measures,
         lambda some: [found.texts[place] for place in some],
     )
@@ -191,7 +191,7 @@ def _of_store(store: Store, size: int, memory: int) -> Lexicon:
         rows = rows[gather(raw.repeats, rows)[:, 0] == 0]
         for some, keys in raw.word_batches(rows, min(memory // 16, 2**22)):
             words = [word or "" for word in raw.spelling.words(keys)]
-            folds[rows[some]] = folds_of(words)
+            folds[rows[some]] = _folds_of(words)
             lengths[rows[some]] = [len(tidied(word)) for word in words]
     ids = np.flatnonzero(lengths)
     return Lexicon(
@@ -246,7 +246,7 @@ def check_bands(bands: Any, metric: str) -> Bands:
 
 def _pool_bytes(dim: int, marks: int, budget: int) -> tuple[int, int]:
     """Count a thread's bytes and a target's, with `marks` for its pools, and check both fit."""
-    thread_bytes = TILE_BYTES + _BLOCK * (8 * dim + 12 * _MOST_TARGETS)
+    thread_bytes = TILE_BYTES + _POOL_BLOCK * (8 * dim + 12 * _MOST_TARGETS)
     target_bytes = 8 * dim + marks
     require_memory(budget, 2 * (thread_bytes + target_bytes), "choosing stimuli")
     return thread_bytes, target_bytes
@@ -279,7 +279,7 @@ class Pools:
         if not allow_targets:
             self._barred |= np.isin(lexicon.ids, targets.rows)
             if not allow_variants:
-                self._barred |= np.isin(lexicon.folds, folds_of(targets.texts))
+                self._barred |= np.isin(lexicon.folds, _folds_of(targets.texts))
 
     def __call__(self, target: int) -> list[Rows]:
         size = len(self._bands) * self._width
@@ -312,7 +312,7 @@ class Pools:
                 bits[:, place, block.start // 8 : -(-block.stop // 8)] = packed
             return scores.size
 
-        map_in_order(mark, slices(self._size, _BLOCK), threads, advance)
+        map_in_order(mark, slices(self._size, _POOL_BLOCK), threads, advance)
         return bits
 
     def _barred_for(self, target: int) -> NDArray[np.bool_]:
@@ -321,7 +321,7 @@ class Pools:
         own = np.ravel(one.own_rows() or ()) if one.rows[0] < 0 else one.rows
         barred: NDArray[np.bool_] = self._barred | np.isin(self._lexicon.ids, own)
         if not self._allow_variants or one.rows[0] < 0:
-            forms = folds_of([text] if self._allow_variants else relatives(folded(text)))
+            forms = _folds_of([text] if self._allow_variants else relatives(folded(text)))
             among = np.zeros(len(self._folds), bool)
             places = np.searchsorted(self._folds, forms).clip(max=len(self._folds) - 1)
             among[places[self._folds[places] == forms]] = True

@@ -46,7 +46,7 @@ def table_target(
 
 def write_frames(path: Path, kind: str, frames: dict[str, pd.DataFrame]) -> None:
     """Write tables by name. A workbook gets a sheet for each, and a text file the first."""
-    write_records(path, kind, {name: records(frame) for name, frame in frames.items()}, True)
+    _write_records(path, kind, {name: records(frame) for name, frame in frames.items()}, True)
 
 
 def records(frame: pd.DataFrame) -> Iterator[Sequence[Any]]:
@@ -56,7 +56,7 @@ def records(frame: pd.DataFrame) -> Iterator[Sequence[Any]]:
     return itertools.chain([list(frame.columns)], zip(*values, strict=True))
 
 
-def write_records(
+def _write_records(
     path: Path, kind: str, sheets: dict[str, Iterable[Sequence[Any]]], guard: bool
 ) -> None:
     """Write sheets of records. Without `guard`, cells of CSV or TSV are written as they are."""
@@ -116,7 +116,7 @@ def _convert(path: Path, kind: str, sheet: Sheet, cells: Cells, added: pd.DataFr
         more = (tuple(map(csv_cell, record)) for record in more)
     body = ([*old, *new] for old, new in zip(own, more, strict=True))
     every = itertools.chain(typed[: sheet.header], body)
-    write_records(path, kind, {"Sheet1": every}, bool(cells.values))
+    _write_records(path, kind, {"Sheet1": every}, bool(cells.values))
 
 
 def _extend_text(source: Path, path: Path, sheet: Sheet, cells: Cells, added: pd.DataFrame) -> None:

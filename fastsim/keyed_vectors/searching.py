@@ -36,7 +36,7 @@ from fastsim_store.support.threads import slices, spans
 
 Similar = Any  # a list of keys with their scores or, with topn=None, an array
 
-GENSIM_EPSILON = 1e-6
+_GENSIM_EPSILON = 1e-6
 
 _VALUES_AT_ONCE = 2**17
 _SCORES_AT_ONCE = 2**15  # on each thread
@@ -79,7 +79,7 @@ class Searching(Table):
         span = self._span(clip_start, clip_end, restrict_vocab)
         if topn is None:
             return self._cosines(target, span.stop)[span.start :]
-        if (k := whole_number(topn, "topn")) < 1:
+        if (k := _whole_number(topn, "topn")) < 1:
             return []
         if indexer is not None:
             if not hasattr(indexer, "most_similar"):
@@ -133,19 +133,19 @@ class Searching(Table):
             scores = np.empty(len(candidates))
             for part in slices(len(candidates), max(1, _SCORES_AT_ONCE // len(terms))):
                 shifted = (1 + score_matrix(candidates[part], terms, "cosine") * scales) / 2
-                below = shifted[:, : len(negative)].prod(axis=1) + GENSIM_EPSILON
+                below = shifted[:, : len(negative)].prod(axis=1) + _GENSIM_EPSILON
                 scores[part] = shifted[:, len(negative) :].prod(axis=1) / below
             return scores
 
         if topn is None:
             return searcher.all_scores(score, span.stop)
-        if (k := whole_number(topn, "topn")) < 1:
+        if (k := _whole_number(topn, "topn")) < 1:
             return []
         among = Candidates(RowSet.first(span.stop))
         if (len(negative), len(positive)) != (1, 2) or (scales != 1).any():
             return self._named(searcher.top_k_by(score, k, among, inputs))
         words = QuerySource.of_vectors(terms)
-        rule = rule_named("3cosmul", GENSIM_EPSILON)
+        rule = rule_named("3cosmul", _GENSIM_EPSILON)
         return self._named(searcher.analogies(words, np.arange(3)[None], k, rule, among, [inputs]))
 
     def similar_by_key(
@@ -511,14 +511,14 @@ def _noting_rows(terms: Iterable[tuple[Floats, list[int]]], rows: list[int]) -> 
         yield vector
 
 
-def whole_number(value: Any, name: str) -> int:
+def _whole_number(value: Any, name: str) -> int:
     if type(value) is not int and (type(value) is bool or not isinstance(value, numbers.Integral)):
         raise InputTypeError(f"{name} must be a whole number, not {value!r:.60}")
     return int(value)
 
 
 def row_count(value: Any, name: str) -> int:
-    if (count := whole_number(value, name)) < 0:
+    if (count := _whole_number(value, name)) < 0:
         raise InputError(f"{name} cannot be negative, but it is {count}")
     return count
 

@@ -30,10 +30,10 @@ from fastsim_store.support.resources import planned_with
 from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import slices, spans
 
-CSLS_NEIGHBOURS = 10
+_CSLS_NEIGHBOURS = 10
 _MOST_KEPT = 4
 _LONGEST_SHARED = 100  # a second list any longer costs about as much as a second scan
-_LIST_BYTES = 48 * CSLS_NEIGHBOURS  # a candidate's list, and the work on it
+_LIST_BYTES = 48 * _CSLS_NEIGHBOURS  # a candidate's list, and the work on it
 
 _VALUES_AT_ONCE = 2**16
 
@@ -65,7 +65,7 @@ def csls(
     if source is not None and not len(source.rows):
         raise InputError(f"source_among holds no word of {source.store.path}")
     few = np.arange(min(len(asked), LEAST_BATCH))
-    with planned_with(lambda: searcher.top_k(_only(asked, few), k, metric, among)):
+    with planned_with(lambda: searcher.top_k(_queries_at(asked, few), k, metric, among)):
         hubness = _kept_hubness(searcher, metric, among.rows, source)
     own_rows = np.full(len(own), -1) if own_rows is None else own_rows
     radii = hubness.recall(own_rows)
@@ -73,13 +73,13 @@ def csls(
     new = np.flatnonzero(radii == 0)
     same_candidates = asked is own and not len(among.excluded)
     if same_candidates and k <= _LONGEST_SHARED and 4 * len(new) > len(own):
-        rows, scores = searcher.top_k(own, max(k, CSLS_NEIGHBOURS), metric, penalised, twins=True)
-        radii = _means(scores[len(own) :, :CSLS_NEIGHBOURS])
+        rows, scores = searcher.top_k(own, max(k, _CSLS_NEIGHBOURS), metric, penalised, twins=True)
+        radii = _means(scores[len(own) :, :_CSLS_NEIGHBOURS])
         rows = rows[: len(own), :k].copy()
         scores = scores[: len(own), :k].copy()
     else:
         if len(new):
-            radii[new] = mean_nearness(searcher, _only(own, new), metric, among.rows)
+            radii[new] = mean_nearness(searcher, _queries_at(own, new), metric, among.rows)
         rows, scores = searcher.top_k(asked, k, metric, penalised)
     hubness.remember(own_rows[new], radii[new])
     scores *= 2
@@ -89,7 +89,7 @@ def csls(
 
 def mean_nearness(searcher: Searcher, queries: QuerySource, metric: str, among: RowSet) -> Doubles:
     """Each query's mean score with its nearest candidates, which CSLS takes off its scores."""
-    return _means(searcher.top_k(queries, CSLS_NEIGHBOURS, metric, Candidates(among))[1])
+    return _means(searcher.top_k(queries, _CSLS_NEIGHBOURS, metric, Candidates(among))[1])
 
 
 def _means(scores: Doubles) -> Doubles:
@@ -100,7 +100,7 @@ def _means(scores: Doubles) -> Doubles:
     return np.asarray(total / np.maximum(1, (~np.isnan(scores)).sum(axis=1)))
 
 
-def _only(queries: QuerySource, places: Rows) -> QuerySource:
+def _queries_at(queries: QuerySource, places: Rows) -> QuerySource:
     lists = queries.leave_out
     if lists is not None:
         lists = lists[places] if isinstance(lists, np.ndarray) else [lists[at] for at in places]
@@ -156,7 +156,7 @@ def _nearest_scores(
 ) -> Iterator[tuple[Rows, Doubles]]:
     """Yield some candidates at a time, with the scores of the words nearest to each."""
     if source is None:
-        for rows, _, scores in searcher.neighbour_lists(among, CSLS_NEIGHBOURS, metric, among):
+        for rows, _, scores in searcher.neighbour_lists(among, _CSLS_NEIGHBOURS, metric, among):
             yield rows, scores
         return
     given = searcher.resources
@@ -165,7 +165,7 @@ def _nearest_scores(
     with given.progress_bar("Measuring hubs", len(among), "words") as advance:
         for span in spans(len(among), size):
             queries = QuerySource.of_rows(searcher.store, rows := among.read(*span))
-            yield rows, theirs.top_k(queries, CSLS_NEIGHBOURS, metric, Candidates(source.rows))[1]
+            yield rows, theirs.top_k(queries, _CSLS_NEIGHBOURS, metric, Candidates(source.rows))[1]
             advance(len(rows))
 
 

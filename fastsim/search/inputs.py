@@ -212,18 +212,18 @@ def word_list(words: Words, name: str = "words") -> list[str]:
     return listed
 
 
-def known_rows(store: Store, words: Words, name: str, lookup: LookupLike = "exact") -> Rows:
+def _known_rows(store: Store, words: Words, name: str, lookup: LookupLike = "exact") -> Rows:
     """The rows of some words. Unknown ones are skipped, with one warning."""
     if as_lookup(lookup):
         found = resolve(store, words, single_keys(lookup), name=name)
         return found.rows[accept([found], "skip")[0]]
     listed = word_list(words, name)
     rows = store.raw.find(listed)
-    warn_skipped(listed, rows >= 0, name, str(store.path))
+    _warn_skipped(listed, rows >= 0, name, str(store.path))
     return rows[rows >= 0]
 
 
-def warn_skipped(words: list[str], held: NDArray[np.bool_], name: str, where: str) -> None:
+def _warn_skipped(words: list[str], held: NDArray[np.bool_], name: str, where: str) -> None:
     if len(unknown := np.flatnonzero(~held)):
         shown = ", ".join(quoted(words[place]) for place in unknown[:5])
         warn_caller(
@@ -239,7 +239,7 @@ def candidate_rows(
     chosen = rows_or_words(store, among, name)
     if isinstance(chosen, RowSet):
         return chosen
-    return RowSet.of(known_rows(store, chosen, name, lookup))
+    return RowSet.of(_known_rows(store, chosen, name, lookup))
 
 
 def rows_or_words(store: Store, among: Any, name: str) -> RowSet | list[Any]:

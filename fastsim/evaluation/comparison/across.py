@@ -16,7 +16,7 @@ from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 
 FEWEST_STORES = 3  # two points always lie on a line
-CORPUS_SIZE = "log10 corpus size"
+_CORPUS_SIZE = "log10 corpus size"
 
 
 def scores_by_task(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -42,7 +42,7 @@ def task_correlations(matrix: pd.DataFrame) -> pd.DataFrame:
 def property_correlations(matrix: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
     """Correlate each task's scores with the stores' log corpus size and dimensions, by Pearson."""
     stores = stores.set_index("store").loc[matrix.index]
-    properties = {CORPUS_SIZE: np.log10(stores["corpus_size"]), "dimensions": stores["dimensions"]}
+    properties = {_CORPUS_SIZE: np.log10(stores["corpus_size"]), "dimensions": stores["dimensions"]}
     both = pd.concat([pd.DataFrame(properties), matrix], axis=1)
     return both.corr(min_periods=FEWEST_STORES).iloc[:2, 2:].rename_axis("property")
 

@@ -47,7 +47,7 @@ def score_ratings(
     return Outcome(name, task, metric, "", SPEARMAN, scores, 0.0, details)
 
 
-def score_choices(
+def _score_choices(
     name: str, store: Store, task: Task, protocol: Protocol, metric: str, resources: Resources
 ) -> Outcome:
     choices = task.items["choices"].tolist()
@@ -123,7 +123,7 @@ class Scoring:
         return results
 
     def _add_others(self, metric: str) -> None:
-        score = score_ratings if self._task.kind == "pairs" else score_choices
+        score = score_ratings if self._task.kind == "pairs" else _score_choices
         found = self._each(
             lambda name, store: score(
                 name, store, self._task, self.protocol, metric, self.resources

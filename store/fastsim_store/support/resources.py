@@ -72,7 +72,7 @@ class Resources(NamedTuple):
         temp_dir: TempDir = None,
     ) -> Self:
         folder = as_path(temp_dir, "temp_dir") if temp_dir else None
-        return cls(memory_bytes(memory), thread_count(threads), progress, folder)
+        return cls(memory_bytes(memory), _thread_count(threads), progress, folder)
 
     def share(self, fraction: float) -> Self:
         """Keep a part of the memory, as `share_of` does."""
@@ -182,7 +182,7 @@ def positive_int(value: object, name: str) -> int:
     return int(value)
 
 
-def thread_count(threads: object) -> int:
+def _thread_count(threads: object) -> int:
     """Check `threads`, or count the cores that affinity and any container quota leave."""
     return (
         usable_cores() if threads is None else min(positive_int(threads, "threads"), _MOST_THREADS)
