@@ -73,9 +73,6 @@ def test_the_table_has_every_call_that_takes_memory():
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("shape", ["wide", "long"])
 def test_the_least_that_is_named_works_and_is_kept_to(inputs, shape, name):
-    if name == "safeguards.csls_pairs":
-        pytest.xfail("it scores before it plans its search")
-
     def job(memory):
         return call(name, inputs[shape], memory)
 
@@ -115,3 +112,9 @@ def test_wide_vectors_are_charged_only_for_what_is_done(make_store, tmp_path):
     assert least_named(lambda memory: fastsim.cka(wide, wide, memory=memory), 1) < 6.2 * 8 * 4096**2
     half = make_store(table("normal", 300, 2048))
     assert peak_of(lambda memory: fastsim.cka(half, half, memory=memory), 210 * 10**6) < 210e6
+
+
+def test_a_section_of_many_analogies(make_store, tmp_path):
+    wide = make_store(table("normal", 300, 2048))
+    asked = Inputs(wide, wide, tmp_path, asked=300)
+    assert peak_of(lambda m: call("safeguards.analogy_controls", asked, m), 16 * 10**6) < 16e6

@@ -1,6 +1,7 @@
 """What an analogy score owes to the offset, and what to mere nearness."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,9 @@ from fastsim.words.keys import variant_rows
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.threads import slices
 
+_VALUES_AT_ONCE = 2**15
 _INPUTS = {"a": "returns a", "a_star": "returns a*", "b": "returns b"}
 _TABLES = {
     "Beside Linzen's baselines": ["3cosadd", "only-b", "ignore-a", "add-opposite", "reversed"],
@@ -156,27 +159,43 @@ def _three_cos_avg(
     def unit(some: Rows) -> Values:
         return unit_rows(store.raw.vectors.take(some).astype(np.float64))
 
-    queries: list[Values] = []
+    def offset_sum(pairs: Rows) -> Values:
+        total = np.zeros(store.dim)
+        for part in slices(len(pairs), max(1, _VALUES_AT_ONCE // store.dim)):
+            for offset in unit(pairs[part, 1]) - unit(pairs[part, 0]):
+                total += offset
+        return total
+
+    def vectors(some: Any) -> Values:
+        places = np.arange(len(queries))[some]
+        made = np.empty((len(places), store.dim))
+        for line, place in zip(made, places, strict=True):
+            total, count, own = queries[place]
+            b = unit(np.array([sources[place]]))[0]
+            line[:] = b + (total - offset_sum(own)) / (count - len(own))
+        return made
+
+    # For each b: its section's sum of offsets, their number, and the pairs that start with b.
+    queries: list[tuple[Values, int, Rows]] = []
     query_of = np.full(len(items), -1)
-    sources = []
+    sources: list[int] = []
     for section in items["section"].unique():
         within = (items["section"] == section).to_numpy()
         pairs = rows[within].reshape(-1, 2)
         pairs = np.unique(pairs[(pairs >= 0).all(axis=1)], axis=0)
-        offsets = unit(pairs[:, 1]) - unit(pairs[:, 0])
         asked = within & (rows >= 0).all(axis=1)
-        total = offsets.sum(axis=0)
+        total = offset_sum(pairs)
         for b in np.unique(rows[asked, 2]):
             if not (own := pairs[:, 0] == b).all():
                 query_of[asked & (rows[:, 2] == b)] = len(queries)
-                queries.append(unit(b[None])[0] + (total - offsets[own].sum(axis=0)) / (~own).sum())
+                queries.append((total, len(pairs), pairs[own]))
                 sources.append(int(b))
     if not queries:
         return np.full(len(items), np.nan)
     leave_out = None if protocol.leave_out == "nothing" else [[b] for b in sources]
     if protocol.leave_out in ("variants", "top5"):
         leave_out = variant_rows(store.raw, words_at(store, sources))
-    source = QuerySource.of_vectors(np.array(queries), leave_out)
+    source = QuerySource(range(len(queries)), vectors, leave_out)
     with candidates(store, protocol, resources) as among:
         best, _ = Searcher(store, resources).top_k(source, 1, "cosine", Candidates(among))
     chosen = np.append(best.max(axis=1, initial=-1), -1)[query_of]

@@ -97,13 +97,14 @@ def csls_pairs(
 
 def _csls_pairs(store: Store, task: Task, protocol: Protocol, resources: Resources) -> pd.DataFrame:
     rows = item_rows(store, task.items[PAIR], protocol, "cosine")
-    cosines = pair_nearness(at_rows(store, rows.ravel()), "cosine", resources)
     distinct, places = np.unique(rows.ravel(), return_inverse=True)
     radii = np.full(len(distinct), np.nan)
     known = distinct[distinct >= 0]
     words = QuerySource.of_rows(store, known, known[:, None])
     with candidates(store, protocol, resources) as among:
         radii[distinct >= 0] = mean_nearness(Searcher(store, resources), words, "cosine", among)
+    # After the search, which needs more memory and so should be the one to refuse.
+    cosines = pair_nearness(at_rows(store, rows.ravel()), "cosine", resources)
     csls = 2 * cosines - radii[places].reshape(-1, 2).sum(axis=1)
     return task.items.assign(cosine=cosines, csls=csls)
 
