@@ -145,7 +145,8 @@ def _describe(name, thing, facts, outer):
             else:
                 _describe_result(path, value, thing, facts, inside)
     elif inspect.isfunction(thing):
-        facts[name] += _parameters(thing)
+        if name.rpartition(".")[2] not in _PROTOCOLS:  # whose parameters no caller names
+            facts[name] += _parameters(thing)
         _describe_result(f"{name}()", thing, thing, facts, (*outer, thing))
 
 

@@ -24,7 +24,7 @@ def info_command(store: "fastsim.Store | None", as_json: bool) -> None:
 
     facts, lines = ({}, []) if store is None else _described(store)
     kernel = kernel_name()
-    (memory, threads, *_) = Resources.of()
+    memory, threads, *_ = Resources.of()
     facts |= {"memory": memory, "threads": threads, "kernel": kernel}
     lines += [
         ("budget", f"{memory / 2**20:.4g} MiB"),
