@@ -49,8 +49,10 @@ def _encoding_of(head: bytes, name: str, given: str | None, nul_in_words: bool) 
     else:
         wide = b"\0" in head
     if wide and encoding.startswith("utf-8"):
+        number = 1 + head.count(b"\n", 0, head.index(0))
         raise NotATableError(
-            f"{name} is not UTF-8 text: it has NUL bytes, as UTF-16 does. {_ADVICE} utf-16-le"
+            f"{name}, line {number}: not UTF-8 text, but has NUL bytes as UTF-16 does. "
+            f"{_ADVICE} utf-16-le"
         )
     return encoding
 
