@@ -16,7 +16,7 @@ GROUP = 64
 _PLACE = 2**32 - 1
 
 
-class Table(NamedTuple):
+class WordHashes(NamedTuple):
     text: Bytes
     offsets: Integers
     # A power of two, and never half full. 0, or 31 bits of a hash above a word's place + 1.
@@ -25,7 +25,7 @@ class Table(NamedTuple):
 
 
 @inlined
-def _same(table: Table, word: int, text: Bytes, start: int, stop: int) -> bool:
+def _same(table: WordHashes, word: int, text: Bytes, start: int, stop: int) -> bool:
     begin = table.offsets[word]
     if table.offsets[word + 1] - begin != stop - start:
         return False
@@ -36,7 +36,7 @@ def _same(table: Table, word: int, text: Bytes, start: int, stop: int) -> bool:
 
 
 @inlined
-def _hash_group(table: Table, text: Bytes, offsets: Integers, first: int, count: int) -> None:
+def _hash_group(table: WordHashes, text: Bytes, offsets: Integers, first: int, count: int) -> None:
     """Hash some words, and touch what they will need, so that their waits for memory overlap."""
     slots = table.slots
     hashes = table.hashes
@@ -55,7 +55,7 @@ def _hash_group(table: Table, text: Bytes, offsets: Integers, first: int, count:
 
 
 @inlined
-def _slot(table: Table, hashed: int, text: Bytes, start: int, stop: int) -> int:
+def _slot(table: WordHashes, hashed: int, text: Bytes, start: int, stop: int) -> int:
     """Where the word is, or else belongs."""
     slots = table.slots
     slot = hashed & (len(slots) - 1)
@@ -68,7 +68,7 @@ def _slot(table: Table, hashed: int, text: Bytes, start: int, stop: int) -> int:
 
 
 @bare_kernel
-def enter_words(table: Table, firsts: Integers) -> None:
+def enter_words(table: WordHashes, firsts: Integers) -> None:
     """Put the asked words in the table. `firsts` gets the place where each first comes."""
     text = table.text
     offsets = table.offsets
@@ -83,7 +83,9 @@ def enter_words(table: Table, firsts: Integers) -> None:
 
 
 @bare_kernel
-def note_rows(table: Table, text: Bytes, offsets: Integers, first_row: int, rows: Integers) -> int:
+def note_rows(
+    table: WordHashes, text: Bytes, offsets: Integers, first_row: int, rows: Integers
+) -> int:
     """Give asked words, at their first places, the rows that they have here. Counts the new."""
     count = len(offsets) - 1
     found = 0

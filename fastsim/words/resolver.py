@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.kernels.word_join import GROUP, Table, enter_words, note_rows
+from fastsim.kernels.word_join import GROUP, WordHashes, enter_words, note_rows
 from fastsim.words.keys import Strings, respellings, same_upper_rows, spelt_rows
 from fastsim.words.lookup import CASE_RULES, Lookup, LookupLike, as_lookup, weight_of
 from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Codes, Recipe, Resolved
@@ -202,7 +202,7 @@ def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
     return rows[firsts]
 
 
-def _table(words: list[Any], memory: int) -> Table | None:
+def _table(words: list[Any], memory: int) -> WordHashes | None:
     text = bytearray()
     room = memory - _WORD_BYTES * len(words)
     for part in slices(len(words), _AT_ONCE):
@@ -218,7 +218,7 @@ def _table(words: list[Any], memory: int) -> Table | None:
     if len(offsets) != len(words) + 1:
         return None
     slots = np.zeros(1 << (2 * len(words)).bit_length(), np.int64)
-    return Table(joined, offsets, slots, np.empty(GROUP + 1, np.int64))
+    return WordHashes(joined, offsets, slots, np.empty(GROUP + 1, np.int64))
 
 
 def resolve(
