@@ -161,6 +161,7 @@ def stimuli_command(
     unrelated=-0.1,0.15 --lexicon 20000 --match length=0
     """
     from fastsim.experiments.saving import table_target, write_frames
+    from fastsim.experiments.stimuli import sheets_of
 
     targets = [*targets, *(options.read_words(source) if source else [])]
     if not targets:
@@ -170,7 +171,7 @@ def stimuli_command(
         target = output and stack.enter_context(table_target(output, overwrite, source, lexicon))
         found = fastsim.stimuli(store, targets, lexicon=words, **keywords)
         if target:
-            write_frames(*target, vars(found))
+            write_frames(*target, sheets_of(found))
     if output:
         click.echo(f"Wrote {len(found.items):,} items to {output}")
     else:

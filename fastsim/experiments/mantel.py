@@ -35,6 +35,7 @@ from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
+from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.paths import as_path
 from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.support.threads import spans
@@ -140,6 +141,7 @@ def _standard(values: Doubles) -> Doubles:
 
 
 @checked
+@one_call()
 def mantel(
     store: StoreLike,
     judgements: Pairwise,
@@ -283,6 +285,7 @@ def mantel(
         ),
         distances=bool(distances),
         metric=metric,
+        _inputs=inputs_so_far(),
         **compared,
     )
 

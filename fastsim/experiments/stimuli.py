@@ -35,6 +35,7 @@ from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
+from fastsim_store.support.inputs import Inputs, inputs_so_far, one_call
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
@@ -70,6 +71,7 @@ class Stimuli:
     items: pd.DataFrame
     balance: pd.DataFrame
     unmatched: pd.DataFrame
+    _inputs: Inputs = frozenset()
 
     @checked
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -82,8 +84,8 @@ class Stimuli:
         overwrite : bool
             Replace the file if it exists.
         """
-        with table_target(path, overwrite) as target:
-            write_frames(*target, vars(self))
+        with table_target(path, overwrite, *self._inputs) as target:
+            write_frames(*target, sheets_of(self))
 
     def __repr__(self) -> str:
         complete = self.items["target"].nunique()
@@ -94,6 +96,10 @@ class Stimuli:
         if len(stopped):
             lines.append(text_table(["stopped by", "targets"], stopped.value_counts().items()))
         return "\n\n".join(lines)
+
+
+def sheets_of(found: Stimuli) -> dict[str, pd.DataFrame]:
+    return {"items": found.items, "balance": found.balance, "unmatched": found.unmatched}
 
 
 def balance_of(items: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
@@ -164,6 +170,7 @@ def unmatched_of(
 
 
 @checked
+@one_call()
 def stimuli(
     store: StoreLike,
     targets: Texts,
@@ -266,7 +273,7 @@ def stimuli(
             "so many targets compete for the same words that the search was cut short. Every "
             "constraint holds, but another seed may complete a few more targets"
         )
-    return Stimuli(items, balance, unmatched)
+    return Stimuli(items, balance, unmatched, inputs_so_far())
 
 
 def _check_match(match: Any) -> dict[str, float]:

@@ -382,10 +382,9 @@ class Table:
     def _held(self, terms: list[Any]) -> list[bool]:
         """Tell which terms can be used. The others are named in a warning."""
         held = [is_vector(term) or term in self for term in terms]
-        for term, found in zip(terms, held, strict=True):
-            if not found and not isinstance(term, (str, *INTEGER)):
-                raise self._unknown(term)  # it is no word, so it is not skipped as one
         if unknown := [term for term, found in zip(terms, held, strict=True) if not found]:
+            if wrong := [term for term in unknown if not isinstance(term, (str, *INTEGER))]:
+                raise self._unknown(wrong[0])  # it is no word, so it is not skipped as one
             warn_caller(f"skipped words that are not in {self.store.path}: {unknown!r:.200}")
         return held
 
