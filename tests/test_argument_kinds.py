@@ -279,6 +279,13 @@ def test_a_store_takes_no_table_for_words(a):
     refuses(a.__getitem__, pd.DataFrame({"w1": WORDS}), saying="not DataFrame")
 
 
+def test_a_tasks_mask_must_follow_its_items():
+    items = pd.DataFrame({"word1": WORDS, "word2": WORDS[::-1], "rating": IDS})
+    task = Task("t", "pairs", "ratings", items)
+    assert task.subset(items["rating"] > 20).items["rating"].min() == 21
+    refuses(task.subset, items["rating"].sort_values() > 20, saying="reindex")
+
+
 def test_a_vocabulary_out_of_row_order_is_refused(tmp_path):
     for words in [{"b": 1, "a": 0}, {0: "a", 1: "b"}]:
         with pytest.raises(fastsim.FastsimError, match="row order"):

@@ -146,6 +146,11 @@ class Task:
         -------
         Task
         """
+        if isinstance(mask, pd.Series) and not mask.index.equals(self.items.index):
+            raise InputError(
+                "mask is a Series whose index is not that of the items. Give its "
+                "reindex(task.items.index), or its to_numpy() if it is in their order"
+            )
         mask = _as_mask(mask, len(self.items))
         if (given := self.by_rater) is not None:
             given = given[mask[given["item"]]]
