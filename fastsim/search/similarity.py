@@ -50,9 +50,9 @@ def resolved_scores(
     require_memory(given.memory, _THREAD_FIXED + 16 * store.dim, "scoring these words")
     spare = max(given.memory - _PAIR_BYTES * len(first_places), given.memory // 4)
     scores = np.full(len(first_places), np.nan)
-    ids = np.stack([first.ids[first_places], second.ids[second_places]], axis=1)
-    waiting = (ids[:, 0] >= 0) & (ids[:, 1] >= 0)
-    if len(ids) >= _LEAST_PAIRS:
+    waiting = np.minimum(first.ids[first_places], second.ids[second_places]) >= 0
+    if len(waiting) >= _LEAST_PAIRS:
+        ids = np.stack([first.ids[first_places], second.ids[second_places]], axis=1)
         stored = waiting & (ids[:, 0] < len(store)) & (ids[:, 1] < len(store))
         rows = ids if stored.all() else ids[stored]
         left = given._replace(memory=spare)
@@ -78,7 +78,7 @@ def resolved_scores(
 def _distinct_vectors(found: Resolved, places: Rows) -> tuple[Singles, Rows]:
     """The vectors at some places, and each place's line. Sheets repeat their words."""
     if len(places) < _FEW_PAIRS:
-        return np.require(found.vectors(places), None, ["C", "W"]), np.arange(len(places))
+        return found.vectors(places).copy(), np.arange(len(places))
     _, firsts, lines = np.unique(found.ids[places], return_index=True, return_inverse=True)
     return np.require(found.vectors(places[firsts]), None, ["C", "W"]), lines
 
