@@ -15,7 +15,7 @@ from fastsim.engine.rowset import RowSet
 from fastsim.engine.threads import serial_blas
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
-from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.errors import InputError, InputTypeError, StoreError
 from fastsim_store.sources.base import Request, Source, check_shape
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -38,6 +38,8 @@ def _numbers_in(given: Any, name: str) -> Doubles:
         given = _read_npy(given, name)
     try:
         values = np.asarray(given)
+    except StoreError:  # a store's vectors, which are damaged
+        raise
     except ValueError as error:
         raise InputError(f"the rows of {name} differ in length") from error
     if values.dtype.kind not in "fiub" or not values.size:

@@ -38,7 +38,7 @@ from fastsim.evaluation.report.methods import hint_notes, method_notes
 from fastsim.evaluation.report.report import Report
 from fastsim.evaluation.tasks.scoring import Scoring
 from fastsim.search.inputs import word_list
-from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError
+from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError, StoreError
 from fastsim_store.store import Store, using
 from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
@@ -55,6 +55,8 @@ def _diagnose(study: Context) -> dict[str, Finding]:
         context = dataclasses.replace(study, remarks=[], problems=[])
         try:
             findings[name] = _DIAGNOSTICS_IN_ORDER[SECTIONS.index(name)](context)
+        except StoreError:
+            raise
         except FastsimError as error:
             context.problems.append(f"the {name} diagnostic failed: {error}")
             findings[name] = context.found({}, instead=f"This could not be computed: {error}")
@@ -242,7 +244,7 @@ def _ridge(
     try:
         listed = concrete_words(data_dir) if isinstance(words, bool | None) else words
         table, gaps = ridge_map(stores, sorted(set(listed)), protocol, resources)
-    except BudgetError:
+    except (BudgetError, StoreError):
         raise
     except FastsimError as error:
         loaded.problems.append(f"There is no ridge map: {error}")

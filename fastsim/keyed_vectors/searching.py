@@ -29,7 +29,7 @@ from fastsim.keyed_vectors.table import (
 )
 from fastsim.keyed_vectors.views import INTEGER, Key, typed
 from fastsim.search.analogy import rule_named
-from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.errors import InputError, InputTypeError, StoreError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import planned_with, positive_int, require_memory
 from fastsim_store.support.threads import slices, spans
@@ -324,6 +324,8 @@ class Searching(Table):
         wrong = InputTypeError(f"vectors_all must be a table of numbers with {len(one)} columns")
         try:
             table = np.asarray(vectors_all)
+        except StoreError:  # a store's vectors, which are damaged
+            raise
         except ValueError:
             raise wrong from None
         if table.dtype.kind not in "fiu" or table.shape[1:] != one.shape:

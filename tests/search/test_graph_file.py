@@ -79,13 +79,13 @@ def test_a_released_graph_is_checked_against_its_store(make_store, store, tmp_pa
     assert len(fastsim.open_graph(path, store=its_own)) == 6
     with pytest.raises(fastsim.FastsimError, match="not made from"):
         fastsim.open_graph(path, store=store)
-    with flipped(path, arrays_of(path)["scores"].start + 16, 0):
-        with pytest.raises(fastsim.FastsimError, match="damaged: line 1 "):
-            fastsim.open_graph(path, store=its_own)
+    refusal = pytest.raises(fastsim.FastsimError, match="damaged: line 1 ")
+    with flipped(path, arrays_of(path)["scores"].start + 16, 0), refusal:
+        fastsim.open_graph(path, store=its_own)
     for name, byte in [("rows", 0), ("rows", 7), ("scores", 7)]:  # these show without the store
-        with flipped(path, arrays_of(path)[name].start + byte, 6):
-            with pytest.raises(fastsim.FastsimError, match="damaged: line 0 "):
-                fastsim.open_graph(path).to_sparse()
+        refusal = pytest.raises(fastsim.FastsimError, match="damaged: line 0 ")
+        with flipped(path, arrays_of(path)[name].start + byte, 6), refusal:
+            fastsim.open_graph(path).to_sparse()
 
 
 @pytest.mark.parametrize("held", [True, False], ids=["in memory", "on disk"])

@@ -11,7 +11,7 @@ from fastsim.compare.linear import ridge_r2
 from fastsim.compare.moments import plan
 from fastsim.evaluation.protocol import Protocol, rows_of
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, task_label
-from fastsim_store.errors import BudgetError, InputError
+from fastsim_store.errors import BudgetError, InputError, StoreError
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 
@@ -62,7 +62,7 @@ def ridge_map(
         paired = rows[source][both], rows[target][both]
         try:
             r2 = ridge_r2(stores[source], stores[target], paired, resources)
-        except BudgetError:
+        except (BudgetError, StoreError):
             raise
         except InputError as error:
             r2 = math.nan

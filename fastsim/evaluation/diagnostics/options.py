@@ -15,7 +15,7 @@ from fastsim.evaluation.protocol import Protocol
 from fastsim.evaluation.request import TaskLike, names_of
 from fastsim.evaluation.tasks.outcome import SPEARMAN, Outcome
 from fastsim.stats.base import Values
-from fastsim_store.errors import FastsimError, InputError, InputTypeError
+from fastsim_store.errors import FastsimError, InputError, InputTypeError, StoreError
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import check_encoding, described
 from fastsim_store.support.resources import Resources
@@ -162,6 +162,8 @@ class Context:
                 results[name] = measure(store, *arguments, protocol=self.protocol, **options)
             except TooFewError as error:
                 self.remarks.append(f"{name} is left out: {error}.")
+            except StoreError:
+                raise
             except FastsimError as error:
                 self.problems.append(f"a diagnostic of {name} failed: {error}")
         return results

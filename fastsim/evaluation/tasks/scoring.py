@@ -24,7 +24,7 @@ from fastsim.evaluation.tasks.words import (
 )
 from fastsim.words.resolved import SUBWORDS
 from fastsim.words.unknown import spelling_hint
-from fastsim_store.errors import BudgetError, FastsimError
+from fastsim_store.errors import BudgetError, FastsimError, StoreError
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources, planned_for_each
 
@@ -115,7 +115,7 @@ class Scoring:
                 if name not in self._failed:
                     with planned_for_each(lambda other: job(other, self.stores[other]), names):
                         results[name] = job(name, self.stores[name])
-            except BudgetError:
+            except (BudgetError, StoreError):
                 raise
             except FastsimError as error:
                 self._failed.add(name)

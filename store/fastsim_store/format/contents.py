@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from fastsim_store.errors import StoreError
 from fastsim_store.format import layout
 from fastsim_store.format.checksums import checksum_layout
@@ -70,8 +72,11 @@ def _check_format(file: OpenFile, found: Catalogue) -> None:
 
 
 def _read_report(file: OpenFile, found: Catalogue) -> ConversionReport:
+    text = str(found.attribute("report"))
+    if found.attribute("report_checksum") not in (None, xxh3_64_hexdigest(text.encode())):
+        raise file.damaged("the checksum of its conversion report fails")
     try:
-        report = ConversionReport.from_json(str(found.attribute("report")))
+        report = ConversionReport.from_json(text)
     except ValueError as error:
         raise file.damaged("its conversion report cannot be read") from error
     if not (0 <= report.repeats < report.rows <= MAX_ROWS and 1 <= report.dim <= MAX_DIM):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
 
 from fastsim_store import __version__
 from fastsim_store.format import checksums, codecs, codes, layout
@@ -39,6 +40,8 @@ _LEAST_MEMORY = 12_000_000
 _MOST_FOR_INDEX = 2**26
 _BLOCKS_IN_FLIGHT = 2
 _EXAMPLE_LENGTH = 60
+# From 64 KiB on, HDF5 keeps an attribute where its own checksums do not reach.
+_LONGEST_GUARDED_ATTRIBUTE = 60_000
 
 
 class ScreenWriter:
@@ -120,8 +123,10 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
         if source.traits.subwords:
             _write_subwords(output, source.traits.subwords, dim, resources)
         identity = _write_checksums(output, screen.checksums, threads)
-        report = _report(source, options, output, words, table)
-        output.label("report", report.to_json())
+        report = _report(source, options, output, words, table).to_json()
+        output.label("report", report)
+        if len(report) > _LONGEST_GUARDED_ATTRIBUTE:
+            output.label("report_checksum", xxh3_64_hexdigest(report.encode()))
         output.label("identity", identity)
         output.label("codes_version", codecs.NEWEST.version)
         output.label("format_version", layout.FORMAT_VERSION)

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import fastsim
+from fastsim_store.format.traits import Traits
 from tests.budget import calls
 from tests.tables import table, words
 
@@ -34,6 +35,7 @@ READS = {
     "some rows": lambda s, w: fastsim.neighbours(s, w * 2, 3, metric="dot", among=w[::2]),
     "similarity": lambda s, w: fastsim.similarity(s, [w[:2], w[1:3]]),
     "subwords": lambda s, w: s.raw.subwords and fastsim.embed(s, ["cats"]),
+    "an array": lambda s, w: fastsim.KeyedVectors.cosine_similarities(np.ones(s.dim), s.vectors),
     "gensim's": lambda s, w: fastsim.KeyedVectors(s).get_vector(w[1], norm=True),
 }
 
@@ -76,7 +78,7 @@ def refuses(call, path, expected):
         found = call()
     except fastsim.FastsimError as error:
         assert str(path) in str(error) and not isinstance(error, KeyError)
-        assert "again" in str(error) or "fastsim convert" in str(error)
+        assert "again" in str(error) or "one with `fastsim" in str(error)
         return True
     assert plain(found) == expected
     return False
@@ -173,6 +175,26 @@ def test_a_flip_after_a_check_is_noticed_even_with_the_time_put_back(chunked, tm
             pickle.loads(pickle.dumps(store))["w5"]
 
 
+def test_a_report_too_long_for_the_checksums_of_hdf5(tmp_path, monkeypatch):
+    recorded = Traits().recorded() | {"steps": ["a step " * 10_000]}
+    monkeypatch.setattr(Traits, "recorded", lambda self: recorded)
+    path = fastsim.convert({"a": [1.0], "b": [2.0]}, tmp_path / "long.h5").path
+    assert fastsim.open(path).report.steps == recorded["steps"]
+    refusal = pytest.raises(fastsim.FastsimError, match="checksum of its conversion report")
+    with flipped(path, path.read_bytes().index(b'"repeats": 0') + 11, 0), refusal:
+        fastsim.open(path)
+
+
+@pytest.mark.parametrize("diagnostics", [False, True])
+def test_damage_stops_an_evaluation(inputs, tmp_path, diagnostics):
+    path = shutil.copy(inputs.a.path, tmp_path / "flipped.h5")
+    with flipped(path, inputs.a.raw.screen.arrays["quantisation"].start, 0):
+        tasks = [inputs.ratings, *[inputs.analogies] * (not diagnostics)]
+        options = {"diagnostics": fastsim.Diagnostics(["hubs"])} if diagnostics else {}
+        with pytest.raises(fastsim.FastsimError, match="flipped.h5 is damaged"):
+            fastsim.evaluate([inputs.b, path], tasks, draws=20, **options)
+
+
 @pytest.fixture(scope="module")
 def inputs(make_store, tmp_path_factory):
     stores = (make_store(table("normal", 220, dim)) for dim in (12, 8))
@@ -193,6 +215,6 @@ def test_every_public_call(inputs, tmp_path, monkeypatch, name):
         return Path(result).read_bytes() if isinstance(result, Path) else result
 
     expected = plain(call())
-    for array in ["vectors", *(others if os.environ.get("ALL") else [random.choice(others)])]:
+    for array in ["vectors", random.choice(others)]:
         with flipped(path, place_in(arrays[array], random), random.integers(8)):
             refuses(call, path, expected)

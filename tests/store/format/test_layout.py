@@ -1,4 +1,4 @@
-"""Format 1 is for ever. ../data/format-1.h5 was converted from the table below; never remake it."""
+"""Format 1 is for ever. Never remake a file in ../data. format-1.h5 holds the table below."""
 
 from pathlib import Path
 
@@ -29,6 +29,25 @@ def test_a_store_from_the_first_release_opens_whole():
 
 
 @pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+@pytest.mark.parametrize(
+    ("name", "word", "vector"),
+    [
+        # What gensim gave for the fastText model that it was converted from.
+        (
+            "ngrams.h5",
+            "unseen",
+            [0.0261139, 0.0353831, 0.0020611, -0.0177932, -0.002327, 0.0387316],
+        ),
+        ("tokenizer.h5", "cats", [1.5, 1]),  # the mean of cat and ##s
+    ],
+)
+def test_released_stores_with_subwords_open_whole(name, word, vector):
+    store = fastsim.open(FIXTURE.with_name(name))
+    assert store.raw.screen.codec.version == 2 and fastsim.verify(store)
+    assert np.allclose(fastsim.embed(store, [word]), [vector], rtol=0, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
 @pytest.mark.parametrize("age", ["old", "new"])
 def test_the_file_is_as_documented(make_store, age):
     with h5py.File(FIXTURE if age == "old" else make_store(VECTORS, WORDS).path) as file:
@@ -45,5 +64,8 @@ def test_the_file_is_as_documented(make_store, age):
             assert file[f"index/{name}/keys"][:].tolist() == keys
             starts = [sum(key >> 62 < bucket for key in keys) for bucket in range(5)]
             assert file[f"index/{name}/buckets"][:].tolist() == starts
+        if age == "new":
+            checks = [xxhash.xxh3_64_intdigest(row.tobytes()) % 2**32 | 1 for row in VECTORS]
+            assert file["row_checks/vectors"][:].tolist() == checks
         for name in ["vectors", "words/text", "screen/codes" if age == "old" else "screen/high"]:
             assert file[f"checksums/{name}"][0] == xxhash.xxh3_64_intdigest(file[name][:].tobytes())
