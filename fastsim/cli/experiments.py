@@ -14,9 +14,7 @@ from fastsim.cli import options
 from fastsim.cli.options import open_all, opening_options, opens
 from fastsim.cli.output import print_table
 from fastsim.cli.words import lookup_option, lookup_options
-from fastsim_store.support.display import quoted
 
-_UNKNOWN_SHOWN = 10
 _reading = options.combined(
     click.option("--sheet", metavar="NAME", help="Which sheet, if a workbook has several tables."),
     click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, such as cp1252."),
@@ -63,7 +61,7 @@ def score_command(
     Example: fastsim score glove.h5 in.xlsx --columns cue,response -o out.xlsx
     """
     from fastsim.evaluation.request import by_name
-    from fastsim.words.resolved import STATUSES
+    from fastsim.words.tally import shown_share, shown_statuses, shown_unknown
 
     names, paths = zip(*map(_named, stores), strict=True)
     opened = by_name(zip(names, open_all(list(paths), spelling, verify, keywords), strict=True))
@@ -72,15 +70,15 @@ def score_command(
         _print_frame(scored, style)
     else:
         click.echo(f"Wrote {len(scored):,} rows to {keywords['output']}")
-    for name, counts in scored.attrs["coverage"].items():
+    for name, tally in scored.attrs["coverage"].items():
         whose = f" of {name}" if len(stores) > 1 else ""
-        share = 1000 * counts["scored"] // max(1, counts["rows"]) / 10  # 100% means all
-        words = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
-        said = f"Coverage{whose}: {counts['scored']:,} of {counts['rows']:,} rows ({share:g}%)"
-        said += f". Words: {words}" if words else ""
-        if unknown := list(counts["commonest_unknown"].items())[:_UNKNOWN_SHOWN]:
-            listed = ", ".join(f"{quoted(text)} ({uses:,})" for text, uses in unknown)
-            said += f"\nCommonest unknown: {listed}"
+        share = shown_share(tally["scored"], tally["rows"])
+        said = f"Tally{whose}: {tally}\n"
+        said += f"Coverage{whose}: {tally['scored']:,} of {tally['rows']:,} rows ({share})"
+        if words := shown_statuses(tally):
+            said += f". Words: {words}"
+        if unknown := shown_unknown(tally):
+            said += f"\nCommonest unknown: {unknown}"
         click.echo(said, err=style is not None)
 
 

@@ -1,6 +1,5 @@
 """The command that matches texts to a store, and the look-up options that others share."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -76,24 +75,22 @@ def match_command(
     Example: fastsim match glove.h5 King "polar bear" elephnat
     """
     from fastsim.words.match import match_columns
-    from fastsim.words.resolved import STATUSES
     from fastsim.words.resolver import resolve
+    from fastsim.words.tally import shown_share, shown_statuses, tally_of
     from fastsim.words.unknown import shown_keys
     from fastsim_store.text.word_lists import read_words
 
     texts = [*texts, *(read_words(source, as_typed=True) if source else [])]
     if not texts:
         raise click.UsageError("Give some texts, or a file of them with --from.")
-    columns = match_columns(resolve(store, texts, name="texts", **keywords), suggest)
+    found = resolve(store, texts, name="texts", **keywords)
+    columns = match_columns(found, suggest)
     if style != "json":
         columns["keys"] = map(shown_keys, columns["keys"])
         columns["suggestions"] = (", ".join(some or ()) for some in columns["suggestions"])
     print_table(list(columns), zip(*columns.values(), strict=True), style)
 
-    counts = Counter(columns["status"])
-    asked = len(texts) - counts["empty"]
-    found = asked - counts["unknown"]
-    # Rounded down, so that 100% means all.
-    share = 1000 * found // max(1, asked) / 10
-    parts = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
-    click.echo(f"Coverage: {found:,} of {asked:,} ({share:g}%): {parts}", err=style is not None)
+    tally = tally_of(found)
+    asked = tally["rows"] - tally["empty"]
+    share = f"{tally['scored']:,} of {asked:,} ({shown_share(tally['scored'], asked)})"
+    click.echo(f"Coverage: {share}: {shown_statuses(tally)}", err=style is not None)

@@ -12,6 +12,7 @@ from fastsim.search.inputs import Among, candidate_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import tally_of
 from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.store import StoreLike, using
@@ -50,7 +51,7 @@ def density(
     Returns
     -------
     Series
-        By word, in order. NaN where a word has no vector.
+        By word, in order. NaN where a word has no vector. `attrs["tally"]` counts those.
 
     Examples
     --------
@@ -64,7 +65,10 @@ def density(
         (usable,) = accept([found], unknown, check_metric(metric))
         rows = candidate_rows(opened, among, lookup)
         values = densities(found, np.flatnonzero(usable), k, metric, rows, resources)
-    return pd.Series(values, pd.Index(found.texts, dtype=object), name="density")
+    measured = pd.Series(values, pd.Index(found.texts, dtype=object), name="density")
+    reasons = {"with no neighbours": usable}
+    measured.attrs["tally"] = tally_of(found, ~np.isnan(values), reasons=reasons)
+    return measured
 
 
 def densities(

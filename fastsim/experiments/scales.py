@@ -7,6 +7,7 @@ from fastsim.experiments.nearness import mean_vector, vector_blocks, word_set
 from fastsim.stats.base import unit_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import tally_of
 from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError
@@ -46,6 +47,7 @@ def project(
     -------
     Series
         By word, in order: 0 is the low pole and 1 the high. NaN where a word has no vector.
+        `attrs["tally"]` says what became of `words`.
 
     Examples
     --------
@@ -69,4 +71,6 @@ def project(
         for part, vectors in vector_blocks(found.at(places), budget, metric):
             points = unit_rows(vectors.astype(float)) if unit else vectors
             values[places[part]] = (points - start) @ line / (line @ line)
-    return pd.Series(values, pd.Index(found.texts, dtype=object), name="projection")
+    placed = pd.Series(values, pd.Index(found.texts, dtype=object), name="projection")
+    placed.attrs["tally"] = tally_of(found, ~np.isnan(values))
+    return placed

@@ -20,8 +20,9 @@ from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.search.similarity import resolved_scores
 from fastsim.words.lookup import LookupLike
-from fastsim.words.resolved import STATUSES, UNKNOWN, Resolved
+from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import tally_of
 from fastsim.words.texts import distinct_texts
 from fastsim.words.unknown import hint, shown_keys
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
@@ -35,8 +36,6 @@ from fastsim_store.support.resources import (
     planned_with,
     positive_int,
 )
-
-_COMMONEST = 20
 
 
 class _Wanted(NamedTuple):
@@ -101,8 +100,8 @@ def score(
     DataFrame
         Every row and column of `table`, where a text file's cells stay text. Then `similarity`,
         which is NaN for an empty or unknown word; any `rank`; and for each of the two columns
-        `_status`, `_keys` and any `_density`. `attrs["coverage"]` gives, by store, the counts of
-        `rows`, of those `scored` and of each status, and the `commonest_unknown` texts.
+        `_status`, `_keys` and any `_density`. `attrs["coverage"]` gives each store's `Tally`: how
+        many rows were scored, respelt, missing or unknown.
 
     Examples
     --------
@@ -134,7 +133,10 @@ def score(
         def add(name: str) -> None:
             found = resolve(opened[name], texts, lookup, name="table", memory=resources.memory)
             new = _new_columns(found, sides, labels, wanted, resources)
-            coverage[name] = _coverage(found, sides, next(iter(new.values())))
+            if advice := hint(found):
+                warn_caller(f"many words are not in {found.store.path}. {advice}")
+            scores = next(iter(new.values()))
+            coverage[name] = tally_of(found, scores.notna().to_numpy(), sides=sides)
             added.update({f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new})
 
         with planned_for_each(add, opened):
@@ -202,21 +204,6 @@ def _new_columns(
         for fact, values in facts.items():
             new[f"{label}_{fact}"] = pd.Series(values[side], dtype=values.dtype)
     return new
-
-
-def _coverage(found: Resolved, sides: Rows, scores: pd.Series) -> dict[str, Any]:
-    if advice := hint(found):
-        warn_caller(f"many words are not in {found.store.path}. {advice}")
-    uses = np.bincount(sides.reshape(-1), minlength=len(found))
-    statuses = np.bincount(found.status[sides].reshape(-1), minlength=len(STATUSES)).tolist()
-    unknown = np.flatnonzero(found.status == UNKNOWN)
-    commonest = unknown[np.argsort(-uses[unknown], kind="stable")[:_COMMONEST]].tolist()
-    return {
-        "rows": len(scores),
-        "scored": int(scores.notna().sum()),
-        **dict(zip(STATUSES, statuses, strict=True)),
-        "commonest_unknown": {found.texts[place]: int(uses[place]) for place in commonest},
-    }
 
 
 def _renamed(added: Mapping[str, pd.Series], taken: Iterable[Hashable]) -> dict[str, pd.Series]:

@@ -29,6 +29,7 @@ from fastsim.tables import text_table
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
@@ -58,6 +59,8 @@ class Stimuli:
     unmatched : DataFrame
         Each other `target`, the `constraint` that stopped it, and the `reason` in words. The
         constraint is "unknown", "band NAME", "match COLUMN" or "no word twice".
+    tally : Tally
+        What became of the targets. Those with a complete set count as scored.
 
     Examples
     --------
@@ -71,6 +74,7 @@ class Stimuli:
     items: pd.DataFrame
     balance: pd.DataFrame
     unmatched: pd.DataFrame
+    tally: Tally
     _inputs: Inputs = frozenset()
 
     @checked
@@ -91,6 +95,7 @@ class Stimuli:
         complete = self.items["target"].nunique()
         stopped = self.unmatched["constraint"]
         lines = [f"{complete:,} of {complete + len(stopped):,} targets have a complete set"]
+        lines[0] += f"\nTargets: {self.tally}"
         if complete:
             lines.append(text_table(list(self.balance), self.balance.itertuples(index=False)))
         if len(stopped):
@@ -273,7 +278,9 @@ def stimuli(
             "so many targets compete for the same words that the search was cut short. Every "
             "constraint holds, but another seed may complete a few more targets"
         )
-    return Stimuli(items, balance, unmatched, inputs_so_far())
+    complete = ~np.isin(np.arange(len(asked)), unmatched.index)
+    tally = tally_of(asked, complete, reasons={"with no complete set": usable})
+    return Stimuli(items, balance, unmatched, tally, inputs_so_far())
 
 
 def _check_match(match: Any) -> dict[str, float]:
