@@ -451,6 +451,8 @@ def many(items: Any, name: str) -> list[Any]:
     """Make a list of keys. A bare word is a list of one, and an array of integers holds keys."""
     if isinstance(items, str):
         return [items]
+    if type(items) is list and items and type(items[0]) is str:  # the commonest, in loops
+        return items.copy()
     keys = _as_list(items, name)
     if not keys or not isinstance(keys[0], (*INTEGER, np.bool_)):
         return keys
