@@ -230,8 +230,9 @@ def mantel(
             for name, source in sources.items()
             if name == "store" or (source is not None and (name == "other" or _is_store(source)))
         }
+        dim = max(one.dim for one in stores.values())
         if "judgements" in stores:
-            given = _all_pairs(listed, resources.memory)
+            given = _all_pairs(listed, dim, resources.memory)
         else:
             reading = {"sheet": sheet, "encoding": encoding}
             given = read_judgements(judgements, "judgements", listed, columns, **reading)
@@ -239,7 +240,7 @@ def mantel(
         found = [resolve(one, given.labels, lookup, memory=memory) for one in stores.values()]
         usable = np.logical_and.reduce(accept(found, unknown, check_metric(metric)))
         used, places = among(given, usable)
-        _check_size(len(used.labels), len(used.values), resources.memory)
+        _check_size(len(used.labels), len(used.values), dim, resources.memory)
         models = {
             name: _similarities(one.at(places), metric, resources.memory)
             for name, one in zip(stores, found, strict=True)
@@ -296,21 +297,22 @@ def _is_store(source: object) -> bool:
     return isinstance(source, Store)
 
 
-def _check_size(words: int, pairs: int, memory: int) -> None:
+def _check_size(words: int, pairs: int, dim: int, memory: int) -> None:
     if words < _FEWEST_WORDS or pairs < _FEWEST_WORDS:
         raise InputError(
             f"the test needs at least {_FEWEST_WORDS} words and pairs, but the judgements have "
             f"{pairs} pairs of {words} words with vectors"
         )
-    least = 2 * TILE_BYTES + _CELL_BYTES * words**2 + _PAIR_BYTES * pairs
+    # Half of it must hold a vector of each side, for the model's scores.
+    least = 2 * TILE_BYTES + max(64 * dim, _CELL_BYTES * words**2 + _PAIR_BYTES * pairs)
     require_memory(memory, least, f"permuting {words:,} words")
 
 
-def _all_pairs(words: list[str] | None, memory: int) -> Judgements:
+def _all_pairs(words: list[str] | None, dim: int, memory: int) -> Judgements:
     if words is None:
         raise InputError("to test one store against another, give the words= (--words) to use")
     labels = list(dict.fromkeys(words))
-    _check_size(len(labels), count := len(labels) * (len(labels) - 1) // 2, memory)
+    _check_size(len(labels), count := len(labels) * (len(labels) - 1) // 2, dim, memory)
     return Judgements(labels, *np.triu_indices(len(labels), 1), np.zeros(count))
 
 

@@ -59,8 +59,8 @@ def embed(
     """
     resources = Resources.of(memory, 1, progress)
     with using(store) as opened:
-        require_memory(resources.memory, _FIXED_BYTES + 64 * opened.dim, "embedding these texts")
         found = resolve(opened, texts, lookup, name="texts", memory=resources.memory)
+        require_memory(resources.memory, _FIXED_BYTES + 64 * opened.dim, "embedding these texts")
         accept([found], unknown)
         vectors = np.empty((len(found), opened.dim), np.float32)
         values = min(_VALUES_AT_ONCE, (resources.memory - _FIXED_BYTES) // 8)

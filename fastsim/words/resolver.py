@@ -1,6 +1,7 @@
 """The one resolver: every search, comparison and command finds its texts here."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ from fastsim_store.errors import InputTypeError
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.subwords import NGRAMS
 from fastsim_store.store import Store
-from fastsim_store.support.resources import Memory, memory_bytes
+from fastsim_store.support.resources import Memory, memory_bytes, require_memory
 from fastsim_store.support.threads import slices, spans_within
 
 LEAST_WORDS = 2**15  # fewer do not repay loading the kernels
@@ -40,6 +41,11 @@ __all__ = ["Texts", "resolve", "text_list"]
 _TEXT_BYTES = 400
 _CHARACTER_BYTES = 40
 _MOST_BYTES = 2**25
+# One text that is longer than this cannot be left to a batch's share of the budget.
+_LONG_TEXT = 2**15
+_COPIES = 12  # of it: tidied, respelt, folded and encoded
+_PART_BYTES = 200  # for each of its words
+_ENOUGH = 16_000_000
 _DISTINCT_BYTES = 100  # a text's place, and at worst its entry in a dictionary
 _FOLDING = ("casefold", "upper")
 
@@ -254,9 +260,17 @@ def resolve(
     share = min(memory_bytes(memory) // 4, _MOST_BYTES)
     steps = Steps(raw, chosen, limit, share)
     lengths = np.fromiter(map(len, words), np.int64)
+    if long := [words[place] for place in np.flatnonzero(lengths > _LONG_TEXT).tolist()]:
+        # Never less than is enough for the steps that follow.
+        least = max(_ENOUGH, *map(_bytes_to_compose, long))
+        require_memory(memory_bytes(memory), least, f"a text of {lengths.max():,} characters")
     for start, stop in spans_within(_TEXT_BYTES + _CHARACTER_BYTES * lengths, share):
         ids[start:stop], status[start:stop] = steps.run(words[start:stop])
     return Resolved(store, texts, ids, status, list(steps.recipes), chosen, name)
+
+
+def _bytes_to_compose(text: str) -> int:
+    return _COPIES * sys.getsizeof(text) + _PART_BYTES * sum(map(text.count, " \t\n"))
 
 
 def _rows_of_keys(raw: StoreFile, texts: list[Any], limit: int, name: str, memory: Memory) -> Rows:

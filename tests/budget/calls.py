@@ -86,7 +86,7 @@ class Inputs:
         self.trios = [(*pair, last) for pair, last in zip(self.pairs, words[2:], strict=False)]
         self.phrases = [" ".join(pair) for pair in self.pairs]
         self.trials = pd.DataFrame(self.pairs, columns=["cue", "response"])
-        self.widening = np.ones((b.dim, 4 * a.dim))
+        self.widening = np.ones((b.dim, 2 * a.dim))
         rated = pd.DataFrame(self.pairs, columns=["word1", "word2"]).assign(rating=range(asked - 1))
         self.ratings = fastsim.datasets.read_task(rated, name="ratings")
         questions = pd.DataFrame([(*trio, "w0") for trio in self.trios[1:]])

@@ -9,10 +9,13 @@ import re
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastsim
+from fastsim.evaluation.diagnostics.analogy_controls import _three_cos_avg
 from fastsim_store.errors import BudgetError
+from fastsim_store.support.resources import Resources
 from tests import interface
 from tests.budget.calls import CALLS, Inputs, call, function_of
 from tests.tables import table
@@ -30,7 +33,13 @@ def inputs(make_store, tmp_path_factory):
 
     # The long table is larger than most of the least budgets. The wide one changes which step of
     # a call needs most.
-    return {"long": make(10_000, 256, 8), "wide": make(210, 700, 8)}
+    return {"long": make(5000, 512, 8), "wide": make(210, 700, 8)}
+
+
+@pytest.fixture(scope="module")
+def broad(make_store):
+    """A few long vectors, which are quick to trace and soon outgrow a budget."""
+    return make_store(table("normal", 1000, 2048))
 
 
 def least_named(job, memory):
@@ -91,30 +100,46 @@ def test_the_least_that_is_named_works_and_is_kept_to(inputs, shape, name):
         "doesnt_match(words)",
         "rank_by_centrality(words, use_norm=False)",
         "most_similar(words)",
-        "most_similar_cosmul(words[:300], words[300:600])",
+        "most_similar_cosmul(words[:100], words[100:200], restrict_vocab=300)",
         "n_similarity(words, words)",
         "get_mean_vector(words)",
         "distances('w0', words)",
     ],
 )
-def test_many_keys_at_once(inputs, use):
-    store = inputs["long"].a
-    names = {"model": fastsim.KeyedVectors(store, memory="16MB"), "words": store.words[:8000]}
+def test_many_keys_at_once(broad, use):
+    names = {"model": fastsim.KeyedVectors(broad, memory="16MB"), "words": broad.words[:]}
     assert peak_of(lambda _: eval(f"model.{use}", names), None) < 16e6
 
 
-def test_wide_vectors_are_charged_only_for_what_is_done(make_store, tmp_path):
+def test_wide_vectors_are_charged_only_for_what_is_done(make_store, broad, tmp_path):
     vectors = table("normal", 20, 4096)
     wide = make_store(vectors)
     centred = fastsim.transform(wide, tmp_path / "c.h5", centre=True, memory="20MB")
     np.testing.assert_allclose(centred["w0"], vectors[0] - vectors.mean(axis=0), atol=1e-5)
     # The three sums, and those of a block.
     assert least_named(lambda memory: fastsim.cka(wide, wide, memory=memory), 1) < 6.2 * 8 * 4096**2
-    half = make_store(table("normal", 300, 2048))
-    assert peak_of(lambda memory: fastsim.cka(half, half, memory=memory), 210 * 10**6) < 210e6
+    assert (
+        peak_of(lambda memory: fastsim.cka(broad, broad, 250, memory=memory), 210 * 10**6) < 210e6
+    )
 
 
-def test_a_section_of_many_analogies(make_store, tmp_path):
-    wide = make_store(table("normal", 300, 2048))
-    asked = Inputs(wide, wide, tmp_path, asked=300)
-    assert peak_of(lambda m: call("safeguards.analogy_controls", asked, m), 16 * 10**6) < 16e6
+def test_a_section_of_many_analogies(broad):
+    rows = np.arange(1000).reshape(-1, 4)
+    items = pd.DataFrame({"section": "one", "answers": [(f"w{row}",) for row in rows[:, 3]]})
+
+    def job(memory):
+        return _three_cos_avg(broad, items, rows, fastsim.Protocol(), Resources.of(memory))
+
+    assert peak_of(job, 12e6) < 12e6
+
+
+def test_a_long_text(inputs):
+    store = inputs["long"].b
+    text = " ".join(store.words[:] * 2)
+
+    def job(memory):
+        return fastsim.embed(store, ["w1", text], memory=memory)
+
+    assert peak_of(job, least := least_named(job, 1)) < least
+    with pytest.raises(BudgetError, match=r"a text of [\d,]+ characters: .* at least 5\dMB"):
+        fastsim.embed(store, " ".join([text] * 20), memory="16MiB")
