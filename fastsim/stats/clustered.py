@@ -31,6 +31,7 @@ from fastsim_store.support.arguments import checked
 Codes = NDArray[np.int64]
 
 _MOST_OVERLAP = 0.75
+_UNSEEN_ERRORS = 16  # tuned, so that intervals hold an accuracy of 0.97
 
 _PERFECT = 1 - 1e-12
 _ROUNDING = 1e-24  # of a variance, beside the squared difference
@@ -52,7 +53,12 @@ class Clusters:
         # The chance that two items share a unit. Centring takes this share of the variance away.
         self.overlap = self._linked(self.weights)
         sizes = self.totals(self.weights)  # they sum to 2
-        self.freedom = max(2.0, min(n - 1, 4 / float(sizes @ sizes) - 1))
+        self.concentration = float(sizes @ sizes)
+        self.freedom = max(2.0, min(n - 1, 4 / self.concentration - 1))
+        if apart := self._separate_clusters():
+            self.freedom = max(2.0 if apart > 2 else 1.0, 1 / self.overlap - 1)
+            if apart < n:  # a cluster stands for both units of its items
+                self.concentration = 4 * self.overlap
 
     @classmethod
     def labelled(cls, n: int, units: ArrayLike | None, weights: ArrayLike | None) -> Self:
@@ -90,6 +96,13 @@ class Clusters:
 
     def quantile(self, confidence: float) -> float:
         return float(stdtrit(self.freedom, (1 + probability(confidence, "confidence")) / 2))
+
+    def _separate_clusters(self) -> int:
+        """Count the clusters if one unit of each item makes all its links. Otherwise give 0."""
+        counts = np.bincount(self._units)[self._units].reshape(2, -1)
+        if (counts.min(axis=0) > np.bincount(self._dyads)[self._dyads]).any():
+            return 0
+        return round(float((1 / counts.max(axis=0)).sum()))
 
     def _linked(self, terms: Values) -> float:
         """The sum of the products of every two terms whose items share a unit."""
@@ -146,6 +159,8 @@ def limits(
     mean = clusters.mean(values)
     variance = clusters.variance(values)
     if statistic == "accuracy":
+        # Near 0 or 1, the rare outcomes gather in a few units, which a sample often lacks.
+        variance += (clusters.concentration / _UNSEEN_ERRORS) ** 2
         # Korn and Graubard's way: as many independent items as would vary this much.
         mean = float(values[0]) if not np.ptp(values) else min(1.0, mean)
         effective = mean * (1 - mean) / variance if np.ptp(values) else clusters.freedom + 1

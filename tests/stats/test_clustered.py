@@ -36,6 +36,37 @@ def test_independent_items_give_students_test():
     assert stats.clustered_interval(a) == approx(stats.mean_interval(a))
 
 
+@pytest.mark.parametrize("k", [2, 3, 5, 10])
+def test_equal_clusters_give_students_test_of_their_means(k):
+    random, labels = np.random.default_rng(k), np.arange(k).repeat(12)
+    a = 5 * random.normal(size=k)[labels] + random.normal(size=12 * k)
+    expected = scipy.stats.ttest_1samp(a.reshape(k, -1).mean(axis=1), 0)
+    own, halves = 100 + np.arange(12 * k), 100 + np.arange(12 * k) // 6
+    for units in (labels, np.c_[labels, labels], np.c_[own, labels], np.c_[labels, halves]):
+        found = stats.clustered_test(a, 0 * a, units=units)
+        assert found[1:] == approx((*expected.confidence_interval(), *expected))
+
+
+@pytest.mark.parametrize("sizes", [[5, 10, 20, 40, 100, 60], [50, 10, 10]])
+def test_unequal_clusters_have_fewer_degrees_of_freedom(sizes):
+    labels = np.arange(len(sizes)).repeat(sizes)
+    a = np.random.default_rng(0).normal(size=len(labels)) + labels
+    freedom = max(2, 1 / sum((size / sum(sizes)) ** 2 for size in sizes) - 1)
+    found = stats.clustered_test(a, 0 * a, units=labels)
+    assert found.p == approx(2 * scipy.stats.t.sf(abs(found.statistic), freedom))
+
+
+@pytest.mark.parametrize("labels", [1, 2])
+def test_a_high_accuracy_allows_for_errors_that_the_sample_lacks(labels):
+    units = np.array([(x, y) for x in range(20) for y in range(20) if x != y])[:, :labels]
+    right = 1.0 * ((units[:, 0] > 0) | (np.arange(380) % 3 > 0))
+    variance = naive_variance(right, units, np.ones(380)) + (20 * (2 / 20) ** 2 / 16) ** 2
+    mean, t = right.mean(), scipy.stats.t.ppf(0.975, 19)
+    share = t**2 * variance / (mean * (1 - mean))
+    wilson = sorted(np.roots([1 + share, -2 * mean - share, mean**2]))
+    assert stats.clustered_interval(right, statistic="accuracy", units=units) == approx(wilson)
+
+
 def test_influence_is_what_an_item_does_to_rho():
     random = np.random.default_rng(0)
     x = random.normal(size=40).round(0)
