@@ -84,9 +84,10 @@ def test_the_report_gives_the_raters_and_their_ceiling(make_store):
             spearmanr(given[r], given.drop(columns=r).mean(axis=1), nan_policy="omit")[0]
             for r in given
         ]
-        assert report.scores[["raters", "ceiling"]].iloc[0].tolist() == approx([4, np.mean(rhos)])
+        assert report.scores[["raters", "one_rater"]].iloc[0].tolist() == approx([4, np.mean(rhos)])
     text = " ".join(str(report).split())
-    assert f"{np.mean(rhos):.3f} (4 raters)" in text and "of 4 raters were averaged" in text
+    assert f"{report.scores['ceiling'][0]:.3f} (4 raters)" in text
+    assert f"one rater scores {np.mean(rhos):.3f}" in text and "of 4 raters were averaged" in text
 
 
 def test_wordsim_keeps_its_repeated_pair_and_has_its_raters(data_dir):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.task import Mask, Task
+from fastsim.evaluation.comparison.raters import Raters
 from fastsim.evaluation.tasks.outcome import (
     ACCURACY,
     MEDIAN_RANK,
@@ -27,21 +28,20 @@ from fastsim.evaluation.tasks.outcome import (
 from fastsim.stats import clustered
 from fastsim.stats.base import Values
 from fastsim.stats.clustered import Clusters, Codes
-from fastsim.stats.resampling import rank_correlation
 from fastsim_store.errors import InputError
 
 Record = dict[str, Any]
+_KnownRaters = dict[tuple[Task, bytes], Raters]  # by the items scored, which stores often share
 
 KINDS = {SPEARMAN: "spearman", ACCURACY: "accuracy", OVERLAP: "mean", MEDIAN_RANK: "median"}
 _known_units: weakref.WeakKeyDictionary[Task, tuple[Codes, Any]] = weakref.WeakKeyDictionary()
-
-_FEWEST_PAIRS = 3
 
 _TOO_FEW_SHARED = "too few items are shared for a shared score"
 _COLUMNS = [
     *("store", "task", "metric", "rule", "score", "low", "high", "used", "total"),
     *("score_shared", "used_shared", "chance", "statistic", "measures", "level", "note"),
     *("low_shared", "high_shared", "raters", "ceiling", "used_subwords"),
+    *("one_rater", "score_as_rater"),
 ]
 
 
@@ -109,29 +109,11 @@ def _one_form(name: str) -> str:
     return " : ".join(sorted(name.casefold().split("\t")))
 
 
-def _rater_ceiling(task: Task, mask: Mask) -> tuple[float, float]:
-    """The number of raters, and the mean rho between one and the mean of the others."""
-    if task.by_rater is None:
-        return math.nan, math.nan
-    given = task.by_rater[mask[task.by_rater["item"]]]
-    items = given["item"].to_numpy()
-    ratings = given["rating"].to_numpy()
-    others = np.bincount(items)[items] - 1
-    with np.errstate(invalid="ignore"):
-        # Rounded, so that equal means tie whatever the order of their sums.
-        means = ((np.bincount(items, ratings)[items] - ratings) / others).round(9)
-    raters = given.groupby("rater").indices.values()
-    shared = (places[others[places] > 0] for places in raters)
-    rhos = np.array(
-        [rank_correlation(ratings[p], means[p]) for p in shared if len(p) >= _FEWEST_PAIRS]
-    )
-    rhos = rhos[~np.isnan(rhos)]  # a rater who gave one rating to all has no correlation
-    return len(raters), float(rhos.mean()) if len(rhos) else math.nan
-
-
 def score_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """Tabulate the scores, with a row for each outcome and each of its parts."""
-    records = [record for group in by_key(outcomes).values() for record in _records(group)]
+    raters: _KnownRaters = {}
+    groups = by_key(outcomes).values()
+    records = [record for group in groups for record in _records(group, raters)]
     return pd.DataFrame(records, columns=_COLUMNS)
 
 
@@ -182,7 +164,15 @@ def item_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _records(group: list[Outcome]) -> Iterator[Record]:
+def _beside_raters(outcome: Outcome, mask: Mask, known: _KnownRaters) -> Record:
+    if (given := outcome.task.by_rater) is None:
+        return {}
+    if (key := (outcome.task, mask.tobytes())) not in known:
+        known[key] = Raters(given[mask[given["item"]]])
+    return known[key].beside(outcome.values)
+
+
+def _records(group: list[Outcome], raters: _KnownRaters) -> Iterator[Record]:
     task = group[0].task
     # A store that knows nothing of the task would leave the others nothing to share.
     common = shared_items([outcome for outcome in group if outcome.known.any()] or group)
@@ -193,15 +183,15 @@ def _records(group: list[Outcome]) -> Iterator[Record]:
                 shared = scored(outcome.on_equal_terms(), mask & outcome.known & common)
             if math.isnan(shared["score"]) and not math.isnan(own["score"]):
                 own["note"] += "; " * bool(own["note"]) + _TOO_FEW_SHARED
-            raters, ceiling = _rater_ceiling(task, mask & outcome.known)
             yield (
                 own
+                | _beside_raters(outcome, mask & outcome.known, raters)
                 | {f"{column}_shared": figure for column, figure in shared.items()}
                 | {
                     **{"store": outcome.store, "task": name, "metric": outcome.metric},
                     **{"rule": outcome.rule, "total": int(mask.sum()), "level": level},
                     **{"chance": outcome.chance, "statistic": outcome.statistic},
-                    **{"measures": task.measures, "raters": raters, "ceiling": ceiling},
+                    "measures": task.measures,
                     "used_subwords": int(
                         np.sum(mask & np.asarray(outcome.details.get("subwords", False), bool))
                     ),

@@ -42,6 +42,7 @@ _COLUMNS = {
     **dict.fromkeys(["p_steiger", "p_permutation", "p_bootstrap"], float),
     **dict.fromkeys(["bootstrap_low", "bootstrap_high", "mrds"], float),
     **{"note": object, "p_williams": float, "p_mcnemar": float, "hinges_on": object},
+    "p_relations": float,
 }
 _RESAMPLED = ["p_permutation", "p_bootstrap", "bootstrap_low", "bootstrap_high"]
 
@@ -72,6 +73,18 @@ def _classical(a: Outcome, b: Outcome, mask: Mask) -> Record:
         else stats.mrds_accuracy(n, baseline=min(x.mean(), y.mean()))
     )
     return {"p_mcnemar": sign_test(x, y).p, "mrds": guide if math.isfinite(guide) else math.nan}
+
+
+def _over_relations(a: Outcome, b: Outcome, mask: Mask) -> Record:
+    """Test the relations' differences in accuracy, for a claim about other relations."""
+    if a.task.kind != "analogies":
+        return {}
+    relations = pd.factorize(a.task.items["section"][mask], use_na_sentinel=False)[0]
+    x, y = (np.bincount(relations, one.values[mask]) / np.bincount(relations) for one in (a, b))
+    try:
+        return {"p_relations": stats.paired_t(x, y).p}
+    except InputError:  # there is one relation, or all differ by one amount
+        return {}
 
 
 def _resampled(a: Outcome, b: Outcome, mask: Mask, draws: int, seed: int) -> Record:
@@ -154,6 +167,7 @@ def _judged(contests: list[_Contest], draws: int, seed: int) -> list[Record]:
     for (a, b, mask, _), record in zip(contests, records, strict=True):
         if "test" in record:
             others = _classical(a, b, mask) | (_resampled(a, b, mask, draws, seed) if draws else {})
+            record |= _over_relations(a, b, mask)
             record |= others | {"note": record["note"] or others.get("note", "")}
         if "p" in record:
             record["p_adjusted"] = next(adjusted)

@@ -53,7 +53,7 @@ def legend(report: Results, bold: bool) -> str:
         text += " A shared score is on the items and candidates that all the stores know."
         text += " Bold marks the best on those, whether or not significantly." * bold
     if report.scores["ceiling"].count():
-        text += " The ceiling is the mean correlation of one rater with the mean of the others."
+        text += " The ceiling is what a perfect model would score, given how far the raters agree."
     return text
 
 
@@ -82,7 +82,23 @@ def notes(report: Results) -> list[str]:
             f"On {listed(changed)} the stores' own scores order them differently from the shared "
             "scores. Go by the shared ones, which are on equal terms."
         )
-    return texts + report.method_notes + report.notes
+    return texts + _one_rater(wholes, several) + report.method_notes + report.notes
+
+
+def _one_rater(scores: pd.DataFrame, several_metrics: bool) -> list[str]:
+    """Set one rater beside the stores, on the same pairs and against the same means."""
+    texts = []
+    rated = scores.dropna(subset=["one_rater", "score_as_rater"])
+    for (task, human), rows in rated.groupby(["task", "one_rater"], sort=False):
+        stores = [
+            f"{row.store} {row.score_as_rater:.3f}" + f" by {row.metric}" * several_metrics
+            for row in rows.itertuples()
+        ]
+        texts.append(
+            f"Against the mean of the other raters, on {rows['used'].max():,} pairs of {task}, "
+            f"{listed([f'one rater scores {human:.3f}', *stores])}."
+        )
+    return texts
 
 
 def score_sections(report: Results) -> list[Section]:

@@ -137,6 +137,11 @@ def _tests(report: Results) -> list[str]:
                 f"Differences between {between} were tested by two-sided t tests with that "
                 f"variance, at {LEVEL}{correction}."
             )
+    if any(table["p_relations"].count() for table in families.values()):
+        texts.append(
+            "Those tests take the relations of the analogies as fixed. Whether a difference "
+            "extends to other relations was tested by Student's t over the relations, uncorrected."
+        )
     cited = [work for p, work in _CLASSICAL.items() if any(t[p].count() for t in families.values())]
     if cited:
         texts.append(

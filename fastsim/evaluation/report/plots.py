@@ -12,7 +12,7 @@ import pandas as pd
 from fastsim.evaluation.diagnostics.hubs import Hubs
 from fastsim.evaluation.diagnostics.learned_metric import LearnedMetric
 from fastsim.evaluation.report.section import Plot
-from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, Outcome, task_label
+from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, Outcome, shared_items, task_label
 from fastsim_store.support.display import printable
 
 if TYPE_CHECKING:
@@ -36,8 +36,12 @@ _MOST_PANELS = 10
 
 
 def score_plot(scores: pd.DataFrame) -> Plot:
+    """Plot the scores of the paper's table: those on the items that all the stores know."""
     scores = _charted(scores[scores["level"] < SECTION])
+    scores = scores.assign(**{name: scores[f"{name}_shared"] for name in ("score", "low", "high")})
     stores, labels, metrics = (list(scores[key].unique()) for key in ("store", "label", "metric"))
+    several = len(stores) > 1
+    least = min(0, scores["low"].min(), scores["score"].min())
 
     def draw(figure: "Figure") -> None:
         panels = figure.subplots(1, len(metrics), sharex=True, sharey=True, squeeze=False)[0]
@@ -50,10 +54,12 @@ def score_plot(scores: pd.DataFrame) -> Plot:
                 place = labels.index(label)
                 axes.plot([chance] * 2, [place - 0.4, place + 0.4], ":", color="#444444", lw=1)
             _task_axis(axes, labels)
-            axes.set(title=metric, xlabel="score", xlim=(min(0, scores["low"].min()) - 0.04, 1.02))
+            xlabel = "score on shared items" if several else "score"
+            axes.set(title=metric, xlabel=xlabel, xlim=(least - 0.04, 1.02))
         legend(figure, stores)
 
-    caption = "Scores by task and metric, with 95% intervals. Dotted lines mark chance."
+    shared = ", on the shared items and candidates: those that all the stores know" * several
+    caption = f"Scores by task and metric, with 95% intervals{shared}. Dotted lines mark chance."
     height = 1.0 + 0.05 * len(stores) + len(labels) * _row_height(len(stores))
     return Plot("scores", caption, draw, (_WIDTH, height))
 
@@ -106,23 +112,27 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
 
 
 def first_associate_plot(outcomes: Sequence[Outcome]) -> Plot:
+    shared = shared_items(outcomes)
+    several = len(outcomes) > 1
+
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         for series, outcome in enumerate(outcomes):
-            ranks = np.sort(outcome.values[outcome.known])
+            ranks = np.sort(outcome.comparable[shared])
             steps = np.unique(ranks)
             shares = np.searchsorted(ranks, steps, "right") / len(ranks)
             axes.step(steps, shares, where="post", color=f"C{series}", lw=1.3)
         candidates = 2 * outcomes[0].chance - 1
         places = np.geomspace(1, candidates)
         axes.plot(places, places / candidates, ":", color="#444444", lw=1)
-        axes.set(xscale="log", xlabel="rank m", ylabel="share of cues", ylim=(0, 1))
+        ylabel = "share of the shared cues" if several else "share of cues"
+        axes.set(xscale="log", xlabel="rank m", ylabel=ylabel, ylim=(0, 1))
         axes.grid()
         legend(figure, [outcome.store for outcome in outcomes])
 
     caption = (
-        f"How often a cue's strongest response is among its m nearest cues by {outcomes[0].metric}."
-        " The dotted line is chance."
+        f"How often a cue's strongest response is among its m nearest cues by {outcomes[0].metric}"
+        f"{', over the cues that all the stores know' * several}. The dotted line is chance."
     )
     return Plot("first-associate", caption, draw, (5.0, 2.9))
 

@@ -10,6 +10,10 @@ from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.tasks.outcome import task_label
 
 _LEAST_SHOWN_P = 1e-4
+_RELATIONS = (
+    " A verdict on analogies is about other word pairs of the same relations. For a claim about "
+    "other relations, go by the relations' p: Student's t of their differences, uncorrected."
+)
 
 
 def verdicts(comparisons: pd.DataFrame) -> Section:
@@ -25,6 +29,7 @@ def verdicts(comparisons: pd.DataFrame) -> Section:
     )
     if comparisons["metric"].nunique() > 1:
         paragraphs[-1] += " A verdict that names no metric holds under all."
+    paragraphs[-1] += _RELATIONS * bool(comparisons["p_relations"].count())
     tables = {f"{a} − {b}": _verdict_table(rows) for (a, b), rows in pairs}
     return Section("Which differences are real", "\n\n".join(paragraphs), tables)
 
@@ -54,6 +59,7 @@ def metric_verdicts(comparisons: pd.DataFrame, details: bool) -> Section:
         f"correction for these {comparisons['p'].count():,} tests alone. Where they do not clearly "
         "differ, the table gives the largest difference that the intervals still allow."
     )
+    text += _RELATIONS * bool(details and comparisons["p_relations"].count())
     return Section("Which metrics and rules differ", text, tables, leads_with_table=True)
 
 
@@ -131,6 +137,7 @@ def _room(rows: pd.DataFrame) -> str:
 
 
 def _verdict_table(rows: pd.DataFrame) -> pd.DataFrame:
+    relations = rows["p_relations"]
     return pd.DataFrame(
         {
             "task": rows["label"],
@@ -138,6 +145,7 @@ def _verdict_table(rows: pd.DataFrame) -> pd.DataFrame:
             "difference": list(map(figure_text, rows["difference"], rows["statistic"])),
             "95% interval": list(map(interval_text, rows["low"], rows["high"], rows["statistic"])),
             "adjusted p": rows["p_adjusted"].map(_p_text),
+            **({"relations' p": relations.map(_p_text)} if relations.count() else {}),
             "verdict": rows["verdict"],
         }
     )
