@@ -1,6 +1,5 @@
 """gensim's questions about nearness: `most_similar` and its kin, cosines and ranks."""
 
-import functools
 import itertools
 import math
 import numbers
@@ -32,7 +31,7 @@ from fastsim.search.analogy import rule_named
 from fastsim_store.errors import InputError, InputTypeError, StoreError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import planned_with, positive_int, require_memory
-from fastsim_store.support.threads import slices, spans
+from fastsim_store.support.threads import slices
 
 Similar = Any  # a list of keys with their scores or, with topn=None, an array
 
@@ -425,17 +424,16 @@ class Searching(Table):
         """
         keys = self._known(words, "words")
         read = self._scaled if use_norm else self._term
-        parts = list(spans(len(keys), max(1, _VALUES_AT_ONCE // self.vector_size)))
-
-        @functools.lru_cache(1)  # so that a short list is read once
-        def block(part: tuple[int, int]) -> Doubles:
-            return np.array([read(key)[0] for key in keys[slice(*part)]], np.float64)
-
-        every = itertools.chain.from_iterable(map(block, parts))
+        step = max(1, _VALUES_AT_ONCE // self.vector_size)
+        # Any beyond the first block are read twice, so as not to be held.
+        vectors = np.array([read(key)[0] for key in keys[:step]], np.float64)
+        every = itertools.chain(vectors, (read(key)[0] for key in keys[step:]))
         total = summed(every, itertools.repeat(1), self.vector_size)
         direction = at_unit_length(total) if total.any() else total
         scores: list[float] = []
-        for vectors in map(block, parts):
+        for start in range(0, len(keys), step):
+            if start:
+                vectors = np.array([read(key)[0] for key in keys[start : start + step]], np.float64)
             scores += score_pairs(
                 vectors, np.broadcast_to(direction, vectors.shape), "dot"
             ).tolist()
