@@ -15,7 +15,7 @@ from fastsim_store.support.display import printable
 # As --help lists them: each job's commands, with the module that defines `<command>_command`.
 _GROUPS = {
     "Take a tour": {
-        "cache": "upkeep",
+        **dict.fromkeys(["cache", "compile"], "upkeep"),
         "demo": "demo",
     },
     "Make a store": {

@@ -8,7 +8,7 @@ import click
 
 from fastsim.cli import options
 from fastsim.cli.output import print_table
-from fastsim_store.errors import InputError
+from fastsim_store.errors import FileError, InputError
 from fastsim_store.support.display import printable, quoted
 
 if TYPE_CHECKING:
@@ -71,3 +71,25 @@ def _removed(entry: "Entry") -> bool:
             with suppress(OSError):  # it is not empty
                 (cache_folder() / folder).rmdir()
     return all(gone)
+
+
+@click.command("compile")
+@click.option(
+    "--progress/--no-progress", default=None, help="Show a progress bar. [default: on a terminal]"
+)
+def compile_command(progress: bool | None) -> None:
+    """Compile every kernel now, so that no later call has to.
+
+    Run it when building a container image or a shared installation, which may then be read-only.
+    The code is for this model of processor, so run it once on each that will use the installation.
+    """
+    from fastsim.cli.warm_up import warm_up
+    from fastsim.engine.machine import kernel_name
+    from fastsim.kernels import cache
+
+    if (folder := cache.writable_folder()) is None:
+        raise FileError("no folder can keep the kernels. Name a writable one with NUMBA_CACHE_DIR")
+    warm_up(progress)
+    if cache.failures:
+        raise FileError(f"cannot keep the kernels in {folder}: {cache.failures[0].strerror}")
+    click.echo(f"the {kernel_name()} kernels are compiled, in {printable(str(folder))}")

@@ -73,6 +73,7 @@ def open_cached(path: Path, resources: Resources) -> Store | None:
 def open_held(path: Path) -> Store:
     """Open a store, and keep `remove` from it: a worker that is sent it opens it by its path."""
     store = Store(path)
+    store.raw.file.on_damage = lambda: _update(path, checked=None)
     if sys.platform == "win32":  # which does not remove a file that is opened in the plain way
         store.raw.kept["held"] = OpenFile(path, os.O_RDONLY | BINARY)
     else:

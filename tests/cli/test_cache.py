@@ -57,6 +57,20 @@ def test_a_damaged_store_is_converted_again(source):
         flip(store.path, [3.25, 4.75])
 
 
+def test_a_store_is_checked_once_and_again_after_a_read_finds_damage(source, monkeypatch):
+    """As when a disk decays: the file's times do not move."""
+    from fastsim_store import cache
+
+    monkeypatch.setattr(cache, "_stamp", lambda path: [1])
+    monkeypatch.setattr(cache, "_COARSEST_TICK", -1)
+    load(path := source()).store.close()
+    with load(path).store as checked:
+        flip(checked.path, [3.25, 4.75])
+    with pytest.raises(fastsim.FastsimError, match="damaged"):
+        load(path)["dog"]
+    assert load(path)["dog"].tolist() == [3.25, 4.75]
+
+
 def test_a_damaged_association_space_is_built_again():
     cues = list("abcdef")
     norms = pd.DataFrame({"cue": cues, "response": cues[1:] + cues[:1], "strength": 0.5})

@@ -7,7 +7,7 @@ whatever their type.
 import itertools
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,7 @@ class OpenFile:
         self._descriptor = (
             open_to_read(path) if flags == os.O_RDONLY else os.open(path, flags | BINARY, 0o666)
         )
+        self.on_damage: Callable[[], None] | None = None
         self._close = weakref.finalize(self, os.close, self._descriptor)
 
     def fileno(self) -> int:
@@ -65,6 +66,8 @@ class OpenFile:
         self._close()
 
     def damaged(self, fault: str) -> StoreError:
+        if self.on_damage:
+            self.on_damage()
         return StoreError(f"{self.path} is damaged: {fault}. Make it again from its source")
 
 
