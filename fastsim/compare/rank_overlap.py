@@ -11,8 +11,7 @@ import numpy as np
 from fastsim.compare.pair import Pair, Shared
 from fastsim.compare.vocabulary import Selection, by_word, counts_rows
 from fastsim.engine import rowset
-from fastsim.engine.plan import LEAST_BATCH
-from fastsim.engine.queries import QuerySource
+from fastsim.engine.queries import LEAST_BATCH, QuerySource
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.exact import Doubles

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastsim.engine.gather import gather
+from fastsim.engine.plan import LEAST_BATCH as LEAST_BATCH  # for those who cut queries into slices
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.exact import Floats
 from fastsim_store.store import Store

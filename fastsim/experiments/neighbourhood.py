@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.engine.metrics import check_metric
-from fastsim.engine.plan import LEAST_BATCH
+from fastsim.engine.queries import LEAST_BATCH
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.searcher import Searcher
 from fastsim.kernels.exact import Doubles

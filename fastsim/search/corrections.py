@@ -18,8 +18,7 @@ import xxhash
 from fastsim.engine import rowset
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import metric_number, score_matrix, turned
-from fastsim.engine.plan import LEAST_BATCH
-from fastsim.engine.queries import QuerySource, left_out_matrix
+from fastsim.engine.queries import LEAST_BATCH, QuerySource, left_out_matrix
 from fastsim.engine.reductions import Found, nothing_found
 from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.searcher import Searcher
