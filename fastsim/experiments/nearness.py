@@ -11,6 +11,7 @@ from fastsim.stats.base import unit_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError
@@ -46,13 +47,12 @@ def cross_scores(down: Resolved, across: Resolved, metric: str, memory: int) -> 
 
 def word_set(
     store: Store, texts: Texts, name: str, lookup: LookupLike, unknown: str, memory: int
-) -> Resolved:
-    """The texts that have a direction, of which there must be some."""
+) -> tuple[Resolved, Tally]:
+    """The texts that have a direction, of which there must be some, and what became of all."""
     found = resolve(store, texts, lookup, name=name, memory=memory)
-    found = found.at(np.flatnonzero(accept([found], unknown, "cosine")[0]))
-    if not len(found):
+    if not (usable := accept([found], unknown, "cosine")[0]).any():
         raise InputError(f"{name} has no words with a vector in {store.path}")
-    return found
+    return found.at(np.flatnonzero(usable)), tally_of(found, usable)
 
 
 def mean_vector(found: Resolved, memory: int, unit: bool) -> Doubles:

@@ -15,6 +15,7 @@ from fastsim.stats.base import count, floats, number, unit_rows
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
@@ -31,9 +32,12 @@ class Norms(NamedTuple):
     predicted : Series
         By word, from a fit to all the ratings. NaN for a word with no vector, or a zero one.
     r : float
-        Pearson's correlation of the ratings with `held_out`.
+        Pearson's correlation of the ratings with `held_out`, each less the mean of the ratings
+        that its fit saw.
     held_out : Series
         For each rated word that was used, the prediction of the fit that did not see it.
+    tally : Tally
+        What became of the ratings. `predicted.attrs["tally"]` has that of `words`, if given.
 
     Examples
     --------
@@ -45,6 +49,16 @@ class Norms(NamedTuple):
     predicted: pd.Series
     r: float
     held_out: pd.Series
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.held_out.attrs["tally"])
+
+    def __repr__(self) -> str:
+        return (
+            f"Predictions for {self.predicted.count():,} words; cross-validated r = {self.r:.3f}\n"
+            f"Tally of the ratings: {self.tally}"
+        )
 
 
 def extend_norms(
@@ -107,7 +121,9 @@ def extend_norms(
     with using(store) as opened:
         require_memory(budget, 2 * TILE_BYTES + 2 * 48 * (opened.dim + 2) ** 2, "ridge regression")
         rated = resolve(opened, given.index, lookup, name="ratings", memory=budget)
-        places = np.flatnonzero(accept([rated], unknown, "cosine")[0] & ~np.isnan(values))
+        usable = accept([rated], unknown, "cosine")[0] & ~np.isnan(values)
+        tally = tally_of(rated, usable, reasons={"missing": np.isnan(values)})
+        places = np.flatnonzero(usable)
         rated = rated.at(places)
         values = values[places]
         distinct, spread = np.unique(rated.ids, return_inverse=True)
@@ -118,20 +134,25 @@ def extend_norms(
             )
         fold_of = (random.permutation(len(distinct)) % folds)[spread]
         held_out = np.empty(len(values))
+        baselines = np.empty(len(values))
         whole = _products(rated, values, budget)
         for fold in range(folds):
             some = np.flatnonzero(fold_of == fold)
             weights = _fit(whole - _products(rated.at(some), values[some], budget), penalty)
             held_out[some] = _predict(rated.at(some), weights, budget)
+            baselines[some] = values[fold_of != fold].mean()
         if words is None:
             predicted = _predict_all(opened, _fit(whole, penalty), resources)
         else:
             asked = resolve(opened, words, lookup, memory=budget)
-            accept([asked], unknown, "cosine")
+            usable = accept([asked], unknown, "cosine")[0]
             predicted = _series(_predict(asked, _fit(whole, penalty), budget), asked.texts)
-    return Norms(
-        predicted, float(np.corrcoef(values, held_out)[0, 1]), _series(held_out, rated.texts)
-    )
+            predicted.attrs["tally"] = tally_of(asked, usable)
+    # A fold's training mean falls as its own ratings rise, which would pull r down.
+    r = float(np.corrcoef(values, held_out - baselines)[0, 1])
+    unseen = _series(held_out, rated.texts)
+    unseen.attrs["tally"] = tally
+    return Norms(predicted, r, unseen)
 
 
 def _products(found: Resolved, values: Doubles, memory: int) -> Doubles:

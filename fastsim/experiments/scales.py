@@ -59,7 +59,7 @@ def project(
     budget = memory_bytes(memory)
     with using(store) as opened:
         start, end = (
-            mean_vector(word_set(opened, pole, name, lookup, unknown, budget), budget, unit)
+            mean_vector(word_set(opened, pole, name, lookup, unknown, budget)[0], budget, unit)
             for name, pole in [("low", low), ("high", high)]
         )
         if not (line := end - start).any():

@@ -1,7 +1,7 @@
 """What became of a call's input: how many rows were scored, respelt, missing or unknown."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -97,6 +97,22 @@ def tally_of(
         **dict(zip(STATUSES, texts, strict=True)),
         commonest_unknown=dict(unknown.most_common(_COMMONEST)),
     )
+
+
+def total(tallies: Sequence[Tally]) -> Tally:
+    """Add up the tallies of several lists."""
+    summed = Tally()
+    for key, first in tallies[0].items():
+        if isinstance(first, dict):
+            counts: Counter[str] = Counter()
+            for tally in tallies:
+                counts.update(tally[key])
+            summed[key] = dict(
+                counts.items() if key == "left_out" else counts.most_common(_COMMONEST)
+            )
+        else:
+            summed[key] = sum(tally[key] for tally in tallies)
+    return summed
 
 
 def shown_statuses(tally: Tally) -> str:

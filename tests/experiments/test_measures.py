@@ -49,6 +49,23 @@ def test_weat(store, words, cosine):
     assert not sampled.exact and sampled.p == pytest.approx(found.p, abs=0.12)
 
 
+@pytest.mark.parametrize("start", [0, 20, 40])
+def test_weat_over_the_attributes(store, words, cosine, start):
+    x, y, a, b = (words[start + i : start + j] for i, j in [(0, 3), (3, 5), (5, 9), (9, 14)])
+    s = [np.mean([cosine(w, v) for v in x]) - np.mean([cosine(w, v) for v in y]) for w in a + b]
+    exact = stats.permutation_test(
+        (s[:4], s[4:]), lambda p, q: np.mean(p) - np.mean(q), alternative="greater"
+    )
+    with pytest.warns(fastsim.FastsimWarning):
+        found = experiments.weat(
+            store, [*x, "zzz"], [y[0].upper(), y[1]], [*a, None, "zzz"], b, unknown="skip"
+        )
+    assert found.p_attributes == pytest.approx(exact.pvalue)
+    assert found.p_both == max(found.p, found.p_attributes)
+    assert str(found.tally) == "14 of 17 rows scored (1 respelt or composed); 1 missing, 2 unknown"
+    assert found.tally["commonest_unknown"] == {"zzz": 2}
+
+
 def test_projection(store, vectors):
     low, high = vectors["cup"], (vectors["tea"] + vectors["pot"]) / 2
     with pytest.warns(fastsim.FastsimWarning, match="tea . pot"):
@@ -76,6 +93,14 @@ def test_extending_norms(store, words, vectors):
     held_out = [ridge(np.delete(x, n, 0), np.delete(y, n), x[n]) for n in range(20)]
     np.testing.assert_allclose(norms.predicted[words], ridge(x, y, units))
     np.testing.assert_allclose(norms.held_out, held_out)
-    assert norms.r == pytest.approx(np.corrcoef(y, held_out)[0, 1]) and np.isnan(
-        norms.predicted["zero"]
-    )
+    gains = [held_out[n] - np.delete(y, n).mean() for n in range(20)]
+    assert norms.r == pytest.approx(np.corrcoef(y, gains)[0, 1])
+    assert np.isnan(norms.predicted["zero"])
+
+
+def test_extended_norms_say_what_became_of_their_input(store, words):
+    ratings = dict(zip(words, range(6), strict=False)) | {"MUG": 2, "tea": None, "zzz": 1}
+    with pytest.warns(fastsim.FastsimWarning):
+        norms = experiments.extend_norms(store, ratings, ["cup", "zzz"], folds=2)
+    assert "7 of 9 rows scored (1 respelt or composed); 1 missing, 1 unknown" in repr(norms)
+    assert str(norms.predicted.attrs["tally"]) == "1 of 2 rows scored; 1 unknown"
