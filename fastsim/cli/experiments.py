@@ -183,6 +183,7 @@ def stimuli_command(
 @click.option("--distances", is_flag=True, help="The judgements are distances.")
 @click.option("--other", metavar="STORE", help="Test whether this store fits differently.")
 @click.option("--control", metavar="FILE", help="A matrix, table or store to hold constant.")
+@click.option("--groups", metavar="FILE", help="A table of words and their categories.")
 @click.option("--words", metavar="FILE", callback=options.word_file, help="Use only these words.")
 @click.option("--permutations", default=10_000, show_default=True, help="Orders of the words.")
 @click.option(
@@ -219,7 +220,7 @@ def mantel_command(
     if plot:
         figure_format(plot)
         note_stores(store, keywords["other"])
-        check_targets([plot], overwrite, keywords["judgements"], keywords["control"])
+        check_targets([plot], overwrite, *map(keywords.get, ["judgements", "control", "groups"]))
     result = fastsim.mantel(store, **keywords)
     if plot:
         result.plot(plot, overwrite=overwrite)
@@ -230,4 +231,8 @@ def mantel_command(
     names += ["other_statistic", "other_p", "difference", "p_difference"] * (
         keywords["other"] is not None
     )
+    if result.groups is not None:
+        figures["groups"] = result.groups.nunique()
+        names.append("groups")
     print_table(names, [[figures[name] for name in names]], style)
+    click.echo(f"Tally of the words: {result.tally}", err=True)

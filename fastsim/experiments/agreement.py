@@ -1,6 +1,6 @@
 """What `mantel` returns, and its figure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.report.formats.images import IMAGE_FORMATS, image
 from fastsim.evaluation.report.section import Plot
+from fastsim.words.tally import Tally
 from fastsim_store.errors import InputError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
@@ -36,7 +37,8 @@ class Mantel:
     Attributes
     ----------
     statistic : float
-        Spearman's rho over the pairs; with a control, the partial rho.
+        Spearman's rho over the pairs; with a control, the correlation of what it leaves of the
+        two sets of ranks.
     p : float
         The share of the orders of the words, the given one included, that do at least as well.
     permutations : int
@@ -56,8 +58,12 @@ class Mantel:
     metric : str
         That of `model`.
     other_statistic, other_p, difference, p_difference : float or None
-        With a second store: its own test, `statistic` minus its, and the two-sided
-        `stats.clustered_test` of that difference. With a control there is no `p_difference`.
+        With a second store: its own test, `statistic` minus its, and the two-sided p of that
+        difference. With a control but no groups there is no `p_difference`.
+    groups : Series or None
+        The number of each word's group, if words were permuted within groups.
+    tally : Tally
+        What became of the judged words, each of which counts as a row.
 
     Examples
     --------
@@ -86,6 +92,8 @@ class Mantel:
     other_p: float | None = None
     difference: float | None = None
     p_difference: float | None = None
+    groups: pd.Series | None = None
+    tally: Tally = field(default_factory=Tally)
     _inputs: Inputs = frozenset()
 
     @checked
@@ -117,11 +125,14 @@ class Mantel:
 
     def __repr__(self) -> str:
         orders = f"{'all ' * self.exact}{self.permutations:,} permutations"
+        orders += "" if self.groups is None else f" within {self.groups.nunique():,} groups"
         share = int(1000 * self.coverage) / 10  # rounded down, so that 100% means all
         lines = [
             f"Spearman's rho {self.statistic:.3f}, p = {self.p:.2g} from {orders}",
             f"{self.pairs:,} pairs of {len(self.model):,} words; coverage {share:g}%",
         ]
+        if self.tally and (self.tally["stood_in"] or self.coverage < 1):
+            lines.append(f"Tally of the words: {self.tally}")
         if self.missing:
             more = ", ..." * (len(self.missing) > 10)
             lines.append(f"With no vector: {', '.join(map(printable, self.missing[:10]))}{more}")

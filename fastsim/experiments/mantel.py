@@ -3,32 +3,43 @@
 It sets the rank correlation of two sets of pairs against permutations of the words.
 """
 
-import itertools
-import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from fastsim.datasets.table import TableSource
 from fastsim.datasets.task import Task
 from fastsim.engine.metrics import check_metric, metric_number, turned
 from fastsim.engine.rowset import Rows
 from fastsim.experiments.agreement import Mantel
+from fastsim.experiments.groups import (
+    Groups,
+    design_groups,
+    difference_over_groups,
+    named_groups,
+    pools,
+)
 from fastsim.experiments.judgements import Judgements, aligned, among, only, read_judgements, square
 from fastsim.experiments.nearness import TILE_BYTES, cross_scores
+from fastsim.experiments.permuting import (
+    Pairs,
+    PartialCorrelation,
+    RankCorrelation,
+    permutation_test,
+)
 from fastsim.kernels.exact import Doubles
 from fastsim.stats.base import count, number
 from fastsim.stats.clustered import clustered_test
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, warn_caller
@@ -38,106 +49,15 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.paths import as_path
 from fastsim_store.support.resources import Memory, Resources, require_memory
-from fastsim_store.support.threads import spans
 
 ALTERNATIVES = ("greater", "less", "two-sided")
-
-_PAIRS_AT_ONCE = 2**15  # which stay in cache
-_TIE = 1e-10  # a permutation that gives the same pairs sums them in another order
 
 Pairwise: TypeAlias = TableSource | Task | Store | NDArray[Any]
 
 _FEWEST_WORDS = 4
 _CELL_BYTES = 24
 _PAIR_BYTES = 160
-
-
-class PermutationResult(NamedTuple):
-    statistic: float
-    p: float
-    permutations: int
-    exact: bool
-
-
-class RankCorrelation:
-    """Spearman's rho of a model's symmetric matrix with values that are given for some pairs.
-
-    With `control`, the partial correlation of the three sets of ranks.
-    """
-
-    def __init__(
-        self, model: Doubles, first: Rows, second: Rows, values: Doubles, control: Doubles | None
-    ) -> None:
-        self.size = size = len(model)
-        self.first = first
-        self._second = second
-        self._against = _standard(rankdata(values))[:, None]
-        if control is not None:
-            held = _standard(rankdata(control))
-            rest = self._against[:, 0] - held * (held @ self._against[:, 0])
-            if rest @ rest < _TIE:
-                raise InputError("control orders the pairs as the judgements do: nothing is left")
-            self._against = np.column_stack([_standard(rest), held])
-        # When every pair is given, a permutation only moves the ranks, so they are found once.
-        self._ranked = len(first) == size * (size - 1) // 2
-        if self._ranked:
-            ranks = _standard(rankdata(model[first, second]))
-            model = np.zeros_like(model)
-            model[first, second] = model[second, first] = ranks
-        self._model = model.reshape(-1)
-
-    def __call__(self, orders: Rows) -> Doubles:
-        """Rho for each line of `orders`, a permutation of the model's words."""
-        places = (orders * self.size).take(self.first, axis=1)
-        places += orders.take(self._second, axis=1)
-        values = self._model.take(places)
-        found = (values if self._ranked else _standard(rankdata(values, axis=1))) @ self._against
-        left = 1 - np.square(found[:, 1:]).sum(axis=1)
-        rho: Doubles = found[:, 0] / np.sqrt(np.where(left < _TIE, np.inf, left))
-        return rho.clip(-1, 1)
-
-    def observed(self) -> float:
-        return float(self(np.arange(self.size)[None])[0])
-
-
-def permutation_test(
-    rho: RankCorrelation, permutations: int, alternative: str, seed: int, resources: Resources
-) -> PermutationResult:
-    """Test rho by permuting the model's words.
-
-    Every order is tried if there are no more than `permutations`.
-    """
-    turn = {"greater": np.positive, "less": np.negative, "two-sided": np.abs}[alternative]
-    statistic = rho.observed()
-    extreme = 0
-    exact = rho.size < 20 and math.factorial(rho.size) <= permutations + 1
-    count = math.factorial(rho.size) if exact else permutations
-    step = max(1, _PAIRS_AT_ONCE // len(rho.first))
-    with resources.progress_bar("Permuting", count, "permutations") as advance:
-        for orders in _orders(rho.size, count, step, None if exact else seed):
-            extreme += int((turn(rho(orders)) >= turn(statistic) - _TIE).sum())
-            advance(len(orders))
-    # The observed order is one of those possible, so p is never 0.
-    return PermutationResult(
-        statistic, extreme / count if exact else (extreme + 1) / (count + 1), count, exact
-    )
-
-
-def _orders(size: int, count: int, step: int, seed: int | None) -> Iterator[Rows]:
-    every = itertools.permutations(range(size))
-    random = np.random.default_rng(seed)
-    for start, stop in spans(count, step):
-        if seed is None:
-            yield np.array(list(itertools.islice(every, stop - start)))
-        else:
-            yield random.permuted(np.broadcast_to(np.arange(size), (stop - start, size)), axis=1)
-
-
-def _standard(values: Doubles) -> Doubles:
-    """The values centred and of unit length along the last axis. A constant stays zero."""
-    values = values - values.mean(axis=-1, keepdims=True)
-    lengths = np.linalg.norm(values, axis=-1, keepdims=True)
-    return np.asarray(values / np.where(lengths > 0, lengths, 1))
+_CONTROL_BYTES = 64  # more for each pair: the control, and its polynomials
 
 
 @checked
@@ -149,6 +69,7 @@ def mantel(
     distances: bool = False,
     other: StoreLike | None = None,
     control: Pairwise | None = None,
+    groups: Groups | None = None,
     words: Texts | None = None,
     permutations: int = 10_000,
     alternative: str = "greater",
@@ -178,6 +99,11 @@ def mantel(
         A second store. Both are scored on the words that both know, and the difference is tested.
     control : as `judgements`, optional
         Values to hold constant, in a partial correlation. It must cover the judged pairs.
+    groups : dict, Series, path, DataFrame or list, optional
+        Each word's category. Words are then permuted within their groups, and two stores are
+        compared over the groups. A table has a column of words and one of groups; a list is in the
+        order of `words`. By default, the groups are those of a control that only says same or
+        different, or those within which all the judged pairs lie.
     words : list of str, optional
         Use only these. They also label an array, and are needed if `judgements` is a store.
     permutations : int
@@ -198,7 +124,7 @@ def mantel(
     Returns
     -------
     Mantel
-        The `statistic`, `p` and `coverage`, and both matrices, which it can `plot`.
+        The `statistic`, `p`, `coverage` and `tally`, and both matrices, which it can `plot`.
 
     Examples
     --------
@@ -240,7 +166,7 @@ def mantel(
         found = [resolve(one, given.labels, lookup, memory=memory) for one in stores.values()]
         usable = np.logical_and.reduce(accept(found, unknown, check_metric(metric)))
         used, places = among(given, usable)
-        _check_size(len(used.labels), len(used.values), dim, resources.memory)
+        _check_size(len(used.labels), len(used.values), dim, resources.memory, control is not None)
         models = {
             name: _similarities(one.at(places), metric, resources.memory)
             for name, one in zip(stores, found, strict=True)
@@ -259,9 +185,16 @@ def mantel(
     ]:
         if each is not None and each.min() == each.max():
             raise InputError(f"{name} gives every pair the same value, so there is no correlation")
+    groupings = design_groups(used, held)
+    if groups is not None:
+        order = listed or (given.labels if _has_rows(judgements, given.labels) else None)
+        groupings.insert(0, named_groups(groups, used.labels, order, encoding))
+    design = Pairs(len(used.labels), *pairs, pools(groupings, len(used.labels)))
     outcomes = [
         permutation_test(
-            RankCorrelation(model, *pairs, agreeing, held),
+            RankCorrelation(model, design, agreeing)
+            if held is None and not groupings
+            else PartialCorrelation(model, design, agreeing, held),
             permutations,
             alternative,
             seed,
@@ -271,9 +204,16 @@ def mantel(
     ]
     if used.zero_diagonal and not distances and outcomes[0].statistic < 0:
         warn_caller("the judgements look like distances. If so, give distances=True (--distances)")
-    compared = {}
+    compared: dict[str, Any] = {}
     if other is not None:
-        compared = _compared(outcomes, [m[pairs] for m in models.values()], agreeing, used, held)
+        ours, theirs = outcomes
+        scores = [model[pairs] for model in models.values()]
+        compared = {
+            "other_statistic": theirs.statistic,
+            "other_p": theirs.p,
+            "difference": ours.statistic - theirs.statistic,
+            "p_difference": _p_difference(scores, agreeing, held, used, groupings),
+        }
     index = pd.Index(used.labels, dtype=object)
     return Mantel(
         **outcomes[0]._asdict(),
@@ -286,6 +226,8 @@ def mantel(
         ),
         distances=bool(distances),
         metric=metric,
+        groups=pd.Series(groupings[0], index, name="group") if groupings else None,
+        tally=_tally(found, usable, places),
         _inputs=inputs_so_far(),
         **compared,
     )
@@ -297,14 +239,28 @@ def _is_store(source: object) -> bool:
     return isinstance(source, Store)
 
 
-def _check_size(words: int, pairs: int, dim: int, memory: int) -> None:
+def _has_rows(judgements: object, labels: list[str]) -> bool:
+    return isinstance(judgements, pd.DataFrame) and list(judgements.index) == labels
+
+
+def _tally(found: list[Resolved], usable: NDArray[np.bool_], places: Rows) -> Tally:
+    """Count what became of the words, in the store that was first given."""
+    reasons = {
+        "unknown": ~np.logical_and.reduce([one.known for one in found]),
+        "in no usable pair": usable,
+    }
+    return tally_of(found[0], np.isin(np.arange(len(usable)), places), reasons=reasons)
+
+
+def _check_size(words: int, pairs: int, dim: int, memory: int, control: bool = False) -> None:
     if words < _FEWEST_WORDS or pairs < _FEWEST_WORDS:
         raise InputError(
             f"the test needs at least {_FEWEST_WORDS} words and pairs, but the judgements have "
             f"{pairs} pairs of {words} words with vectors"
         )
+    held = _CELL_BYTES * words**2 + (_PAIR_BYTES + _CONTROL_BYTES * control) * pairs
     # Half of it must hold a vector of each side, for the model's scores.
-    least = 2 * TILE_BYTES + max(64 * dim, _CELL_BYTES * words**2 + _PAIR_BYTES * pairs)
+    least = 2 * TILE_BYTES + max(64 * dim, held)
     require_memory(memory, least, f"permuting {words:,} words")
 
 
@@ -325,24 +281,23 @@ def _similarities(found: Resolved, metric: str, memory: int) -> Doubles:
     return turned(cross_scores(found, found, metric, memory // 2), metric_number(metric))
 
 
-def _compared(
-    outcomes: list[PermutationResult],
+def _p_difference(
     scores: list[Doubles],
     values: Doubles,
+    control: Doubles | None,
     used: Judgements,
-    held: Any,
-) -> dict[str, Any]:
-    """Compare how well two stores fit the judgements.
+    groupings: list[Rows],
+) -> float | None:
+    """Test whether two stores fit the judgements equally well.
 
     Permuting would test that neither store fits, not that both fit equally.
     """
-    ours, theirs = outcomes
-    compared = {"other_statistic": theirs.statistic, "other_p": theirs.p}
-    compared["difference"] = ours.statistic - theirs.statistic
-    if held is None:
-        units = np.column_stack([used.first, used.second])
-        try:
-            compared["p_difference"] = clustered_test(*scores, gold=values, units=units).p
-        except InputError as error:
-            warn_caller(f"the difference between the stores cannot be tested: {error}")
-    return compared
+    try:
+        if groupings:
+            return difference_over_groups(scores, values, control, used, groupings[0])
+        if control is None:
+            units = np.column_stack([used.first, used.second])
+            return clustered_test(*scores, gold=values, units=units).p
+    except InputError as error:
+        warn_caller(f"the difference between the stores cannot be tested: {error}")
+    return None

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import fastsim
-from fastsim.experiments.mantel import RankCorrelation, permutation_test
+from fastsim.experiments.permuting import Pairs, RankCorrelation, permutation_test
 from fastsim_store.support.resources import Resources
 
 WORDS = ["cup", "mug", "tea", "pot", "café"]
@@ -28,26 +28,15 @@ def model(cosine):
     return np.array([[cosine(a, b) for a in WORDS] for b in WORDS])
 
 
-def partial_rho(x, y, z=None):
-    ranks = [stats.rankdata(values) for values in (x, y)]
-    if z is not None:
-        held = stats.rankdata(z)
-        ranks = [each - np.polyval(np.polyfit(held, each, 1), held) for each in ranks]
-    return np.corrcoef(*ranks)[0, 1]
-
-
-@pytest.mark.parametrize(("pairs", "controlled"), [(10, False), (8, False), (10, True), (8, True)])
-def test_against_every_permutation(store, model, pairs, controlled):
-    given, held = symmetric(0), symmetric(1)
-    some = UPPER[0][:pairs], UPPER[1][:pairs]
-    against = [given.to_numpy()[some], held.to_numpy()[some] if controlled else None]
-    orders = itertools.permutations(range(5))
-    rhos = np.array([partial_rho(model[np.ix_(order, order)][some], *against) for order in orders])
-    control = held.iloc[::-1, ::-1] if controlled else None
-    result = fastsim.mantel(store, long_form(given)[:pairs], control=control)
+@pytest.mark.parametrize("pairs", [10, 8])
+def test_against_every_permutation(store, model, pairs):
+    given, some = symmetric(0), (UPPER[0][:pairs], UPPER[1][:pairs])
+    models = (model[np.ix_(order, order)][some] for order in itertools.permutations(range(5)))
+    rhos = np.array([stats.spearmanr(each, given.to_numpy()[some]).statistic for each in models])
+    result = fastsim.mantel(store, long_form(given)[:pairs])
     assert result.statistic == pytest.approx(rhos[0]) and result.exact and result.pairs == pairs
     assert result.p == np.mean(rhos >= rhos[0] - 1e-9)
-    both = fastsim.mantel(store, long_form(given)[:pairs], control=control, alternative="two-sided")
+    both = fastsim.mantel(store, long_form(given)[:pairs], alternative="two-sided")
     assert both.p == np.mean(abs(rhos) >= abs(rhos[0]) - 1e-9)
 
 
@@ -55,7 +44,7 @@ def test_true_nulls_are_rejected_at_the_stated_rate():
     random, pairs, rejected = np.random.default_rng(0), np.triu_indices(10, 1), 0
     for seed in range(600):
         a, b = (points @ points.T for points in random.normal(1, 1, (2, 10, 3)))
-        rho = RankCorrelation(a, *pairs, b[pairs], None)
+        rho = RankCorrelation(a, Pairs(10, *pairs, np.zeros(10, int)), b[pairs])
         rejected += permutation_test(rho, 99, "greater", seed, Resources(2**20, 1, False)).p <= 0.05
     assert 0.03 <= rejected / 600 <= 0.07
 
