@@ -153,7 +153,9 @@ def row_limit(store: Store, protocol: Protocol) -> int:
 
 def look_up(store: Store, words: Sequence[str], protocol: Protocol) -> Resolved:
     """Find each word's vector by the rule that the protocol names."""
-    steps = STEPS if protocol.lookup == "flexible" else (protocol.lookup, "subwords")
+    steps: Sequence[str] = STEPS if protocol.lookup == "flexible" else (protocol.lookup, "subwords")
+    if protocol.lookup == "exact":  # a file's words are read in NFC, whatever their bytes
+        steps = ("exact", "unicode", "subwords")
     lookup = Lookup([step for step in steps if step != "subwords" or protocol.subwords])
     distinct, places = distinct_texts(words)
     return resolve(store, distinct, lookup, limit=row_limit(store, protocol)).at(places)

@@ -19,11 +19,11 @@ from fastsim.experiments.sheet import collector_paused, read_sheet
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.search.similarity import resolved_scores
+from fastsim.words.capitals import distinct_cells
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.tally import tally_of
-from fastsim.words.texts import distinct_texts
 from fastsim.words.unknown import hint, shown_keys
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import using
@@ -125,13 +125,19 @@ def score(
         opened = {name: stack.enter_context(using(one)) for name, one in stores.items()}
         given = read_sheet(table, columns, encoding, sheet)
         labels = [str(given.frame.columns[place]).strip() for place in given.chosen]
-        texts, places = distinct_texts(itertools.chain(*map(given.texts, given.chosen)))
-        sides = places.reshape(2, -1)
+        texts, sides, caseless = distinct_cells(list(map(given.texts, given.chosen)))
         coverage = {}
         added: dict[str, pd.Series] = {}
 
         def add(name: str) -> None:
-            found = resolve(opened[name], texts, lookup, name="table", memory=resources.memory)
+            found = resolve(
+                opened[name],
+                texts,
+                lookup,
+                name="table",
+                caseless=caseless,
+                memory=resources.memory,
+            )
             new = _new_columns(found, sides, labels, wanted, resources)
             if advice := hint(found):
                 warn_caller(f"many words are not in {found.store.path}. {advice}")

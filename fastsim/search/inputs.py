@@ -153,7 +153,8 @@ def ask_groups(
             texts, members = distinct_texts(texts)
         except TypeError as error:
             raise InputTypeError(f"{name} must be words (str), but one is of {error}") from error
-    found = resolve(store, texts, lookup, name=f"the words of the {name}", memory=memory)
+    name = f"the words of the {name}"
+    found = resolve(store, texts, lookup, name=name, columns=1 + (size == 2), memory=memory)
     (usable,) = accept([found], unknown, metric, announce=announce)
     members = members.reshape(-1, size)
     whole: Any = np.ones(len(members), bool) if usable.all() else usable[members].all(axis=1)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
+from fastsim.words.sentences import bare, straightened
 from fastsim.words.texts import tidied
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.spelling import BYTE_LEVEL
@@ -89,24 +90,69 @@ def _dotless_rows(raw: StoreFile, limit: int) -> dict[str, int]:
     return scans[limit]
 
 
-def respellings(texts: Strings, tidy: Strings, joiners: Sequence[str]) -> tuple[Rows, Strings]:
-    """The forms that a key may have, letter case aside: whose each is, and the likeliest first."""
+def respellings(
+    texts: Strings, tidy: Strings, joiners: Sequence[str]
+) -> tuple[Rows, Strings, NDArray[np.bool_]]:
+    """The forms that a key may have, letter case aside, with the likeliest first.
+
+    With them come whose each is, and whether it is free of punctuation at its ends.
+    """
     untidy = np.flatnonzero(texts != tidy)
     trimmed = _each(str.strip, texts[untidy])
     inside = trimmed != tidy[untidy]
-    rounds = [(untidy[inside], trimmed[inside]), (np.arange(len(tidy)), tidy)]
-    spaced = _holding(" ", tidy)
+    marked = np.flatnonzero(~np.fromiter(map(str.isalnum, tidy), bool, len(tidy)))
+    stripped = _each(bare, tidy[marked])
+    edged = (stripped != tidy[marked]) & (stripped != "")
+    owners, forms = _joined(
+        (untidy[inside], trimmed[inside]),
+        *_rejoined(np.arange(len(tidy)), tidy, joiners),
+    )
+    plain = ~np.isin(owners, marked[edged])
+    owners, forms = _joined((owners, forms), *_rejoined(marked[edged], stripped[edged], joiners))
+    places = np.arange(len(forms))
+    marked = np.flatnonzero(np.isin(owners, marked) | ~_is_ascii(forms))
+    straight = _each(straightened, forms[marked])
+    quoting = _holding("'", straight)
+    stopped = marked[np.fromiter(map(methodcaller("endswith", "."), straight), bool, len(marked))]
+    places, forms = _joined(
+        (places, forms),
+        *(
+            (marked[quoting], _each(methodcaller("replace", "'", apostrophe), straight[quoting]))
+            for apostrophe in "'\u2019\u02bc"
+        ),
+        (stopped, _each(methodcaller("removesuffix", "."), forms[stopped])),
+    )
+    wide = np.flatnonzero(~_is_ascii(forms))
+    decomposed = _each(functools.partial(unicodedata.normalize, "NFD"), forms[wide])
+    differs = decomposed != forms[wide]
+    places, forms = _joined((places, forms), (places[wide[differs]], decomposed[differs]))
+    plain = np.append(plain, np.ones(len(owners) - len(plain), bool))
+    some = forms != ""
+    return owners[places[some]], forms[some], plain[places[some]]
+
+
+def _rejoined(
+    owners: Rows, texts: Strings, joiners: Sequence[str]
+) -> Iterator[tuple[Rows, Strings]]:
+    """The texts; then with each joiner for their spaces, or the reverse."""
+    yield owners, texts
+    spaced = _holding(" ", texts)
     for joiner in joiners:
-        rounds.append((spaced, _each(methodcaller("replace", " ", joiner), tidy[spaced])))
-        joined = np.setdiff1d(_holding(joiner, tidy), spaced, True) if joiner else spaced[:0]
-        apart = _each(methodcaller("replace", joiner, " "), tidy[joined])
+        yield owners[spaced], _each(methodcaller("replace", " ", joiner), texts[spaced])
+        joined = np.setdiff1d(_holding(joiner, texts), spaced, True) if joiner else spaced[:0]
+        apart = _each(methodcaller("replace", joiner, " "), texts[joined])
         # Only a joiner between words stands for a space: "_x" is not " x".
         between = apart == _each(tidied, apart)
-        rounds.append((joined[between], apart[between]))
+        yield owners[joined[between]], apart[between]
+
+
+def _joined(*rounds: tuple[Rows, Strings]) -> tuple[Rows, Strings]:
     owners, forms = map(np.concatenate, zip(*rounds, strict=True))
-    wide = np.flatnonzero(~np.fromiter(map(str.isascii, forms), bool, len(forms)))
-    decomposed = _each(functools.partial(unicodedata.normalize, "NFD"), forms[wide])
-    return np.append(owners, owners[wide]), np.append(forms, decomposed)
+    return owners, forms
+
+
+def _is_ascii(texts: Strings) -> NDArray[np.bool_]:
+    return np.fromiter(map(str.isascii, texts), bool, len(texts))
 
 
 def _each(change: Callable[[str], str], texts: Strings) -> Strings:

@@ -25,12 +25,13 @@ class Lookup:
     ----------
     steps : list of str
         Tried in this order, until one answers. "exact" is the text as typed, under the store's
-        spelling. "respelt" trims it, and tries other Unicode forms, joiners and cases. "subwords"
-        uses the n-grams or tokenizer that the store kept, if any. "composed" takes the mean of a
-        phrase's words, each of which is found by the other steps. There are also the rules of the
-        evaluation protocols: "casefold" is the exact form, else the lowest row with the same
-        casefold(); "upper" is the lowest row with the same upper(); "lower" is the text in lower
-        case.
+        spelling. "respelt" trims it, and tries other Unicode forms, joiners, apostrophes and cases,
+        and the text without the punctuation around it. "subwords" uses the n-grams or tokenizer
+        that the store kept, if any. "composed" takes the mean of a phrase's words, each of which
+        is found by the other steps. "unicode" tries only the other Unicode forms. There are also
+        the rules of the evaluation protocols, in any such form: "casefold" is the exact form, else
+        the lowest row with the same casefold(); "upper" is the lowest row with the same upper();
+        "lower" is the text in lower case.
     joiners : list of str
         What a key may have in place of a phrase's spaces, such as ["_", "-", ""].
     unit : bool
@@ -67,7 +68,7 @@ class Lookup:
     ) -> None:
         steps = _strings(steps, "steps")
         joiners = _strings(joiners, "joiners")
-        known = STEPS + CASE_RULES
+        known = (*STEPS, "unicode", *CASE_RULES)
         if not steps or len(set(steps) & set(known)) < len(steps):
             raise InputError(
                 f"steps must be some of {', '.join(known)}, each once, not {list(steps)!r:.80}"

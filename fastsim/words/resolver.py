@@ -1,18 +1,16 @@
 """The one resolver: every search, comparison and command finds its texts here."""
 
-import itertools
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.word_join import GROUP, WordHashes, enter_words, note_rows
-from fastsim.words.keys import Strings, respellings, same_upper_rows, spelt_rows
-from fastsim.words.lookup import CASE_RULES, Lookup, LookupLike, as_lookup, weight_of
-from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Codes, Recipe, Resolved
+from fastsim.words.capitals import Mask, caseless_in
+from fastsim.words.lookup import LookupLike, as_lookup
+from fastsim.words.resolved import EMPTY, UNKNOWN, Resolved
+from fastsim.words.steps import Steps
 from fastsim.words.texts import (
     Texts,
     distinct_texts,
@@ -25,7 +23,6 @@ from fastsim.words.texts import (
 )
 from fastsim_store.errors import InputTypeError
 from fastsim_store.format.reader import StoreFile
-from fastsim_store.format.subwords import NGRAMS
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Memory, memory_bytes, require_memory
 from fastsim_store.support.threads import slices, spans_within
@@ -47,139 +44,6 @@ _COPIES = 12  # of it: tidied, respelt, folded and encoded
 _PART_BYTES = 200  # for each of its words
 _ENOUGH = 16_000_000
 _DISTINCT_BYTES = 100  # a text's place, and at worst its entry in a dictionary
-_FOLDING = ("casefold", "upper")
-
-
-class Steps:
-    """The steps of a look-up, as methods.
-
-    Each takes the texts that are still open, as typed and tidied, and gives their ids or -1.
-    """
-
-    def __init__(self, raw: StoreFile, lookup: Lookup, limit: int, memory: int) -> None:
-        self._raw = raw
-        self._lookup = lookup
-        self._limit = limit
-        self._memory = memory
-        self.recipes: dict[Recipe, int] = {}  # with their ids, which count on from the last row
-
-    def run(self, texts: list[str]) -> tuple[Rows, Codes]:
-        if not often_repeated(texts):
-            return self._in_turn(self._lookup.steps, texts, list(map(tidied, texts)))
-        texts, places = distinct_texts(texts)
-        ids, status = self._in_turn(self._lookup.steps, texts, list(map(tidied, texts)))
-        return ids[places], status[places]
-
-    def _in_turn(
-        self, steps: Sequence[str], texts: list[str], tidy: list[str]
-    ) -> tuple[Rows, Codes]:
-        both = np.fromiter(texts, object, len(texts)), np.fromiter(tidy, object, len(tidy))
-        ids = np.full(len(texts), -1, np.int64)
-        status = np.full(len(texts), EMPTY, np.uint8)
-        status[np.flatnonzero(both[1])] = UNKNOWN
-        for step in steps:
-            # A table may have a key of spaces alone, which gensim's rule and ours then find.
-            waiting = np.flatnonzero(ids < 0 if step in _FOLDING else status == UNKNOWN)
-            if len(waiting):
-                ids[waiting] = getattr(self, step)(both[0][waiting], both[1][waiting])
-                found = waiting[ids[waiting] >= 0]
-                status[found] = self._status(step, both[0][found], ids[found])
-        return ids, status
-
-    def _status(self, step: str, texts: Strings, rows: Rows) -> Any:
-        """How a step found these texts. A rule of case finds some as they were typed."""
-        if step not in CASE_RULES:
-            return STATUSES.index(step)
-        return np.where(rows == self.exact(texts, texts), EXACT, RESPELT)
-
-    def exact(self, texts: Strings, tidy: Strings) -> Rows:
-        rows = self._rows(texts)
-        spelling = self._raw.spelling
-        if not spelling.plain:
-            # A text that is spelt already, such as a neighbour that was returned, is its own key.
-            missing = np.flatnonzero(rows < 0)
-            spelt = missing[list(map(bool, spelling.words(texts[missing])))]
-            own = self._raw.find(texts[spelt].tolist())
-            rows[spelt] = np.where(own < self._limit, own, -1)
-        return rows
-
-    def respelt(self, texts: Strings, tidy: Strings) -> Rows:
-        owners, forms = respellings(texts, tidy, self._lookup.joiners)
-        rows = np.full(len(texts), -1, np.int64)
-        # Any form in the text's own case comes before any in another case.
-        asked = forms != texts[owners]
-        for folded in (False, True):
-            found = self._rows(forms[asked], folded)
-            whose, firsts = np.unique(owners[asked][found >= 0], return_index=True)
-            rows[whose] = found[found >= 0][firsts]
-            asked = rows[owners] < 0
-        return rows
-
-    def casefold(self, texts: Strings, tidy: Strings) -> Rows:
-        rows = np.where(tidy != "", self.exact(texts, tidy), -1)
-        missing = np.flatnonzero(rows < 0)
-        rows[missing] = self._rows(texts[missing], folded=True)
-        return rows
-
-    def upper(self, texts: Strings, tidy: Strings) -> Rows:
-        return same_upper_rows(self._raw, texts.tolist(), self._limit)
-
-    def lower(self, texts: Strings, tidy: Strings) -> Rows:
-        return self.exact(np.fromiter(map(str.lower, texts), object, len(texts)), tidy)
-
-    def subwords(self, texts: Strings, tidy: Strings) -> Rows:
-        ids = np.full(len(texts), -1, np.int64)
-        subwords = self._raw.subwords
-        if subwords is None:
-            return ids
-        found: NDArray[np.bool_]
-        if subwords.kind == NGRAMS:
-            found = np.array([" " not in text for text in tidy])
-            places = np.flatnonzero(found)
-            size = max(1, self._memory // (8 * self._raw.dim))
-            for some in np.array_split(places, 1 + len(places) // size):
-                found[some] = ~np.isnan(
-                    subwords.vectors(tidy[some].tolist(), self._memory // 2)[:, 0]
-                )
-        else:
-            tokens = subwords.rows(tidy.tolist())
-            found = np.array([bool(rows) and max(rows) < self._limit for rows in tokens])
-        ids[found] = list(map(self._id, tidy[found]))
-        return ids
-
-    def composed(self, texts: Strings, tidy: Strings) -> Rows:
-        lookup = self._lookup
-        ids = np.full(len(texts), -1, np.int64)
-        gaps = np.fromiter(map(str.count, tidy, itertools.repeat(" ")), np.int64, len(tidy))
-        if not len(places := np.flatnonzero(gaps)):
-            return ids
-        words = " ".join(tidy[places]).split(" ")
-        distinct, order = distinct_texts(words)
-        steps = [step for step in lookup.steps if step != "composed"]
-        parts = self._in_turn(steps, distinct, distinct)[0][order]
-        starts = np.append(0, np.cumsum(gaps[places] + 1))[:-1]
-        known = np.add.reduceat(parts >= 0, starts, dtype=np.int64)
-        whole = known > (0 if lookup.known_only else gaps[places])
-        used = (parts >= 0) & np.repeat(whole, gaps[places] + 1)
-        flat = iter(parts[used].tolist())
-        counts = known[whole].tolist()
-        phrases = (tuple(itertools.islice(flat, count)) for count in counts)
-        if lookup.weights is None:
-            ids[places[whole]] = [self._id((phrase, None)) for phrase in phrases]
-            return ids
-        weights = (weight_of(lookup.weights, word) for word in itertools.compress(words, used))
-        for place, phrase in zip(places[whole], phrases, strict=True):
-            if any(shares := tuple(itertools.islice(weights, len(phrase)))):
-                ids[place] = self._id((phrase, shares))
-        return ids
-
-    def _rows(self, words: Strings, folded: bool = False) -> Rows:
-        rows = spelt_rows(self._raw, words.tolist(), folded)
-        rows[rows >= self._limit] = -1
-        return rows
-
-    def _id(self, recipe: Recipe) -> int:
-        return self.recipes.setdefault(recipe, self._raw.rows + len(self.recipes))
 
 
 def find_many(raw: StoreFile, words: list[Any], memory: int) -> Rows | None:
@@ -234,9 +98,15 @@ def resolve(
     *,
     name: str = "words",
     limit: int | None = None,
+    columns: int = 1,
+    caseless: Mask | None = None,
     memory: Memory = None,
 ) -> Resolved:
-    """Find each text, in the first `limit` rows. `unknown.accept` deals with those not found."""
+    """Find each text, in the first `limit` rows. `unknown.accept` deals with those not found.
+
+    The texts are one column, or rows of several `columns`. Capitals mean nothing in a column that
+    is mostly in capitals, or else in the texts that the caller marks as `caseless`.
+    """
     chosen = as_lookup(lookup)
     if (other := store_in(texts, name)) is not None and not is_same_store(other, store):
         raise InputTypeError(
@@ -264,8 +134,11 @@ def resolve(
         # Never less than is enough for the steps that follow.
         least = max(_ENOUGH, *map(_bytes_to_compose, long))
         require_memory(memory_bytes(memory), least, f"a text of {lengths.max():,} characters")
+    if caseless is None:
+        respells = "respelt" in chosen.steps
+        caseless = caseless_in(words, columns) if respells else np.zeros(len(words), bool)
     for start, stop in spans_within(_TEXT_BYTES + _CHARACTER_BYTES * lengths, share):
-        ids[start:stop], status[start:stop] = steps.run(words[start:stop])
+        ids[start:stop], status[start:stop] = steps.run(words[start:stop], caseless[start:stop])
     return Resolved(store, texts, ids, status, list(steps.recipes), chosen, name)
 
 

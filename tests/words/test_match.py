@@ -23,8 +23,9 @@ CASES = [
     ("new_york", "respelt", ("new york",)),
     ("Polar bear ", "composed", ("polar", "bear")),
     ("polar sea_lion", "composed", ("polar", "sea_lion")),
+    ("polar_bear", "composed", ("polar", "bear")),
     *((gap, "empty", ()) for gap in ["", " \t", "\u200b", None, np.nan, pd.NA]),
-    *((text, "unknown", ()) for text in ["zzyzx", "polar zzyzx", "polar_bear", "\ud800", "poalr"]),
+    *((text, "unknown", ()) for text in ["zzyzx", "polar zzyzx", "polar_zzyzx", "\ud800", "poalr"]),
 ]
 
 

@@ -1,6 +1,5 @@
 """A downstream task: classifying texts by the average of their word vectors."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from fastsim.evaluation.protocol import Protocol, rows_of, rows_only
 from fastsim.evaluation.tasks.outcome import ACCURACY, Outcome
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
+from fastsim.words.sentences import sentence_words
 from fastsim_store.errors import InputError, MissingExtraError, import_extra
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -30,9 +30,6 @@ _FOLDS = 5
 _PENALTY = 0.1  # scikit-learn's C, on standardised features
 _TEXT_NAMES = ["text", "sentence", "question", "document", "review", "tweet", "utterance"]
 _LABEL_NAMES = ["label", "class", "category", "sentiment", "topic", "intent"]
-# A word runs to the next space or punctuation mark; \w alone would cut at combining marks.
-_MARKS = r"!-/:-@\[-^`{-~¡«»¿\u2010-\u2027\u3001\u3002\u0964\u060c\u061f"
-_TOKEN = re.compile(f"[^\\s{_MARKS}]+|[{_MARKS}]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +168,7 @@ def _folds(texts: pd.DataFrame) -> Any:
 
 def _averages(store: Store, texts: pd.Series, protocol: Protocol) -> tuple[Values, Any, float]:
     """Each text's mean vector (zero if no token is known), its known tokens, and their share."""
-    tokens = [_TOKEN.findall(text) for text in texts]
+    tokens = list(map(sentence_words, texts))
     rows = rows_of(store, [token for some in tokens for token in some], protocol)
     means = np.zeros((len(texts), store.dim))
     known = np.zeros(len(texts), np.int64)

@@ -27,6 +27,7 @@ from fastsim.evaluation.request import TaskLike
 from fastsim.evaluation.tasks.scoring import score_ratings
 from fastsim.evaluation.tasks.words import SMALL_BUDGET
 from fastsim.stats.base import Values, unit_rows
+from fastsim.words.sentences import sentence_words, words_of
 from fastsim_store.errors import InputError
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -145,11 +146,8 @@ def _with_contexts(source: TaskLike, data_dir: DataDir) -> Task:
 
 
 def _windows(lefts: pd.Series, rights: pd.Series) -> list[list[str]]:
-    def words(text: str) -> list[str]:
-        return [token for token in text.split() if any(map(str.isalnum, token))]
-
     sides = zip(lefts, rights, strict=True)
-    return [words(left)[-_WINDOW:] + words(right)[:_WINDOW] for left, right in sides]
+    return [sentence_words(left)[-_WINDOW:] + words_of(right)[:_WINDOW] for left, right in sides]
 
 
 def _vectors(store: Store, entry: Entry) -> _Word | None:

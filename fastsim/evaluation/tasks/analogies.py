@@ -18,6 +18,7 @@ from fastsim.evaluation.tasks.words import QUESTION, candidates, find, flat
 from fastsim.search.analogy import rule_named
 from fastsim.words.keys import variant_rows
 from fastsim.words.resolved import SUBWORDS
+from fastsim.words.spellings import folded, uppered
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 
@@ -143,7 +144,7 @@ def marked(
 ) -> pd.DataFrame:
     """The table of `answer`, from the row given to each question that was asked."""
     predicted = words_at(store, rows)
-    key: Callable[[str], object] = str.upper if protocol.match == "upper" else str.casefold
+    key: Callable[[str], object] = uppered if protocol.match == "upper" else folded
     given = list(map(key, predicted))
     if protocol.match == "row":
         key = answer_rows(store, answers, protocol).get

@@ -13,6 +13,7 @@ from fastsim.evaluation.protocol import Protocol, look_up, row_limit, rows_of, w
 from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import Values
 from fastsim.words.resolved import COMPOSED, STATUSES, SUBWORDS, Resolved
+from fastsim.words.spellings import may_be_missed
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 from fastsim_store.support.scratch import ScratchArray
@@ -129,4 +130,11 @@ def _knows(store: Store, protocol: Protocol, memory: int) -> Callable[[list[str]
         return lambda words: rows_of(store, words, protocol) >= 0
     # Where it fits the budget, a set answers several times sooner than the index on disk.
     folded = set(map(str.casefold, raw.iter_words(0, limit)))
-    return lambda words: np.fromiter(map(folded.__contains__, map(str.casefold, words)), bool)
+
+    def knows(words: list[str]) -> Mask:
+        known = np.fromiter(map(folded.__contains__, map(str.casefold, words)), bool)
+        places = [place for place in np.flatnonzero(~known).tolist() if may_be_missed(words[place])]
+        known[places] = rows_of(store, [words[place] for place in places], protocol) >= 0
+        return known
+
+    return knows

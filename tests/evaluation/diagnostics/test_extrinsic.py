@@ -32,7 +32,7 @@ def test_qvec_uses_the_words_that_the_store_knows(make_store, truth):
 
 def test_the_probe_finds_a_linear_signal_and_no_other(make_store, truth, texts):
     found = safeguards.probe(make_store(truth), texts)
-    assert found.accuracy > 0.9 and found.coverage == 0.5 and len(found.predictions) == 240
+    assert found.accuracy > 0.9 and found.coverage == 1 and len(found.predictions) == 240
     # With more dimensions than texts, any leak from test to training would show.
     noise = make_store(np.random.default_rng(0).normal(size=(200, 300)))
     shuffled = texts.assign(label=np.random.default_rng(1).permutation(texts["label"]))

@@ -1,0 +1,67 @@
+"""Finding the texts whose capitals mean nothing: columns in capitals, and Boolean cells."""
+
+import itertools
+import random
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsim.engine.rowset import Rows
+from fastsim.words.texts import distinct_texts
+
+Mask = NDArray[np.bool_]
+
+# What spreadsheets, in some of their languages, and pandas make of the words true and false.
+BOOLEANS = frozenset(
+    {
+        *("TRUE", "FALSE", "True", "False", "WAHR", "FALSCH", "VRAI", "FAUX", "WAAR", "ONWAAR"),
+        *("VERDADERO", "VERDADEIRO", "VERO", "FALSO", "ИСТИНА", "ЛОЖЬ", "PRAWDA", "FAŁSZ"),
+    }
+)
+_LEAST_TEXTS = 3  # one or two may well be acronyms
+_LONGEST_ACRONYM = 4
+_SAMPLE = 2**11
+
+
+def in_capitals(texts: Sequence[str], *, column: bool = False) -> bool:
+    """Whether most of some texts, and of the distinct ones, are in capitals throughout.
+
+    One or two are too few to tell, unless they are a table's `column` and too long for acronyms.
+    """
+    count = sum(map(str.isupper, texts))
+    if count < (1 if column else _LEAST_TEXTS):
+        return False
+    if count <= sum(map(str.islower, texts)):
+        return False
+    some = set(texts if len(texts) <= _SAMPLE else random.Random(0).sample(texts, _SAMPLE))
+    some = {text for text in some if len(text) > 1 and text.lower() != text.upper()}
+    capitals = list(filter(str.isupper, some))
+    enough = count >= _LEAST_TEXTS or any(len(text) > _LONGEST_ACRONYM for text in capitals)
+    return enough and 2 * len(capitals) > len(some)
+
+
+def caseless_in(texts: Sequence[str], columns: int = 1) -> Mask:
+    """Mark the texts whose capitals mean nothing, in a list that holds rows of some `columns`."""
+    caseless = np.zeros(len(texts), bool)
+    for start in range(columns):
+        column = texts[start::columns] if columns > 1 else texts
+        if in_capitals(column, column=columns > 1 and len(column) > 1):
+            caseless[start::columns] = np.fromiter(map(str.isupper, column), bool, len(column))
+    return caseless
+
+
+def distinct_cells(columns: Sequence[Sequence[str]]) -> tuple[list[str], Rows, Mask]:
+    """A table's texts with few repeats, each column's places among them, and which are caseless.
+
+    US in a column of capitals and US among ordinary words are two texts.
+    """
+    capitals = np.array([in_capitals(column, column=True) for column in columns])
+    sides = np.empty((len(columns), len(columns[0])), np.int64)
+    texts, places = distinct_texts(itertools.chain(*itertools.compress(columns, ~capitals)))
+    sides[~capitals] = places.reshape(sides[~capitals].shape)
+    more, places = distinct_texts(itertools.chain(*itertools.compress(columns, capitals)))
+    sides[capitals] = len(texts) + places.reshape(sides[capitals].shape)
+    caseless = np.zeros(len(texts) + len(more), bool)
+    caseless[len(texts) :] = list(map(str.isupper, more))
+    return texts + more, sides, caseless
