@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fastsim
+from tests.tables import cut_at
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -35,12 +36,14 @@ def scratch_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def make_store(tmp_path_factory):
-    """Convert an array. Its words are w0, w1, ... unless given."""
+    """Convert an array. Its words are w0, w1, ... unless given. `cuts` force levels on it."""
     folder, numbers = tmp_path_factory.mktemp("stores"), itertools.count()
 
-    def make(vectors, words=None):
+    def make(vectors, words=None, cuts=None):
         words = [f"w{row}" for row in range(len(vectors))] if words is None else list(words)
-        return fastsim.convert(np.asarray(vectors), folder / f"s{next(numbers)}.h5", words=words)
+        target = folder / f"s{next(numbers)}.h5"
+        with cut_at(cuts):
+            return fastsim.convert(np.asarray(vectors), target, words=words)
 
     return make
 

@@ -1,6 +1,11 @@
 """Seeded tables of the kinds that trip a screen."""
 
+import contextlib
+from unittest import mock
+
 import numpy as np
+
+from fastsim_store.write import fitting
 
 KINDS = [
     "normal",
@@ -41,6 +46,21 @@ def table(kind, rows, dim, seed=0):
     elif kind == "signs":
         values = np.sign(values[:, :1]) * np.where(random.random((rows, dim)) < 0.02, -1, 1)
     return np.clip(values, -3e38, 3e38).astype(np.float32)
+
+
+def steep(rows, dim, seed=0):
+    """Rows that lie mostly along a few axes, as real ones do, so that levels pay."""
+    spreads = 1 / (1 + np.arange(dim) / 16)
+    values = table("normal", rows, dim, seed) * spreads
+    normal = table("normal", 1, dim, seed=99)[0]  # a reflection hides the axes
+    return (values - 2 * np.outer(values @ normal, normal / (normal @ normal))).astype(np.float32)
+
+
+def cut_at(cuts):
+    """Have conversions make these levels, however small the table and whether or not they pay."""
+    if cuts is None:
+        return contextlib.nullcontext()
+    return mock.patch.multiple(fitting, _ROTATION_SHARE=1e9, _paying_cuts=lambda *_: tuple(cuts))
 
 
 def words(rows):

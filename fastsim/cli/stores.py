@@ -59,7 +59,7 @@ def _described(store: "fastsim.Store") -> tuple[dict[str, Any], list[tuple[str, 
     lines += report.lines()
     if screen is None:
         lines.append(("codes", "from another release; convert again for the fastest search"))
-    elif screen.codec is not NEWEST:
+    elif screen.codec.version < NEWEST:
         advice = "searches would be quicker after converting again: fastsim convert STORE NEW"
         lines.append(("codes", f"version {screen.codec.version}; {advice}"))
     return facts, lines

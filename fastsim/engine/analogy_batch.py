@@ -1,19 +1,20 @@
 """A batch of analogy questions, prepared so that each distinct word meets a row once."""
 
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastsim.engine.blocks import NO_CODES, NO_PANELS, NO_PRODUCTS, Loaded
-from fastsim.engine.machine import segment_for
+from fastsim.engine.blocks import NO_CODES, NO_PRODUCTS, Loaded
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.threads import multiply
 from fastsim.engine.vector_batch import QueryForms, padded
 from fastsim.kernels import analogies, tiles
 from fastsim.kernels.analogies import STRIP, TOPS, Ranges, Words, screen_questions
-from fastsim.kernels.bounds import Singles, Terms, terms_of
+from fastsim.kernels.bounds import Singles, Terms, VectorStats, lines_of
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
 from fastsim.kernels.screen import Block
 from fastsim.kernels.thresholds import Hits, Thresholds
@@ -22,6 +23,7 @@ from fastsim_store.format.reader import StoreFile
 # On each thread: a word's products and both ends of its keys, for a strip of rows.
 THREAD_WORD_BYTES = 4 * (3 * STRIP + 2 * TOPS)
 _VALUES_AT_ONCE = 2**16
+_WORDS_IN_CACHE = 48  # whole tiles
 
 
 class Rule(NamedTuple):
@@ -50,7 +52,9 @@ class AnalogyBatch:
         self.width = len(rows)
         self._forms = QueryForms(raw, vectors, rule.metric)
         self._dim = raw.dim
-        self._segment = segment_for(raw.dim)
+        self._segments = raw.screen.levels.segments if raw.screen else []
+        self._lock = threading.Lock()
+        self._coded: tuple[VectorStats, NDArray[np.uint8]] | None = None
 
         squares = moments_of(vectors, COSINE)[:, 1].copy()
         scales = np.ones(len(rows))
@@ -96,16 +100,19 @@ class AnalogyBatch:
         self, loaded: Loaded, row_slot: int, thresholds: Thresholds, hits: Hits
     ) -> Iterator[None]:
         count = len(loaded.stats.rows)
+        height = padded(self.width, tiles.TILE_ROWS)
         if len(loaded.codes):
-            stats, stored = self._forms.coded()
-            stored = stored[: self.width]
+            with self._lock:
+                (stats, stored) = self._coded = self._coded or self._forms.coded()
+            stored = stored[:height]
             products = NO_PRODUCTS
-            panels = tiles.empty_panels(count, stored.shape[1], self._segment)
-            tiles.pack_panels(loaded.codes, count, self._segment, panels)
+            steps = lines_of(loaded.stats, padded(count, tiles.LANES)).steps
+            packed = tiles.Packed(*tiles.empty_panels(count, self._segments), steps)
+            tiles.pack_panels(loaded.codes, count, packed.levels, packed.panels)
         else:
             stats, centred, _ = self._forms.centred()
             stored = NO_CODES
-            panels = NO_PANELS
+            packed = tiles.Packed(*tiles.empty_panels(0, [(0, 4, 4)]), NO_PRODUCTS)
             products = loaded.products[: self.width * count].reshape(self.width, count)
             multiply(centred[: self.width], loaded.centred.T, products)
         highs = tiles.aligned((2 * self.width + 1, STRIP), np.float32)
@@ -113,9 +120,9 @@ class AnalogyBatch:
         highs[:] = 0
         tops[:] = 0
         work = Ranges(
-            tiles.aligned((padded(self.width, tiles.TILE_ROWS), STRIP), np.float32),
+            tiles.aligned((height, STRIP), np.float32),
             tiles.aligned((len(Terms._fields), STRIP), np.float64),
-            tiles.aligned((4, STRIP), np.float32),
+            tiles.aligned((3, STRIP), np.float32),
             np.empty(STRIP, np.uint16),
             highs,
             tops,
@@ -126,7 +133,10 @@ class AnalogyBatch:
         )
         block = Block(loaded.stats, NO_CODES, products, row_slot)
         position = 0
-        words = Words(self._asked, terms_of(stats), stored, self._segment, panels, work)
+        lines = lines_of(stats, height)
+        terms = lines.terms[:, : self.width].copy()
+        order = np.arange(_WORDS_IN_CACHE, dtype=np.int32)
+        words = Words(self._asked, terms, stored, lines.steps, order, packed, work)
         while (position := screen_questions(block, words, thresholds, hits, position)) >= 0:
             yield
 

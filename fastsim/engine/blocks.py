@@ -17,16 +17,18 @@ from fastsim.kernels.reads import CAN_READ, handle_of
 from fastsim.kernels.screen import STRIP, FusedRead
 from fastsim.kernels.tiles import OVERREAD
 from fastsim_store.format import codes
-from fastsim_store.format.codes import code_width
+from fastsim_store.format.codecs import REFINING
+from fastsim_store.format.codes import GRAIN, WHOLE_SCALE, code_width
 from fastsim_store.format.reader import StoreFile
 
-_NO_PLANES = Planes(*(np.empty((0, 0), kind) for kind in ("u1", "u1", "f4")))
+_NO_PLANES = Planes(
+    np.empty((0, 2), np.int64), np.empty(0, "u1"), np.empty((0, 0), "u1"), np.empty((0, 0), "f4")
+)
 
 FEW = 3  # queries that are quicker one by one than in a panel
 _PIECE_BYTES = 2**18
 _MOST_FUSED_ROWS = 8 * STRIP  # so that FEW hits for each fit the room that a screen is sure of
 NO_CODES = np.empty((0, 0), np.uint8)
-NO_PANELS = np.empty((0, 0), np.int16)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
 
@@ -53,24 +55,33 @@ class CodeBuffers:
 
     def __init__(self, raw: StoreFile, rows: int) -> None:
         assert raw.screen is not None
-        self.codes = _bytes(rows, code_width(raw.dim))
+        levels = raw.screen.levels
+        width = code_width(raw.dim)
+        # An odd number of cache lines, so that one level of a strip is spread over all the cache.
+        self.codes = _bytes(rows, (-(-width // GRAIN) | 1) * GRAIN if levels.cuts else width)
         self.quantisation = np.empty((rows, 3), np.float32)
+        self.scales = np.full((rows, len(levels.spans)), WHOLE_SCALE, np.uint16)
         self.norms = np.ones((rows, 2))
         self.repeats = np.zeros((rows, 1), np.uint8)
+        self._buffers: dict[str, NDArray[Any]] = dict(vars(self))
+        self._first: list[str] = []  # the arrays that a kernel finds by their places
         self.planes = _NO_PLANES
-        self._refining = raw.screen.codec.refining
-        if self._refining:
-            high, low = (_bytes(rows, code_width(raw.dim) // 2) for _ in range(2))
-            self.planes = Planes(high, low, np.empty((rows, 1), np.float32))
+        if highs := raw.screen.highs:
+            high = _bytes(rows, width // 2).reshape(-1)
+            refining = _bytes(rows, width // 2), np.empty((rows, 1), np.float32)
+            self.planes = Planes(np.array(levels.spans, np.int64), high, *refining)
+            parts = (high[rows * a // 2 : rows * b // 2].reshape(rows, -1) for a, b in levels.spans)
+            self._first = [*highs, *REFINING]
+            self._buffers |= zip(self._first, (*parts, *refining), strict=True)
         self._arrays = raw.screen.arrays | {"norms": raw.norms}
         self._repeats = raw.repeats if raw.repeat_count else None
         self._zero_vectors = raw.report.zero_vectors
 
     def gather(self, rows: Rows) -> None:
-        """Fill the codes, quantisation and norms."""
+        """Fill the codes, quantisation, scales and norms."""
         for name, array in self._arrays.items():
-            gather_ascending(array, rows, self._named(name))
-        if self._refining:
+            gather_ascending(array, rows, self._buffers[name])
+        if self._first:
             join_planes(self.planes, len(rows), self.codes, self.quantisation)
 
     def fused(self, span: Rows, candidates: Candidates, metric: int) -> FusedRead:
@@ -80,19 +91,16 @@ class CodeBuffers:
             arrays = arrays[:-1]  # the norms would only say that no row is zero
         handle = handle_of(self._arrays["norms"].fileno)
         members = candidates.rows.members
-        refining = len(self._refining)
-        return FusedRead(handle, arrays, refining, self.planes, span, members, candidates.excluded)
+        return FusedRead(handle, arrays, self.planes, span, members, candidates.excluded)
 
     @cached_property
     def _addresses(self) -> Rows:
         arrays = self._arrays | ({"repeats": self._repeats} if self._repeats else {})
-        names = sorted(arrays, key=lambda name: (name not in self._refining, name == "norms"))
-        lines = [(arrays[n].start, arrays[n].row_bytes, self._named(n).ctypes.data) for n in names]
+        names = dict.fromkeys([*self._first, *sorted(arrays, key="norms".__eq__)])
+        lines = [
+            (arrays[n].start, arrays[n].row_bytes, self._buffers[n].ctypes.data) for n in names
+        ]
         return np.array(lines, np.int64)
-
-    def _named(self, name: str) -> NDArray[Any]:
-        buffer: NDArray[Any] = getattr(self.planes if name in Planes._fields else self, name)
-        return buffer
 
 
 class Loaded(NamedTuple):
@@ -109,8 +117,15 @@ def margin(dim: int) -> float:
     return (dim + 64) * 2.0**-48
 
 
+def stats_room(count: int, levels: int) -> tuple[Singles, NDArray[np.uint16], Doubles]:
+    """Make room for some vectors' quantisation, scales and norms."""
+    scales = np.full((count, levels), WHOLE_SCALE, np.uint16)
+    return np.empty((count, 3), np.float32), scales, np.empty((count, 2))
+
+
 def coded_stats(
     quantisation: Singles,
+    scales: NDArray[np.uint16],
     norms: Doubles,
     penalties: Doubles,
     excluded: NDArray[np.uint8],
@@ -118,9 +133,8 @@ def coded_stats(
     metric: int,
     dim: int,
 ) -> VectorStats:
-    return VectorStats(
-        quantisation, norms, penalties, excluded, rows, metric, codes.sum_error(dim), margin(dim)
-    )
+    errors = codes.sum_error(dim), margin(dim)
+    return VectorStats(quantisation, scales, norms, penalties, excluded, rows, metric, *errors)
 
 
 def centred_stats(
@@ -138,9 +152,17 @@ def centred_stats(
 
 
 def few_piece(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Piece:
-    arrays = buffers.quantisation, buffers.norms, NO_PENALTIES, buffers.repeats[:, 0]
+    arrays = (
+        buffers.quantisation,
+        buffers.scales,
+        buffers.norms,
+        NO_PENALTIES,
+        buffers.repeats[:, 0],
+    )
     stats = coded_stats(*arrays, np.empty(0, np.int64), metric, dim)
-    return Piece(stats, buffers.codes, *(np.empty((FEW, rows), kind) for kind in ("i4", "u1")))
+    marks = np.empty((FEW, rows), np.uint8)
+    untested = np.zeros(buffers.scales.shape[1], np.uint8)
+    return Piece(stats, np.zeros((FEW, rows)), np.empty(rows, np.uint8), marks, untested)
 
 
 class BlockReader:
@@ -155,9 +177,10 @@ class BlockReader:
         self._plan = plan
 
     def coded(self, rows: Rows, metric: int) -> Loaded:
-        self._coded.gather(rows)
-        stats = self._stats(rows, metric, self._coded.quantisation, self._coded.norms)
-        return Loaded(stats, self._coded.codes)
+        buffers = self._coded
+        buffers.gather(rows)
+        stats = self._stats(rows, metric, buffers.quantisation, buffers.scales, buffers.norms)
+        return Loaded(stats, buffers.codes)
 
     def fused(self, positions: range, metric: int, queries: int) -> Loaded:
         buffers = self._coded
@@ -175,7 +198,8 @@ class BlockReader:
         piece = few_piece(buffers, size, metric, dim)
         stats = piece.stats._replace(rows=np.empty(size, np.int64))
         read = buffers.fused(span, self._candidates, metric)
-        return Loaded(stats, buffers.codes, read=read, piece=piece if queries <= FEW else None)
+        few = queries <= FEW and len(buffers.planes.spans)
+        return Loaded(stats, buffers.codes, read=read, piece=piece if few else None)
 
     def centred(self, rows: Rows, metric: int, centre: Doubles) -> Loaded:
         vectors = self.vectors(rows)
@@ -185,18 +209,17 @@ class BlockReader:
 
     def bare(self, rows: Rows, metric: int) -> Loaded:
         """Make a block with only its rows and exclusions filled in."""
-        room = np.empty((len(rows), 3), np.float32), np.empty((len(rows), 2))
-        return Loaded(self._stats(rows, metric, *room))
+        return Loaded(self._stats(rows, metric, *stats_room(len(rows), 1)))
 
     def vectors(self, rows: Rows) -> Singles:
         """Read some ascending rows' vectors, leaving the current block as it is."""
         return gather_ascending(self._raw.vectors, rows, self._vectors)
 
-    def _stats(self, rows: Rows, metric: int, quantisation: Singles, norms: Doubles) -> VectorStats:
+    def _stats(self, rows: Rows, metric: int, *buffers: NDArray[Any]) -> VectorStats:
         candidates = self._candidates
-        count = len(rows)
+        quantisation, scales, norms = (buffer[: len(rows)] for buffer in buffers)
         rest = candidates.penalties_of(rows), excluded_rows(self._raw, candidates, rows), rows
-        return coded_stats(quantisation[:count], norms[:count], *rest, metric, self._raw.dim)
+        return coded_stats(quantisation, scales, norms, *rest, metric, self._raw.dim)
 
     @cached_property
     def _coded(self) -> CodeBuffers:

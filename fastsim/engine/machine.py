@@ -9,19 +9,12 @@ import numpy as np
 
 from fastsim.kernels import few_queries, tiles
 from fastsim.kernels.instructions import CHOSEN, PORTABLE
+from fastsim.kernels.planes import Planes
 from fastsim_store.errors import FastsimWarning
 from fastsim_store.format import codecs, codes
 
 FLOAT_PATH = "blas-float32"
-
-
-def segment_for(dim: int) -> int:
-    return tiles.summed_together(codes.code_width(dim), codes.segment_width(dim))
-
-
-def takes_fine_codes(dim: int) -> bool:
-    """Whether a panel's queries may use all eight bits, which tightens the bound by a quarter."""
-    return not CHOSEN.narrow and dim <= codes.MOST_FINE_DIM
+_TRIED = codes.Levels(364, (64,))  # a narrow level, and one of two segments
 
 
 def kernel_name() -> str:
@@ -42,12 +35,13 @@ def has_integer_kernel(*, panels: bool = True) -> bool:
 def _passes(check: Callable[[codes.Encoded], bool]) -> bool:
     """Compare with plain integer arithmetic, on codes that reach the 16-bit limit."""
     count = tiles.ROW_MULTIPLE
-    dim = 300
+    dim = _TRIED.dim
     vectors = np.sin(np.arange(count * dim, dtype=np.float32) ** 1.5).reshape(count, dim)
     vectors[0] = 1
     vectors[1] = -1
     vectors[2, 1:] = 0
-    if check(codes.encode_rows(vectors, codes.measure_norms(vectors), np.zeros(dim, np.float32))):
+    frame = codes.Frame.plain(np.zeros(dim, np.float32))._replace(levels=_TRIED)
+    if check(codes.encode_rows(vectors, codes.measure_norms(vectors), frame)):
         return True
     message = f"the {CHOSEN.name} kernel gives wrong sums here, so the slower float path is used"
     warnings.warn(message, FastsimWarning, stacklevel=2)
@@ -56,26 +50,37 @@ def _passes(check: Callable[[codes.Encoded], bool]) -> bool:
 
 def _panels_multiply_rightly(coded: codes.Encoded) -> bool:
     stored = coded.codes
-    (count, dim) = coded.codes.shape
+    count = len(stored)
     signed = stored.astype(np.int64) - codes.CODE_OFFSET
-    segment = segment_for(dim)
-    panels = tiles.empty_panels(count, dim, segment)
+    steps = np.ones((len(_TRIED.spans), count), np.float32)
+    packed = tiles.Packed(*tiles.empty_panels(count, _TRIED.segments), steps)
+    tiles.pack_panels(stored, count, packed.levels, packed.panels)
     products = np.zeros((count, count), np.float32)
-    tiles.pack_panels(stored, count, segment, panels)
-    tiles.multiply_panels(stored, segment, panels, products)
+    listed = np.arange(count, dtype=np.int32)
+    for panel in range(0, len(packed.panels), tiles.PANELS_AT_ONCE):
+        corner = products[0, panel * tiles.PANEL :]
+        for level, of_rows in enumerate(steps):
+            tiles.multiply_level(stored, of_rows, listed, packed, level, panel, corner, count)
     return bool((products == signed @ signed.T).all())
 
 
 def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
     count = len(coded.codes)
-    planes = codecs.NEWEST.pack(coded)
-    query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * few_queries.QUERY_LIMIT
-    signed = np.pad(query.reshape(2, -1), [(0, 0), (0, tiles.OVERREAD)]).astype(np.int8)
-    sums = np.zeros((2, count), np.int32)
-    for rows, form, out in [
-        (coded.codes, few_queries.BYTES, sums[0]),
-        (planes["high"], few_queries.HIGH, sums[1]),
-        (planes["low"], few_queries.LOW, sums[1]),
-    ]:
-        few_queries.multiply_rows(np.pad(rows, [(0, 1), (0, 0)]), count, form, signed, out)
-    return bool((sums == coded.codes @ query).all())
+    codec = codecs.Codec(codecs.NEWEST, _TRIED)
+    stored = codec.pack(coded)
+    spare = np.zeros(tiles.OVERREAD, np.uint8)
+    high = np.concatenate([*(stored[name].ravel() for name in codec.highs), spare])
+    low = np.pad(stored["low"], [(0, 1), (0, 0)])[:count]
+    planes = Planes(np.array(_TRIED.spans, np.int64), high, low, np.empty((0, 0), np.float32))
+    query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * codes.FINE_LIMIT
+    signed = np.zeros((1, len(codec.highs), 2, _TRIED.dim), np.int8)
+    levels = np.ones((1, len(codec.highs), 4))
+    scales = np.full_like(coded.scales, codes.WHOLE_SCALE)
+    products = np.zeros((1, count))
+    for level, (start, stop) in enumerate(_TRIED.spans):
+        signed[0, level, :, : (stop - start) // 2] = query[start:stop].reshape(2, -1)
+        levels[0, level, few_queries.TOTAL] = query[start:stop].sum()
+        for plane in False, True:
+            given = signed, levels, scales, products, np.empty(count, np.uint8)
+            few_queries.multiply_rows(planes, level, plane, count, *given)
+    return bool((products == (coded.codes.astype(np.int64) - codes.CODE_OFFSET) @ query).all())

@@ -19,7 +19,7 @@ _FIXED = 2 * _MIB  # encoding a few queries, and looking words up
 _THREAD_FIXED = 3 * _MIB // 2
 _LARGEST_BUFFER = 4 * _MIB
 _MOST_WORDS = 1024  # so that their scores for a strip of rows stay in cache
-_LEAST_HITS = 2 * ROOM_NEEDED
+_LEAST_HITS = ROOM_NEEDED + 6144
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,20 @@ def make_plan(
     waiting_bytes: int = 0,
     waiting_hits: int = 0,
     held: int = 0,
+    rotation: int = 0,
 ) -> Plan:
     """Plan a scan, or refuse the budget.
 
     A query in the batch takes `query_bytes`. One that waits in the window takes `waiting_bytes`
     and room for `waiting_hits`; if these are not given, the window is the batch. Analogy
-    questions share their words, each of which takes `word_bytes`. `held` bytes are in use already.
+    questions share their words, each of which takes `word_bytes`. `held` bytes are in use already,
+    and the store's `rotation` takes more.
     """
     budget = resources.memory
-    coded_row = 3 * dim + 80
+    coded_row = 3 * dim + 240
     vector_row = 8 * dim + 80
     thread_query_bytes = 170  # its factors or tops, and four rows of a tile from BLAS
-    fixed = _FIXED + 3 * word_bytes
+    fixed = _FIXED + rotation + 3 * word_bytes
     fewest = max(1, min(LEAST_BATCH, queries))
     least_thread = _THREAD_FIXED + ROW_MULTIPLE * (coded_row + vector_row) + _LEAST_HITS * HIT_BYTES
     least = fixed + 2 * max(
@@ -77,7 +79,7 @@ def make_plan(
 
     planned = max(least, int(budget * _PLANNED_SHARE) - held)
     words = min(_MOST_WORDS, 3 + (planned - least) * 2 // 5 // word_bytes) if word_bytes else 0
-    free = planned - _FIXED - words * word_bytes
+    free = planned - _FIXED - rotation - words * word_bytes
     count = max(1, min(resources.threads, free // 2 // least_thread))
     query_bytes += count * thread_query_bytes + waiting_bytes
     batch = max(fewest, min(largest_batch, free // 2 // query_bytes))

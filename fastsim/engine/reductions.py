@@ -103,6 +103,8 @@ class TopK:
         # About one query in a thousand has more of its best k in the sample than this.
         depth = min(k, math.ceil(k / step + 3 * math.sqrt(k / step) + 2))
         self._seed_from(scan, batch, rows, step, depth)
+        if isinstance(batch, VectorBatch):
+            batch.sort_lanes(np.maximum(self.thresholds.proven, self.thresholds.estimated))
 
     def _seed_from(self, scan: Scan, batch: QueryBatch, rows: RowSet, step: int, k: int) -> None:
         ours = self.thresholds

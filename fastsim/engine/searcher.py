@@ -220,7 +220,8 @@ class Searcher:
     ) -> Found | None:
         raw = self._raw
         everything = slice(0, len(queries))
-        if not (can_fuse(raw, candidates) and has_integer_kernel(panels=False)):
+        planes = raw.screen and raw.screen.highs
+        if not (planes and can_fuse(raw, candidates) and has_integer_kernel(panels=False)):
             return None
         asked = queries.vectors(everything), left_out_matrix(queries.leave_out, everything), k
         with KeptState.taken(raw) as kept:
@@ -248,6 +249,7 @@ class Searcher:
         self._raw.expect_scattered_reads(self.resources.memory)
         surplus = 0 if candidates.surplus is None else candidates.surplus.nbytes
         needs["held"] = self._raw.cache_bytes + surplus
+        needs["rotation"] = self._raw.screen.levels.rotation_bytes if self._raw.screen else 0
         plan = make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)
         progress = self.resources.progress_bar(label, count, "queries")
         with KeptState.taken(self._raw) as kept, progress as advance:

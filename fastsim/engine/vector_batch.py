@@ -1,30 +1,29 @@
 """A batch of vectors, prepared for the screen on codes, the float path and exact scoring."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import (
-    NO_PANELS,
     NO_PENALTIES,
     NO_PRODUCTS,
     Loaded,
     centred_stats,
     coded_stats,
+    stats_room,
 )
-from fastsim.engine.machine import segment_for, takes_fine_codes
 from fastsim.engine.metrics import moments_of
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import multiply
 from fastsim.kernels import tiles
-from fastsim.kernels.bounds import Singles, Terms, VectorStats
+from fastsim.kernels.bounds import Singles, Terms, VectorStats, lines_of
 from fastsim.kernels.exact import (
     CORRELATION,
-    COSINE,
     DOT,
     Doubles,
     Floats,
@@ -32,12 +31,11 @@ from fastsim.kernels.exact import (
     fill_sort_keys,
 )
 from fastsim.kernels.few_queries import FewQueries, encode_few, screen_few
+from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.screen import (
     ENDED_EARLY,
     Block,
     Queries,
-    empty_lanes,
-    fill_lanes,
     read_and_screen_panels,
     screen_panels,
     working_space,
@@ -47,9 +45,11 @@ from fastsim_store.format import codes
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.threads import slices
 
-_VALUES_AT_ONCE = 2**15
+_VALUES_AT_ONCE = 2**16
 
 _MOST_FUSED = 512
+# Reaches are tightest where the balance is the geometric mean of both sides' residual over length.
+_CODED_BALANCE = 0.012 if CHOSEN.narrow else 0.009
 
 Score = Callable[[Singles], Doubles]  # higher is better, and NaN is no score
 
@@ -57,9 +57,13 @@ Score = Callable[[Singles], Doubles]  # higher is better, and NaN is no score
 def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
     """Make room for a few queries, for `encode_few` to fill."""
     assert raw.screen is not None
-    signed = np.zeros((count, 2, codes.code_width(raw.dim) // 2 + tiles.OVERREAD), np.int8)
-    own = np.empty((count, 2)), signed, np.empty(count), np.empty((len(Terms._fields), count))
-    return FewQueries(first_slot, *own, raw.screen.centre, codes.MIXER, np.empty((2, raw.dim)))
+    levels, centre, mirrors, axes = raw.screen.frame
+    spans = np.array(levels.spans, np.int64)
+    shape = count, len(spans)
+    signed = np.zeros((*shape, 2, np.diff(spans).max() // 2 + tiles.OVERREAD), np.int8)
+    terms = np.empty((len(Terms._fields), count))
+    own = np.empty((count, 2)), signed, np.empty((*shape, 4)), terms, spans, levels.drift
+    return FewQueries(first_slot, *own, centre, mirrors, axes, codes.MIXER, np.empty((2, raw.dim)))
 
 
 def padded(count: int, multiple: int) -> int:
@@ -74,7 +78,7 @@ class OwnRows(NamedTuple):
 
 
 class QueryForms:
-    """A batch's queries as codes, and centred. Each form is made once, when first needed."""
+    """A batch's queries as codes, and centred."""
 
     def __init__(
         self, raw: StoreFile, vectors: Floats, metric: int, own: OwnRows | None = None
@@ -84,35 +88,35 @@ class QueryForms:
         self._metric = metric
         self._own = own or OwnRows(np.full(len(vectors), -1), np.zeros(len(vectors), np.uint8))
         self._lock = threading.Lock()
-        self._coded: tuple[VectorStats, NDArray[np.uint8]] | None = None
         self._centred: tuple[VectorStats, Singles, Doubles] | None = None
 
     def coded(self, fine: bool = False) -> tuple[VectorStats, NDArray[np.uint8]]:
-        with self._lock:
-            self._coded = self._coded or self._encode(fine)
-        return self._coded
+        """Code the queries. `fine` codes are for panels, which may use all eight bits."""
+        assert self._raw.screen is not None
+        frame = self._raw.screen.frame
+        stats = self._empty_stats(len(frame.levels.spans))
+        shape = padded(len(self._vectors), tiles.ROW_MULTIPLE), codes.code_width(self._raw.dim)
+        stored = np.full(shape, codes.CODE_OFFSET, np.uint8)
+        limit = codes.FINE_LIMIT if fine else codes.CODE_LIMIT
+        for part, vectors in self._parts():
+            stats.norms[part] = norms = codes.measure_norms(vectors)
+            encoded = codes.encode_rows(vectors, norms, frame, limit, CHOSEN.narrow)
+            stored[part] = encoded.codes
+            stats.quantisation[part] = encoded.quantisation
+            stats.scales[part] = encoded.scales
+        return stats, stored
 
     def centred(self) -> tuple[VectorStats, Singles, Doubles]:
-        """The queries less their mean direction, which keeps products small, and that centre."""
+        """The queries less their mean direction, which keeps products small, and that centre.
+
+        They are made once, when first needed.
+        """
         with self._lock:
             self._centred = self._centred or self._centre()
         return self._centred
 
-    def _encode(self, fine: bool) -> tuple[VectorStats, NDArray[np.uint8]]:
-        assert self._raw.screen is not None
-        stats = self._empty_stats()
-        centre = self._raw.screen.centre
-        shape = padded(len(self._vectors), tiles.ROW_MULTIPLE), codes.code_width(self._raw.dim)
-        stored = np.full(shape, codes.CODE_OFFSET, np.uint8)
-        for part, vectors in self._parts():
-            stats.norms[part] = norms = codes.measure_norms(vectors)
-            encoded = codes.encode_rows(vectors, norms, centre, fine)
-            stored[part] = encoded.codes
-            stats.quantisation[part] = encoded.quantisation
-        return stats, stored
-
     def _centre(self) -> tuple[VectorStats, Singles, Doubles]:
-        stats = self._empty_stats()
+        stats = self._empty_stats(1)
         count = len(self._vectors)
         centre = np.zeros(self._raw.dim)
         for _, vectors in self._parts():
@@ -133,13 +137,10 @@ class QueryForms:
                 vectors -= vectors.mean(axis=1, keepdims=True)
             yield part, vectors
 
-    def _empty_stats(self) -> VectorStats:
-        count = len(self._vectors)
-        raw = self._raw
+    def _empty_stats(self, levels: int) -> VectorStats:
+        room = stats_room(len(self._vectors), levels)
         (rows, excluded) = self._own
-        quantisation = np.empty((count, 3), np.float32)
-        norms = np.empty((count, 2))
-        return coded_stats(quantisation, norms, NO_PENALTIES, excluded, rows, self._metric, raw.dim)
+        return coded_stats(*room, NO_PENALTIES, excluded, rows, self._metric, self._raw.dim)
 
 
 class VectorScorer:
@@ -173,12 +174,11 @@ class VectorBatch(VectorScorer):
         self.width = len(vectors)
         self.answerable = self.moments[:, 1] > 0
         self._forms = QueryForms(raw, vectors, metric, own)
-        self._segment = segment_for(raw.dim)
         self._raw = raw
         self.fuses = self.width <= _MOST_FUSED
         self._lock = threading.Lock()
         self._threads = threading.local()
-        self._panels: NDArray[np.int16] | None = None
+        self._queries: dict[bool, Queries] = {}  # by whether they are coded
         self._few: FewQueries | None = None
 
     def float_centre(self) -> Doubles:
@@ -191,23 +191,45 @@ class VectorBatch(VectorScorer):
         if loaded.piece and loaded.read:
             screen = functools.partial(screen_few, loaded.read, loaded.piece, self._as_few(loaded))
         else:
-            fine = takes_fine_codes(self._raw.dim)
-            form: Any = self._forms.coded(fine) if len(loaded.codes) else self._forms.centred()
-            queries = self._for_this_thread(loaded, form[0], form[1], thresholds)
+            queries = self._as_lanes(len(loaded.codes) > 0)
+            if getattr(self._threads, "queries", None) is not queries:
+                self._threads.queries = queries
+                self._threads.work = working_space(queries)
             products = NO_PRODUCTS
             if count := len(loaded.centred):
-                products = loaded.products[: count * len(form[1])].reshape(count, -1)
-                multiply(loaded.centred, form[1].T, products)
+                centred = self._forms.centred()[1]
+                products = loaded.products[: count * len(centred)].reshape(count, -1)
+                multiply(loaded.centred, centred.T, products)
             screen = screen_panels
             if loaded.read:
                 screen = functools.partial(read_and_screen_panels, loaded.read)
             block = Block(loaded.stats, loaded.codes, products, row_slot)
-            screen = functools.partial(screen, block, queries)
+            screen = functools.partial(screen, block, queries, self._threads.work)
         position = 0
         while (position := screen(thresholds, hits, position)) >= 0:
             yield
         if position == ENDED_EARLY:
             raise self._raw.file.damaged("it ends early")
+
+    def sort_lanes(self, thresholds: Doubles) -> None:
+        """Put queries with like thresholds side by side, so that they need the same levels.
+
+        `thresholds` has one for each query. No screen may be running.
+        """
+        queries = self._queries.get(True)
+        if queries is None or len(queries.packed.levels) == 1 or self.width <= tiles.LANES:
+            return
+        gains, shifts = queries.lines.terms[-2:, : self.width]
+        with np.errstate(all="ignore"):  # the order is only a matter of speed
+            order = np.argsort((thresholds[queries.places] - shifts) / gains)
+        for line in queries.places, *queries.lines:
+            line[..., : self.width] = line[..., order]
+        panels = queries.packed.panels
+        by_lane = panels.view(np.int32).reshape(len(panels), -1, tiles.PANEL).transpose(1, 0, 2)
+        order = np.concatenate([order, np.arange(self.width, len(panels) * tiles.PANEL)])
+        for part in slices(len(by_lane), max(1, _VALUES_AT_ONCE // len(order))):
+            some = by_lane[part]
+            some[:] = some.reshape(len(some), -1).take(order, axis=1).reshape(some.shape)
 
     def _as_few(self, loaded: Loaded) -> FewQueries:
         with self._lock:
@@ -216,26 +238,28 @@ class VectorBatch(VectorScorer):
                 encode_few(self.vectors, loaded.stats, self._few)
             return self._few
 
-    def _for_this_thread(
-        self, loaded: Loaded, stats: VectorStats, form: NDArray[Any], thresholds: Thresholds
-    ) -> Queries:
-        queries: Queries | None = getattr(self._threads, "queries", None)
-        if queries is None or queries.stats is not stats:
-            lanes = empty_lanes(self.width, len(self.slots))
-            first = self.slots.start
-            plain = self.metric == COSINE and not len(loaded.stats.penalties)
-            fill_lanes(stats, plain, thresholds.ceilings[first:], lanes)
-            panels = self._packed(form) if len(loaded.codes) else NO_PANELS
-            queries = Queries(stats, first, lanes, self._segment, panels, working_space())
-            self._threads.queries = queries
-        return queries
-
-    def _packed(self, stored: NDArray[np.uint8]) -> NDArray[np.int16]:
+    def _as_lanes(self, coded: bool) -> Queries:
         with self._lock:
-            if self._panels is None:
-                self._panels = tiles.empty_panels(self.width, stored.shape[1], self._segment)
-                tiles.pack_panels(stored, self.width, self._segment, self._panels)
-            return self._panels
+            if coded not in self._queries:
+                self._queries[coded] = self._make_lanes(coded)
+            return self._queries[coded]
+
+    def _make_lanes(self, coded: bool) -> Queries:
+        raw = self._raw
+        if coded and raw.screen:
+            stats, stored = self._forms.coded(fine=True)
+            panels = tiles.empty_panels(self.width, raw.screen.levels.segments)
+            tiles.pack_panels(stored, self.width, *panels)
+            balance = _CODED_BALANCE
+        else:
+            stats = self._forms.centred()[0]
+            panels = tiles.empty_panels(0, [(0, 4, 4)])
+            balance = math.sqrt(2.0**-23 * codes.sum_error(raw.dim))
+        lines = lines_of(stats, padded(self.width, tiles.LANES), balance)
+        places = np.arange(self.width, dtype=np.int32)
+        twins = len(self.slots) > self.width
+        packed = tiles.Packed(*panels, lines.steps)
+        return Queries(self.slots.start, twins, places, stats.rows, lines, balance, packed)
 
 
 class UnboundedBatch:

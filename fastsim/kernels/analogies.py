@@ -31,7 +31,7 @@ from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import F32, I64, Emitter, Value, emitted, lowest_bit
 from fastsim.kernels.screen import Block, is_plain
 from fastsim.kernels.thresholds import Hits, Thresholds, offer, threshold_of
-from fastsim.kernels.tiles import PANEL, multiply_panels
+from fastsim.kernels.tiles import PANEL, Packed, multiply_whole
 
 ADD, MULTIPLY, DIRECTION = range(3)
 SAME_DIRECTION = 1e-24  # a squared gap between unit vectors that is only rounding
@@ -161,24 +161,17 @@ def _fill_plain(
 ) -> None:
     """Bound a word's cosines as `estimate` does.
 
-    `word` is its step, reach, residual, lift and slack.
+    `word` is its reach, residual, lift and slack.
     """
     build = emit.ir
     floats = ir.VectorType(F32, STRIP)
-    step, residual, length, half_square = (
-        emit.load(emit.at(rows, i * STRIP), floats) for i in range(4)
-    )
+    residual, length, half_square = (emit.load(emit.at(rows, i * STRIP), floats) for i in range(3))
     of_word = [
-        emit.splat(build.fptrunc(build.extract_value(word, i), F32), STRIP) for i in range(5)
+        emit.splat(build.fptrunc(build.extract_value(word, i), F32), STRIP) for i in range(4)
     ]
-
-    def fused(a: Value, b: Value, c: Value) -> Value:
-        return emit.call(f"llvm.fmuladd.v{STRIP}f32", floats, a, b, c)
-
-    scale = build.fmul(step, of_word[0])
     one = floats([1.0] * STRIP)
-    key = fused(scale, emit.load(products, floats), build.fsub(of_word[3], half_square))
-    error = fused(residual, of_word[1], fused(length, of_word[2], of_word[4]))
+    key = build.fadd(emit.load(products, floats), build.fsub(of_word[2], half_square))
+    error = emit.fused(residual, of_word[0], emit.fused(length, of_word[1], of_word[3]))
     emit.store(build.fadd(key, error), highs)
     below = build.fsub(error, key)
     emit.store(build.select(build.fcmp_ordered(">", below, one), one, below), negated)
@@ -229,7 +222,7 @@ def fill_ranges(
     products, column = (given, first) if len(given) else (work.products, 0)
     plain = not len(given) and used == STRIP and is_plain(rows)
     fill_terms(rows, first, used, work.terms, work.wanted)
-    for field in range(4 if plain else 0):
+    for field in range(3 if plain else 0):
         for i in range(STRIP):
             work.singles[field, i] = work.terms[field, i]
     for at in range(count):
@@ -238,7 +231,7 @@ def fill_ranges(
         if plain:
             # No half square exceeds 2, beyond its own error.
             slack = 9 * rows.length_error + _PLAIN_ROUNDING
-            own = word.step, word.length + word.residual, word.residual, 1 - word.half_square, slack
+            own = word.length + word.residual, word.residual, 1 - word.half_square, slack
             _fill_plain(line, work.singles, own, work.highs[at], work.highs[count + at])
         else:
             _fill_any(line, word, rows, used, at, work)
@@ -344,8 +337,9 @@ class Words(NamedTuple):
     asked: Questions
     terms: Doubles  # the fields of Terms x words
     codes: NDArray[np.uint8]  # empty on the float path
-    segment: int
-    panels: NDArray[np.int16]  # the block's codes, packed
+    steps: Singles  # levels x words
+    order: NDArray[np.int32]  # 0, 1, 2 and so on, for the words that are multiplied together
+    packed: Packed  # the block's codes
     work: Ranges
 
 
@@ -386,7 +380,7 @@ def screen_questions(
     """Add a block's hits as `screen_panels` does, but with the rows in panels and not the words."""
     rows = block.stats
     given = block.products
-    asked, terms, codes, segment, panels, work = words
+    asked, terms, codes, steps, order, packed, work = words
     count = len(asked.trios)
     for question in range(count):
         work.needs[question, 0] = need_of(asked, question, threshold_of(thresholds, question))
@@ -394,8 +388,7 @@ def screen_questions(
         work.needs[question, 1] = 2 * asked.epsilon if asked.rule == MULTIPLY else offset
     for first in range(position // count * STRIP, len(rows.rows), STRIP):
         if len(codes):
-            strip = panels[first // PANEL : (first + STRIP) // PANEL]
-            multiply_panels(codes, segment, strip, work.products)
+            multiply_whole(codes, steps, order, packed, first // PANEL, work.products)
         fill_ranges(given, rows, first, terms, asked.rule, work)
         question = next_question(asked.rule, work, position % count)
         while question < count:

@@ -24,11 +24,17 @@ from fastsim.kernels.jit import bare_kernel, inlined
 
 Singles = NDArray[np.float32]
 
+ROUNDING = 2.0**-20  # of a few float32 operations, twice over
+# Those of a level's scale, as fastsim_store/format/codes.py writes it.
+STEP_UNIT = 1 / 256
+TAIL_UNIT = 1 / 248
+
 
 class VectorStats(NamedTuple):
     """What is known of some rows or queries, apart from their products."""
 
-    quantisation: Singles  # step, residual, and length about the centre
+    quantisation: Singles  # largest step, residual, and length about the centre
+    scales: NDArray[np.uint16]  # for each level, its step and its tail
     norms: Doubles  # about zero, and about the vector's own mean
     penalties: Doubles  # not negative, and taken off the key; empty if there are none
     excluded: NDArray[np.uint8]  # 1 for a row that is no candidate
@@ -41,7 +47,6 @@ class VectorStats(NamedTuple):
 class Terms(NamedTuple):
     """One vector's part in a bound."""
 
-    step: float
     residual: float
     length: float  # at least the true one
     half_square: float  # of the length: cosine = 1 - both half squares + product
@@ -51,13 +56,13 @@ class Terms(NamedTuple):
 
 @inlined
 def terms_from(
-    coded: tuple[float, float, float], norm: float, spread: float, metric: int, length_error: float
+    coded: tuple[float, float], norm: float, spread: float, metric: int, length_error: float
 ) -> Terms:
-    step, residual, length = coded
+    residual, length = coded
     gain = norm / spread if metric == CORRELATION else norm
     gain = 1.0 if metric == COSINE else math.sqrt(2) * norm if metric == EUCLIDEAN else gain
     shift = -norm * norm if metric == EUCLIDEAN else 0.0
-    return Terms(step, residual, length * (1 + length_error), length * length / 2, gain, shift)
+    return Terms(residual, length * (1 + length_error), length * length / 2, gain, shift)
 
 
 @inlined
@@ -67,7 +72,7 @@ def row_terms(stats: VectorStats, first: int, place: int, metric: int) -> Terms:
     coded = stats.quantisation[first]
     norms = stats.norms[first]
     at = 3 * place
-    given = np.float64(coded[at]), np.float64(coded[at + 1]), np.float64(coded[at + 2])
+    given = np.float64(coded[at + 1]), np.float64(coded[at + 2])
     return terms_from(given, norms[2 * place], norms[2 * place + 1], metric, stats.length_error)
 
 
@@ -84,17 +89,16 @@ def fill_terms(
     norms = stats.norms[first]
     excluded = stats.excluded[first:]
     metric = stats.metric
-    steps = out[0]
-    residuals = out[1]
-    lengths = out[2]
-    half_squares = out[3]
-    gains = out[4]
-    shifts = out[5]
+    residuals = out[0]
+    lengths = out[1]
+    half_squares = out[2]
+    gains = out[3]
+    shifts = out[4]
     # Several loops, as the compiler vectorises only those that write few arrays.
     for i in range(count):
-        steps[i], residuals[i], lengths[i], half_squares[i], _, _ = row_terms(stats, first, i, DOT)
+        residuals[i], lengths[i], half_squares[i], _, _ = row_terms(stats, first, i, DOT)
     for i in range(count):
-        _, _, _, _, gains[i], shifts[i] = row_terms(stats, first, i, metric)
+        _, _, _, gains[i], shifts[i] = row_terms(stats, first, i, metric)
         scored = has_score(norms[2 * i], norms[2 * i + 1], metric)
         wanted[i] = 0xFFFF * (scored & (excluded[i] == 0))
     for i in range(count if len(stats.penalties) else 0):
@@ -103,18 +107,67 @@ def fill_terms(
         wanted[i] = 0
 
 
-def terms_of(stats: VectorStats) -> Doubles:
-    count = len(stats.quantisation)
-    terms = np.empty((len(Terms._fields), count))
-    fill_terms(stats, 0, count, terms, np.empty(count, np.uint16))
-    return terms
+@bare_kernel
+def fill_levels(
+    stats: VectorStats,
+    first: int,
+    count: int,
+    terms: Doubles,
+    balance: float,
+    steps: Singles,
+    reaches: Singles,
+) -> None:
+    """Fill a line of steps and one of reaches for each level, given the vectors' `terms`.
+
+    After a level, the product of two vectors' reaches bounds all that their codes have not told:
+    the rounding of both, and their tails. That holds for any `balance` that both share.
+    """
+    coded = stats.quantisation[first]
+    scales = stats.scales[first]
+    levels = len(steps)
+    residuals = terms[0]
+    lengths = terms[1]
+    for level in range(levels):
+        of_steps = steps[level]
+        of_reaches = reaches[level]
+        # The first loop alone cannot be vectorised.
+        for i in range(count):
+            of_reaches[i] = scales[np.uint64(i * levels + level)]
+        for i in range(count):
+            share = np.float32((np.int32(of_reaches[i]) & 255) + 1)
+            of_steps[i] = coded[3 * i] * share * np.float32(STEP_UNIT)
+        for i in range(count):
+            tail = np.floor(of_reaches[i] * np.float32(1 / 256)) * TAIL_UNIT * lengths[i]
+            size = lengths[i] + residuals[i]
+            rounding = residuals[i] * residuals[i] * (1 / balance) + size * size * balance
+            of_reaches[i] = np.sqrt(np.float32((tail * tail + rounding) * (1 + ROUNDING)))
+
+
+class Lines(NamedTuple):
+    """What a screen needs to know of some vectors, with a column for each."""
+
+    terms: Doubles  # a line for each field of Terms
+    wanted: NDArray[np.uint16]  # all ones for a candidate
+    steps: Singles  # a line for each level
+    reaches: Singles
+
+
+def lines_of(stats: VectorStats, columns: int, balance: float = 1.0) -> Lines:
+    """Work out the lines of all these vectors, and fill them up to `columns` with zeros."""
+    (count, levels) = stats.scales.shape
+    terms = np.zeros((len(Terms._fields), columns))
+    of_levels = np.zeros((2, levels, columns), np.float32)
+    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels)
+    fill_terms(stats, 0, count, terms, lines.wanted)
+    fill_levels(stats, 0, count, terms, balance, lines.steps, lines.reaches)
+    return lines
 
 
 @inlined
 def terms_at(terms: Doubles, place: int) -> Terms:
     e = terms
     at = np.uint64(place)
-    return Terms(e[0, at], e[1, at], e[2, at], e[3, at], e[4, at], e[5, at])
+    return Terms(e[0, at], e[1, at], e[2, at], e[3, at], e[4, at])
 
 
 @inlined
@@ -125,7 +178,7 @@ def estimate(product: float, a: Terms, b: Terms, stats: VectorStats) -> tuple[fl
     shift = a.shift + b.shift
     error = a.residual * (b.length + b.residual) + a.length * b.residual
     error += 2 * stats.length_error * half_square
-    key = gain * (1 - half_square + a.step * b.step * product) + shift
+    key = gain * (1 - half_square + product) + shift
     return key, gain * (error + stats.margin) - stats.margin * shift
 
 

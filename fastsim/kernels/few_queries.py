@@ -1,11 +1,12 @@
 """The search for so few queries that reading the codes is nearly all the work.
 
-The queries are coded one by one, more finely than a batch is. A `signed` query is its codes with
-no offset, as two halves that each end in zeros.
+The queries are coded one by one. A level of a `signed` query is its codes with no offset, as two
+halves that each end in zeros.
 
-The screen reads the high plane first, and the low plane only for a piece in which the coarse bound
-leaves too many rows: so the choice follows k, the metric and the data. That bound leaves many hits.
-Rescoring the most promising first proves a threshold that spares most of the others a read.
+The screen reads a piece's high plane a level at a time, and stops once the bound leaves few enough
+rows. It reads the low plane only if all of the high one leaves too many: so the choice follows k,
+the metric and the data. That bound leaves many hits. Rescoring the most promising first proves a
+threshold that spares most of the others a read.
 """
 
 import math
@@ -18,7 +19,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import (
+    STEP_UNIT,
+    TAIL_UNIT,
     Singles,
+    Terms,
     VectorStats,
     estimate,
     has_score,
@@ -41,6 +45,8 @@ from fastsim.kernels.exact import (
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel, inlined, variable
 from fastsim.kernels.llvm import (
+    F64,
+    I8,
     I32,
     I64,
     Emitter,
@@ -53,8 +59,11 @@ from fastsim.kernels.llvm import (
 )
 from fastsim.kernels.planes import (
     HIGH_STEP,
+    LEVEL,
     MIDDLE_LOW,
     REGISTER,
+    Planes,
+    level_of,
     nibbles,
     registers_for,
     use_fine_residuals,
@@ -77,20 +86,21 @@ from fastsim.kernels.thresholds import (
 )
 from fastsim.kernels.tiles import OFFSET
 
-# A pair of products, 2 * 127 * 127, still fits the 16 bits that `vpmaddubsw` saturates at.
-QUERY_LIMIT = 127
-BYTES, HIGH, LOW = map(variable, range(3))
-
 _LANES = ir.VectorType(I32, CHOSEN.lanes)
+_DOUBLES = ir.VectorType(F64, CHOSEN.lanes)
+STEP, TOTAL, HEAD, TAIL = range(4)
 
-_FIRST = variable(0)
 _ONE = variable(1)
+# A pair of products, 2 * 127 * 127, still fits the 16 bits that `vpmaddubsw` saturates at.
+_QUERY_LIMIT = 127
 _LEAST_STEP = 2.0**-40
-_DRIFT = 2.0**-20  # far more than float64 can move a unit vector while it is coded
+_DRIFT = 2.0**-20  # more than a unit vector can move while it is centred, even in float32
 
 _PIECES_AT_ONCE = 512  # so that Ctrl-C is heard
 _WORTH_MARKING_AGAIN = 64  # marked rows that a risen threshold has dropped
 _RESCORING_BYTES = 20_000  # of the low plane, which take as long as a scattered read of one vector
+_MOST_UNTESTED = 16  # pieces, after a level has left far too many rows
+_TAIL_CAUTION = 0.1  # the share of the tails' bound that is taken off an estimate, besides
 
 _ROUNDS = 16
 _RESCORED = -1  # in place of a hit's pair
@@ -107,78 +117,138 @@ def _lane_totals(emit: Emitter, sums: list[Value]) -> Value:
     return sums[0]
 
 
-def _multiplier(form: int) -> Callable[..., None]:
-    """Make the product of one query with as many rows as a register has lanes."""
+@emitted(types.void)
+def _add_products(
+    emit: Emitter,
+    rows: Value,
+    pitch: Value,
+    half: Value,
+    count: Value,
+    first: Value,
+    second: Value,
+    scales: Value,
+    levels: Value,
+    weights: Value,
+    out: Value,
+    tails: Value,
+) -> None:
+    """Multiply by one query as many rows at a time as a register has lanes."""
+    build = emit.ir
+    factor, term, kept = (
+        emit.splat(build.extract_value(weights, i), _LANES.count) for i in range(3)
+    )
 
-    def multiply(
-        emit: Emitter, rows: Value, half: Value, first: Value, second: Value, out: Value
-    ) -> None:
-        build = emit.ir
-        pitch = emit.ir.mul(half, I64(2 if form == BYTES else 1))
+    def add(total: Value, codes: Value, query: list[Value]) -> Value:
+        sums = _LANES(None) if CHOSEN.narrow else total
+        for upper, part in enumerate(query):
+            values = build.bitcast(nibbles(emit, codes, upper > 0), _LANES)
+            sums = CHOSEN.multiply_add(emit, sums, values, build.bitcast(part, _LANES))
+        return build.add(total, CHOSEN.widen(emit, sums)) if CHOSEN.narrow else sums
 
-        def add(total: Value, pairs: list[tuple[Value, Value]]) -> Value:
-            sums = _LANES(None) if CHOSEN.narrow else total
-            for codes, query in pairs:
-                sums = CHOSEN.multiply_add(emit, sums, build.bitcast(codes, _LANES), query)
-            return build.add(total, CHOSEN.widen(emit, sums)) if CHOSEN.narrow else sums
-
+    def row_by_row(start: Value) -> Value:
         def add_register(number: Value, sums: list[Value]) -> list[Value]:
             place = build.mul(number, I64(REGISTER.count))
             results = []
-            query = [emit.load(emit.at(part, place), _LANES) for part in (first, second)]
-            source = emit.at(rows, place)
+            query = [emit.load(emit.at(part, place), REGISTER) for part in (first, second)]
+            source = emit.at(start, place)
             for total in sums:
-                codes = emit.load(source, REGISTER)
-                if form == BYTES:
-                    rest = emit.load(emit.at(source, half), REGISTER)
-                    total = add(add(total, [(codes, query[0])]), [(rest, query[1])])
-                else:
-                    total = add(total, [(nibbles(emit, codes, i > 0), query[i]) for i in (0, 1)])
-                results.append(total)
+                results.append(add(total, emit.load(source, REGISTER), query))
                 source = emit.opaque(emit.at(source, pitch))
             return results
 
         zeros = [_LANES(None)] * _LANES.count
-        totals = _lane_totals(emit, emit.loop(registers_for(emit, half), zeros, add_register))
-        if form == LOW:
-            before = build.mul(emit.load(out, _LANES), _LANES([HIGH_STEP] * _LANES.count))
-            totals = build.add(before, totals)
-        emit.store(totals, out)
+        return _lane_totals(emit, emit.loop(registers_for(emit, half), zeros, add_register))
 
-    return emitted(types.void)(multiply)
+    def two_to_a_register(start: Value) -> Value:
+        query = [emit.join(*[emit.load(part, LEVEL)] * 2) for part in (first, second)]
+        places = range(0, LEVEL.count * _LANES.count, REGISTER.count)
+        pairs = [emit.load(emit.at(start, place), REGISTER) for place in places]
+        return _lane_totals(emit, [add(_LANES(None), codes, query) for codes in pairs])
+
+    def add_all(totals_from: Callable[[Value], Value]) -> None:
+        def add_rows(number: Value, nothing: list[Value]) -> list[Value]:
+            row = build.mul(number, I64(_LANES.count))
+            totals = build.sitofp(totals_from(emit.at(rows, build.mul(row, pitch))), _DOUBLES)
+            found = ir.VectorType(scales.type.pointee, _LANES.count)(None)
+            source = emit.at(scales, build.mul(row, levels))
+            for lane in range(_LANES.count):
+                found = build.insert_element(found, build.load(source), I32(lane))
+                source = emit.opaque(emit.at(source, levels))
+            found = build.zext(found, _LANES)
+            shares = build.and_(found, _LANES([255] * _LANES.count))
+            shares = build.sitofp(build.add(shares, _LANES([1] * _LANES.count)), _DOUBLES)
+            before = build.fmul(emit.load(emit.at(out, row), _DOUBLES), kept)
+            after = emit.fused(emit.fused(totals, factor, term), shares, before)
+            emit.store(after, emit.at(out, row))
+            upper = build.lshr(found, _LANES([8] * _LANES.count))
+            emit.store(build.trunc(upper, ir.VectorType(I8, _LANES.count)), emit.at(tails, row))
+            return []
+
+        emit.loop(registers_for(emit, count, _LANES), [], add_rows)
+
+    if REGISTER.count != 2 * LEVEL.count:
+        return add_all(row_by_row)
+    with build.if_else(build.icmp_signed("==", pitch, I64(LEVEL.count))) as branches:
+        for branch, form in zip(branches, (two_to_a_register, row_by_row), strict=True):
+            with branch:
+                add_all(form)
 
 
-_bytes, _high, _low = map(_multiplier, (BYTES, HIGH, LOW))
-_ROWS = _LANES.count
+class FewQueries(NamedTuple):
+    """Some queries as their screen meets them, with the store's frame to code them in."""
+
+    first_slot: int
+    moments: Doubles  # for exact scores; an unanswerable query's second is 0
+    signed: NDArray[np.int8]  # queries x levels x 2 halves x a half and its zeros
+    # Queries x levels x: the step; the codes' total; the length so far; and that of the rest.
+    levels: Doubles
+    terms: Doubles  # the fields of Terms x queries
+    spans: Integers
+    drift: float
+    centre: Singles
+    mirrors: Singles
+    axes: Singles
+    mixer: Singles
+    work: Doubles  # two vectors
+
+
+class Piece(NamedTuple):
+    """One thread's buffers."""
+
+    stats: VectorStats
+    products: Doubles  # queries x rows, in units of each row's largest step; always finite
+    tails: NDArray[np.uint8]  # after the level that was last multiplied
+    marks: NDArray[np.uint8]  # queries x rows: 1 where the bound reaches the threshold
+    untested: NDArray[np.uint8]  # for each level, the pieces until it is next tested
 
 
 @bare_kernel
 def multiply_rows(
-    rows: NDArray[np.uint8], count: int, form: int, signed: NDArray[np.int8], out: NDArray[np.int32]
+    planes: Planes,
+    level: int,
+    low: bool,
+    count: int,
+    signed: NDArray[np.int8],
+    levels: Doubles,
+    scales: NDArray[np.uint16],
+    products: Doubles,
+    tails: NDArray[np.uint8],
 ) -> None:
-    """Multiply rows of codes by one query.
+    """Add one level of one plane to every query's products, in whole sixteens of rows.
 
-    out[row] = rows[row] . signed, in whole sixteens. LOW builds on what HIGH left there.
+    The high plane's first level starts them afresh. The rest is as in FewQueries and Piece.
     """
-    half = rows.shape[1] // 2 if form == BYTES else rows.shape[1]
-    for row in range(0, count, _ROWS):
-        if form == HIGH:
-            _high(rows[row], half, signed[0], signed[1], out[row:])
-        elif form == LOW:
-            _low(rows[row], half, signed[0], signed[1], out[row:])
-        else:
-            _bytes(rows[row], half, signed[0], signed[1], out[row:])
-
-
-class FewQueries(NamedTuple):
-    first_slot: int
-    moments: Doubles  # for exact scores; an unanswerable query's second is 0
-    signed: NDArray[np.int8]  # queries x 2 halves x a half and its zeros
-    totals: Doubles  # of each query's codes
-    terms: Doubles  # the fields of Terms x queries
-    centre: Singles  # the store's
-    mixer: Singles  # the matrix of `codes.rotate`
-    work: Doubles  # two vectors
+    high_rows, low_rows, half = level_of(planes, level)
+    rows = (low_rows, planes.low.shape[1]) if low else (high_rows, half)
+    factor = 1.0 if low else HIGH_STEP
+    offset = -MIDDLE_LOW if low else MIDDLE_LOW - OFFSET
+    for query in range(len(signed)):
+        step = levels[query, level, STEP] * STEP_UNIT
+        term = offset * levels[query, level, TOTAL]
+        weights = factor * step, term * step, 1.0 if low or level else 0.0
+        halves = signed[query, level, 0], signed[query, level, 1]
+        scaling = scales[0, level:], scales.shape[1], weights
+        _add_products(*(rows + (half, count) + halves + scaling + (products[query], tails)))
 
 
 @inlined
@@ -197,13 +267,36 @@ def _mix(values: Doubles, start: int, columns: int, mixer: Singles, spare: Doubl
         values[start + place] = spare[place]
 
 
+@inlined
+def _rotate(values: Doubles, few: FewQueries) -> None:
+    """Do as `Frame.rotate` does, for one vector."""
+    dim = len(values)
+    turned = len(few.axes)
+    size = len(few.mixer)
+    spare = few.work[1]
+    for mirror in range(len(few.mirrors)):
+        spare[mirror] = sum_products(few.mirrors[mirror], values, dim)
+    for mirror in range(len(few.mirrors)):
+        normal = few.mirrors[mirror]
+        along = spare[mirror]
+        for i in range(dim):
+            values[i] -= along * normal[i]
+    for axis in range(turned):
+        spare[axis] = sum_products(few.axes[axis], values, turned)
+    for axis in range(turned):
+        values[axis] = spare[axis]
+    columns, rest = divmod(dim - turned, size)
+    if columns:
+        _mix(values, turned, columns, few.mixer, spare)
+        if rest:
+            _mix(values, dim - size, _ONE, few.mixer, spare)
+
+
 @bare_kernel
 def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
     """Code the queries into `few`. `rows` gives only the metric and the errors of arithmetic."""
     dim = vectors.shape[1]
-    size = len(few.mixer)
     values = few.work[0]
-    half = (dim + 3) // 4 * 2
     for query in range(len(vectors)):
         few.moments[query, 0], few.moments[query, 1] = moments(vectors[query], rows.metric)
         for i in range(dim):
@@ -218,34 +311,32 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
         for i in range(dim):
             values[i] = values[i] * inverse - few.centre[i]
         length = math.sqrt(sum_products(values, values, dim))
-        if dim >= size:
-            _mix(values, _FIRST, dim // size, few.mixer, few.work[1])
-            if dim % size:
-                _mix(values, dim - size, _ONE, few.mixer, few.work[1])
+        _rotate(values, few)
 
-        step = _LEAST_STEP
-        total = 0.0
-        for i in range(dim):
-            step = max(step, abs(values[i]) * (1 / QUERY_LIMIT))
-        for i in range(dim):
-            code = np.rint(values[i] / step)
-            few.signed[query, np.intp(i >= half), i - half * (i >= half)] = np.int8(code)
-            values[i] = values[i] - step * code
-            total = total + code
-        residual = math.sqrt(sum_products(values, values, dim)) + _DRIFT
-        few.totals[query] = total
-        terms = terms_from((step, residual, length), norm, norm, rows.metric, rows.length_error)
+        drift = _DRIFT + few.drift * length
+        head = 0.0
+        for level in range(len(few.spans)):
+            (start, stop) = few.spans[level]
+            part = values[start:stop]
+            rest = values[stop:]
+            head += sum_products(part, part, len(part))
+            tail = math.sqrt(sum_products(rest, rest, len(rest))) + drift if len(rest) else 0.0
+            step = _LEAST_STEP
+            total = 0.0
+            half = (stop - start) // 2
+            for value in part:
+                step = max(step, abs(value) * (1 / _QUERY_LIMIT))
+            for i in range(len(part)):
+                code = np.rint(part[i] / step)
+                few.signed[query, level, np.intp(i >= half), i - half * (i >= half)] = np.int8(code)
+                part[i] -= step * code
+                total = total + code
+            for field, value in enumerate((step, total, math.sqrt(head) + drift, tail)):
+                few.levels[query, level, field] = value
+        residual = math.sqrt(sum_products(values, values, dim)) + drift
+        terms = terms_from((residual, length), norm, norm, rows.metric, rows.length_error)
         for field, value in enumerate(terms):
             few.terms[field, query] = value
-
-
-class Piece(NamedTuple):
-    """One thread's buffers."""
-
-    stats: VectorStats
-    codes: NDArray[np.uint8]
-    products: NDArray[np.int32]  # queries x rows
-    marks: NDArray[np.uint8]  # queries x rows: 1 where the bound reaches the threshold
 
 
 @emitted(types.int64)
@@ -253,38 +344,52 @@ def _eight_marks(emit: Emitter, marks: Value, row: Value) -> Value:
     return emit.load(emit.at(marks, row), I64)
 
 
-@inlined
-def _scaling(few: FewQueries, query: int, form: int) -> tuple[float, float]:
-    """What turns a product with stored codes into one with signed codes: a factor and a term."""
-    if form == HIGH:
-        return float(HIGH_STEP), (MIDDLE_LOW - OFFSET) * few.totals[query]
-    return 1.0, -OFFSET * few.totals[query]
+class Head(NamedTuple):
+    """A query's part in the bound after some level."""
+
+    terms: Terms  # with the length of the levels so far
+    tail: float
+    drift: float
 
 
 @inlined
-def _mark_rows(
-    piece: Piece, count: int, few: FewQueries, query: int, form: int, metric: int, low: float
-) -> None:
-    asked = terms_at(few.terms, query)
-    (factor, term) = _scaling(few, query, form)
+def head_of(few: FewQueries, query: int, level: int) -> Head:
+    residual, _, half_square, gain, shift = terms_at(few.terms, query)
+    terms = Terms(residual, few.levels[query, level, HEAD], half_square, gain, shift)
+    return Head(terms, few.levels[query, level, TAIL], few.drift)
+
+
+@inlined
+def estimate_row(
+    piece: Piece, products: Doubles, row: int, asked: Head, metric: int
+) -> tuple[float, float, float]:
+    """A row's key from the levels so far, and the most that rounding and the tails can add."""
+    stats = piece.stats
+    given = row_terms(stats, 0, row, metric)
+    product = products[row] * stats.quantisation[0][3 * row]
+    key, error = estimate(product, given, asked.terms, stats)
+    tail = (piece.tails[row] * TAIL_UNIT + asked.drift) * given.length + _DRIFT
+    return key, error, given.gain * tail * (asked.terms.gain * asked.tail)
+
+
+@inlined
+def _mark_rows(piece: Piece, count: int, query: int, asked: Head, metric: int, low: float) -> None:
     products = piece.products[query]
     marks = piece.marks[query]
-    stats = piece.stats
     for row in range(count):
-        given = row_terms(stats, 0, row, metric)
-        key, error = estimate(factor * products[row] + term, given, asked, stats)
-        marks[row] = key + error >= low
+        key, error, tails = estimate_row(piece, products, row, asked, metric)
+        marks[row] = key + error + tails >= low
 
 
 @bare_kernel
-def _mark(piece: Piece, count: int, few: FewQueries, query: int, form: int, low: float) -> int:
+def _mark(piece: Piece, count: int, query: int, asked: Head, low: float) -> int:
     """Mark the rows that may reach `low`, and return how many they are."""
     marked = 0
     marks = piece.marks[query]
     if piece.stats.metric == COSINE:  # apart, so that the compiler drops what it does not need
-        _mark_rows(piece, count, few, query, form, COSINE, low)
+        _mark_rows(piece, count, query, asked, COSINE, low)
     else:
-        _mark_rows(piece, count, few, query, form, piece.stats.metric, low)
+        _mark_rows(piece, count, query, asked, piece.stats.metric, low)
     for row in range(count, -(-count // 8) * 8):
         marks[row] = 0
     for row in range(0, count, 8):
@@ -293,13 +398,11 @@ def _mark(piece: Piece, count: int, few: FewQueries, query: int, form: int, low:
 
 
 @inlined
-def _multiply_and_mark(
-    rows: NDArray[np.uint8], form: int, count: int, piece: Piece, few: FewQueries, at: Thresholds
-) -> int:
+def _mark_all(piece: Piece, count: int, few: FewQueries, level: int, at: Thresholds) -> int:
     marked = 0
     for query in range(len(few.signed)):
-        multiply_rows(rows, count, form, few.signed[query], piece.products[query])
-        marked += _mark(piece, count, few, query, form, threshold_of(at, few.first_slot + query))
+        low = threshold_of(at, few.first_slot + query)
+        marked += _mark(piece, count, query, head_of(few, query, level), low)
     return marked
 
 
@@ -307,7 +410,7 @@ def _multiply_and_mark(
 def _keep_marked(
     read: FusedRead,
     span: tuple[int, int],
-    form: int,
+    level: int,
     piece: Piece,
     few: FewQueries,
     thresholds: Thresholds,
@@ -316,20 +419,20 @@ def _keep_marked(
     (start, count) = span
     stats = piece.stats
     for query in range(len(few.signed)):
-        asked = terms_at(few.terms, query)
-        (factor, term) = _scaling(few, query, form)
+        asked = head_of(few, query, level)
+        products = piece.products[query]
         slot = few.first_slot + query
         dropped = 0
         for first in range(0, count, 8):
             if dropped > _WORTH_MARKING_AGAIN:
-                _mark(piece, count, few, query, form, threshold_of(thresholds, slot))
+                _mark(piece, count, query, asked, threshold_of(thresholds, slot))
                 dropped = 0
             bits = _eight_marks(piece.marks[query], first)
             while bits:
                 row = first + (lowest_bit(bits) >> 3)
                 bits &= bits - 1
-                product = factor * piece.products[query, row] + term
-                key, error = estimate(product, row_terms(stats, 0, row, stats.metric), asked, stats)
+                key, error, tails = estimate_row(piece, products, row, asked, stats.metric)
+                error += tails
                 if not key + error >= threshold_of(thresholds, slot):
                     dropped += 1
                 elif (
@@ -338,7 +441,7 @@ def _keep_marked(
                     and is_offered(read, start + row)
                     and not counted_above(thresholds, hits, slot, query, key - error)
                 ):
-                    likely = key - thresholds.caution * error
+                    likely = key - thresholds.caution * error - _TAIL_CAUTION * tails
                     offer(thresholds, hits, slot, start + row, key + error, likely)
 
 
@@ -352,7 +455,10 @@ def screen_few(
     """
     size = piece.marks.shape[1]
     planes = read.planes
-    rescoring = 8 + _RESCORING_BYTES // piece.codes.shape[1]
+    levels = len(planes.spans)
+    width = planes.spans[levels - 1, 1]
+    given = few.signed, few.levels, piece.stats.scales, piece.products, piece.tails
+    rescoring = 8 + _RESCORING_BYTES // width
     for _piece in range(_PIECES_AT_ONCE):
         if hits.filled[0] + size * len(few.signed) > len(hits.pairs):
             break
@@ -360,21 +466,34 @@ def screen_few(
         count = min(size, read.span[1] - start)
         if count <= 0:
             return -1
-        if not load_arrays(read, read.arrays[read.refining :], start, count):
-            return ENDED_EARLY
-        rows, form = (planes.high, HIGH) if read.refining else (piece.codes, BYTES)
-        marked = _multiply_and_mark(rows, form, count, piece, few, thresholds)
+        whole = load_arrays(read, read.arrays[levels + 2 :], start, count)
         # A rising threshold later drops most early hits, so they cost little.
         lasting = (start + count - read.span[2]) / (read.span[3] - read.span[2])
         lasting = lasting if thresholds.estimates.shape[1] else 1.0
-        if form == HIGH and marked * (2 + lasting * rescoring) > count:
-            if not load_arrays(read, read.arrays[: read.refining], start, count):
-                return ENDED_EARLY
-            use_fine_residuals(planes, count, piece.stats.quantisation)
-            form = LOW
-            marked = _multiply_and_mark(planes.low, form, count, piece, few, thresholds)
+        level = marked = 0
+        # The high plane's levels are the first stages, and the whole low plane is the last.
+        for stage in range(levels + 1):
+            low = stage == levels
+            level = stage - low
+            whole &= load_arrays(read, read.arrays[stage : stage + 1 + low], start, count)
+            if low:
+                use_fine_residuals(planes, count, piece.stats.quantisation)
+            for each in range(0 if low else level, level + 1):
+                multiply_rows(planes, each, low, count, *given)
+            if piece.untested[level]:
+                piece.untested[level] -= 1
+                continue
+            marked = _mark_all(piece, count, few, level, thresholds)
+            last = level == levels - 1
+            ahead = width if last else planes.spans[level + 1, 1] - planes.spans[level + 1, 0]
+            excess = marked * (2 + lasting * rescoring) * width / (count * ahead)
+            if excess <= 1:
+                break
+            piece.untested[level] = 0 if last else int(min(excess / 2, _MOST_UNTESTED))
+        if not whole:
+            return ENDED_EARLY
         if marked:
-            _keep_marked(read, (start, count), form, piece, few, thresholds, hits)
+            _keep_marked(read, (start, count), level, piece, few, thresholds, hits)
     return 0
 
 

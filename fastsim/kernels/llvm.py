@@ -60,6 +60,11 @@ class Emitter:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
         return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), arguments)
 
+    def fused(self, a: Value, b: Value, c: Value) -> Value:
+        """a * b + c for vectors of floats, rounded once where the processor can."""
+        name = f"llvm.fmuladd.v{a.type.count}{a.type.element.intrinsic_name}"
+        return self.call(name, a.type, a, b, c)
+
     def loop(
         self, count: Value, values: list[Value], body: Callable[[Value, list[Value]], list[Value]]
     ) -> list[Value]:
@@ -128,11 +133,6 @@ def emitted(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]
 @emitted(types.int64)
 def lowest_bit(emit: Emitter, bits: Value) -> Value:
     return emit.ir.cttz(bits, ir.IntType(1)(0))
-
-
-@emitted(types.int64)
-def count_bits(emit: Emitter, bits: Value) -> Value:
-    return emit.ir.ctpop(bits)
 
 
 @emitted(types.int64)

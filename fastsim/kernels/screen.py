@@ -1,8 +1,11 @@
 """The screen: which rows of a block may reach which queries' thresholds.
 
-A quick test judges 16 pairs at a time, in float32, rounded towards passing. Divided by both steps
-and gains, `estimate + error >= threshold` reads `product + terms >= 0`, where each term is a row's
-factor times a query's. The few pairs that pass are judged again in float64.
+A strip of rows meets a group of LANES queries one level at a time. After a level, a quick test in
+float32, rounded towards passing, strikes off the rows that can reach none of the group's
+thresholds. The few pairs that pass after the last level are judged again in float64.
+
+Divided by both gains, `estimate + error >= threshold` reads `product + reach * reach >= need`. Each
+side has three factors, and need = added + added + scaled * inverse + inverse * scaled.
 
 With few queries a block is screened in less time than two threads take to pass the GIL. So the
 fused loops read a stretch of the store a piece at a time, into buffers that stay in the processor's
@@ -10,374 +13,450 @@ cache, and never return to Python on the way. Mapping the file is up to twice as
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from fastsim.kernels.bounds import Singles, Terms, VectorStats, estimate, fill_terms, terms_at
+from fastsim.kernels.bounds import (
+    ROUNDING,
+    Lines,
+    Singles,
+    Terms,
+    VectorStats,
+    estimate,
+    fill_levels,
+    fill_terms,
+    terms_at,
+)
 from fastsim.kernels.exact import COSINE, Doubles, Integers
-from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I16, I64, Emitter, Value, count_bits, emitted, lowest_bit
+from fastsim.kernels.jit import bare_kernel, inlined, variable
+from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, lowest_bit
 from fastsim.kernels.planes import Planes, join_planes
 from fastsim.kernels.reads import read_into
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
-from fastsim.kernels.tiles import PANEL, PANELS_AT_ONCE, aligned, multiply_panels
+from fastsim.kernels.tiles import (
+    LANES,
+    PANEL,
+    PANELS_AT_ONCE,
+    Packed,
+    aligned,
+    fill_up,
+    multiply_level,
+)
 
-STRIP = 192  # rows that meet every panel while they are in cache
-FACTORS = 6
-# The tests: may reach the query's threshold; may reach a second, which is the row's own or that of
-# the query's twin; may lie under the query's ceiling.
-REACHES, SECOND, UNDER = range(3)
+STRIP = 192  # rows that meet every group while they are in cache
+# The tests: may reach the query's threshold; and one other. That is whether the pair may reach the
+# row's own threshold, or that of the query's twin, or may lie under the query's ceiling.
+_REACHES, _OTHER = range(2)
+_ADDED, _SCALED, _INVERSE = range(3)
 
-THRESHOLD, _HALF_SQUARE, _RESIDUAL, _LENGTH, _LIFT, _SHIFT = range(FACTORS)
-_ROUNDING = 2.0**-20  # of a float32 sum of seven terms, twice over
+_FIRST = variable(0)
 _TOO_LARGE = 1e18
 _LEAST_GAIN = 2.0**-24
+# A test that leaves more than this share of the rows is left out for some strips.
+_WORTH_TESTING = 0.8
+_STRIPS_UNTESTED = 9
 
 NOT_SYMMETRIC = -1
-ROOM_NEEDED = 2 * STRIP * PANEL  # the hits that one strip and panel can add
-_ONE_PER_ROW = 0x0001_0001_0001_0001
+ROOM_NEEDED = 2 * STRIP * LANES  # the hits that one strip and group can add
 
 ENDED_EARLY = -2
 
-
-class Lanes(NamedTuple):
-    """One thread's view of the queries."""
-
-    terms: Doubles  # the fields of Terms x queries
-    wanted: NDArray[np.uint16]  # whether each is a candidate, in a symmetric scan
-    factors: Singles  # tests x panels x FACTORS x PANEL
-    thresholds: Doubles  # for each slot, the one that its factors were last made for
-
-
-def empty_lanes(count: int, slots: int) -> Lanes:
-    """Make room for `count` queries.
-
-    There are twice as many slots as queries if each has a twin.
-    """
-    factors = np.zeros((3, -(-count // PANEL), FACTORS, PANEL), np.float32)
-    terms = np.empty((len(Terms._fields), count))
-    return Lanes(terms, np.empty(count, np.uint16), factors, np.zeros(slots))
-
-
-class Work(NamedTuple):
-    """One thread's working space, for a strip of rows."""
-
-    terms: Doubles  # the fields of Terms x STRIP
-    factors: Singles  # (FACTORS + 1) x STRIP; the last line stands in for another under SECOND
-    wanted: NDArray[np.uint16]  # all ones for a candidate
-    marks: NDArray[np.uint16]  # tests x STRIP: a bit for each lane that passes
-    products: Singles  # STRIP x the lanes of the widest tile
-
-
-def working_space() -> Work:
-    return Work(
-        aligned((len(Terms._fields), STRIP), np.float64),
-        np.zeros((FACTORS + 1, STRIP), np.float32),
-        np.zeros(STRIP, np.uint16),
-        np.zeros((3, STRIP), np.uint16),
-        aligned((STRIP, PANEL * PANELS_AT_ONCE), np.float32),
-    )
-
-
-def _marker(used: int, passes: str) -> Callable[..., None]:
-    """Make a test that sets a row's bits where `product + terms` stands so to zero, or is NaN."""
-
-    def mark(
-        emit: Emitter,
-        products: Value,
-        pitch: Value,
-        count: Value,
-        factors: Value,
-        swapped: Value,
-        lanes: Value,
-        out: Value,
-    ) -> None:
-        build = emit.ir
-        floats = ir.VectorType(F32, PANEL)
-        of_lanes = [emit.load(emit.at(lanes, term * PANEL), floats) for term in range(used)]
-        lines = [emit.at(factors, term * STRIP) for term in range(used)]
-        lines[_HALF_SQUARE if used == _LIFT else _SHIFT] = swapped
-
-        def mark_row(row: Value, nothing: list[Value]) -> list[Value]:
-            total = emit.load(emit.at(products, build.mul(pitch, row)), floats)
-            for line, of_lane in zip(lines, of_lanes, strict=True):
-                of_row = emit.splat(build.load(emit.at(line, row)), PANEL)
-                total = emit.call("llvm.fmuladd.v16f32", floats, of_row, of_lane, total)
-            passed = build.fcmp_unordered(passes, total, floats(None))
-            build.store(build.bitcast(passed, I16), emit.at(out, row))
-            return []
-
-        emit.loop(count, [], mark_row)
-
-    return emitted(types.void)(mark)
-
-
-_plain_over = _marker(_LIFT, ">=")
-_plain_under = _marker(_LIFT, "<=")
-_over = _marker(FACTORS, ">=")
-_under = _marker(FACTORS, "<=")
-
-
-@emitted(types.int64)
-def four_marks(emit: Emitter, marks: Value, row: Value) -> Value:
-    """The marks of four rows: bit 16 * row + lane."""
-    return emit.load(emit.at(marks, row), I64)
-
-
-@bare_kernel
-def mark_rows(
-    products: Singles,
-    pitch: int,
-    count: int,
-    factors: Singles,
-    lanes: Singles,
-    plain: bool,
-    test: int,
-    out: NDArray[np.uint16],
-) -> None:
-    swapped = factors[FACTORS if test == SECOND else _HALF_SQUARE if plain else _SHIFT]
-    if plain and test == UNDER:
-        _plain_under(products, pitch, count, factors, swapped, lanes, out)
-    elif plain:
-        _plain_over(products, pitch, count, factors, swapped, lanes, out)
-    elif test == UNDER:
-        _under(products, pitch, count, factors, swapped, lanes, out)
-    else:
-        _over(products, pitch, count, factors, swapped, lanes, out)
-
-
-@inlined
-def _factor(value: float, lean: float) -> float:
-    """Lean past float32's rounding. Where it could overflow, NaN lets every pair pass."""
-    return value + lean * abs(value) if abs(value) < _TOO_LARGE else np.nan
-
-
-@inlined
-def divisible(terms: Terms, under: bool) -> Terms:
-    """Give a vector's terms a gain that can be divided by.
-
-    A zero vector has no gain to divide by, and so would let every pair pass. It is coded as if its
-    cosines were 1/2 or more. A small gain therefore only raises its upper bounds, which is safe in
-    every test but UNDER.
-    """
-    gain = _LEAST_GAIN if terms.gain == 0 and not under else terms.gain
-    return Terms(terms.step, terms.residual, terms.length, terms.half_square, gain, terms.shift)
-
-
-@inlined
-def is_plain(rows: VectorStats) -> bool:
-    """Whether every gain is 1 and every shift 0, so that four terms do the work of six."""
-    return rows.metric == COSINE and len(rows.penalties) == 0
-
-
-@inlined
-def threshold_factor(
-    query: Terms, threshold: float, way: float, stats: VectorStats, plain: bool
-) -> float:
-    lift = _lift(query, way, stats) if plain else 0.0
-    shift = query.shift * (1 - way * stats.margin)
-    return _factor((lift + shift - threshold) / (query.gain * query.step), way * _ROUNDING)
-
-
-@inlined
-def _lift(query: Terms, way: float, stats: VectorStats) -> float:
-    return 1 - query.half_square + way * (2 * stats.length_error * query.half_square + stats.margin)
-
-
-@bare_kernel
-def fill_lanes(queries: VectorStats, plain: bool, ceilings: Doubles, lanes: Lanes) -> None:
-    fill_terms(queries, 0, len(queries.quantisation), lanes.terms, lanes.wanted)
-    for place in range(len(queries.quantisation)):
-        for test in range(3):
-            query = divisible(terms_at(lanes.terms, place), test == UNDER)
-            size = query.length + query.residual
-            way = -1.0 if test == UNDER else 1.0
-            threshold = ceilings[place] if test == UNDER and len(ceilings) else 0.0
-            lean = way * _ROUNDING
-            factors = lanes.factors[test, place // PANEL, :, place % PANEL]
-            factors[THRESHOLD] = threshold_factor(query, threshold, way, queries, plain)
-            factors[_HALF_SQUARE] = _factor((way * 2 * queries.length_error - 1) / query.step, lean)
-            factors[_RESIDUAL] = _factor(way * size * (1 + _ROUNDING) / query.step, lean)
-            factors[_LENGTH] = _factor(way * (query.residual + _ROUNDING * size) / query.step, lean)
-            factors[_LIFT] = _factor(_lift(query, way, queries) / query.step, lean)
-            factors[_SHIFT] = _factor(-1 / (query.gain * query.step), lean)
-
-
-@bare_kernel
-def fill_row_factors(terms: Doubles, count: int, capped: bool, out: Singles) -> None:
-    """Work out the rows' factors for the quick test.
-
-    None is negative, so the queries' factors can do the leaning.
-    """
-    for place in range(count):
-        row = divisible(terms_at(terms, place), capped)
-        gained = 1 / (row.step * row.gain)
-        scale = gained * row.gain if row.gain > 0 else np.nan
-        out[THRESHOLD, place] = _factor(gained, 0.0)
-        out[_HALF_SQUARE, place] = _factor(row.half_square * scale, 0.0)
-        out[_RESIDUAL, place] = _factor(row.residual * scale, 0.0)
-        out[_LENGTH, place] = _factor(row.length * scale, 0.0)
-        out[_LIFT, place] = _factor(scale, 0.0)
-        out[_SHIFT, place] = _factor(-row.shift * gained, 0.0)
-
-
-@inlined
-def symmetric_factor(row: Terms, threshold: float, stats: VectorStats, plain: bool) -> float:
-    """Work out the factor that holds a row's own threshold.
-
-    The row's threshold joins a term whose other factor is negative; this one may be too.
-    """
-    rest = row.half_square if plain else -row.shift
-    slack = (4 * _ROUNDING + 2 * stats.length_error) * (abs(threshold) + rest)
-    return _factor((threshold + rest - 2 * slack) / (row.step * row.gain), 0.0)
+_FLOATS = ir.VectorType(F32, LANES)
+_BITS = ir.IntType(LANES)
 
 
 class Block(NamedTuple):
     """Rows as a screen meets them."""
 
     stats: VectorStats
-    codes: NDArray[np.uint8]  # padded to whole tiles; empty on the float path
-    products: Singles  # with the queries, from BLAS; empty on the integer path
+    codes: NDArray[np.uint8]  # empty on the float path
+    products: Singles  # with the queries, from BLAS, and LANES spare; empty on the integer path
     row_slot: int  # if the rows are queries too, the slot of the first; else NOT_SYMMETRIC
 
 
 class Queries(NamedTuple):
-    """A batch as one thread's screen meets it."""
+    """A batch as the screen meets it, a query in each lane."""
 
-    stats: VectorStats
     first_slot: int
-    lanes: Lanes
-    segment: int
-    panels: NDArray[np.int16]  # their codes, packed
-    work: Work
+    twins: bool  # whether each has a second slot, a batch's width after its own
+    places: NDArray[np.int32]  # each lane's query
+    rows: Integers  # each query's own, in a symmetric scan
+    lines: Lines  # filled up to whole groups
+    balance: float  # of the reaches
+    packed: Packed
+
+
+class Work(NamedTuple):
+    """One thread's working space for a batch."""
+
+    lines: Lines  # of a strip
+    limits: Doubles
+    of_rows: Singles  # tests x 3 factors x STRIP
+    of_lanes: Singles  # tests x 3 factors x LANES
+    offered: NDArray[np.int32]  # the strip's rows that are multiplied at all
+    live: NDArray[np.int32]  # those that have passed so far
+    products: Singles  # STRIP x LANES
+    above: NDArray[np.int32]  # for each lane, the rows that are surely over its ceiling
+    untested: NDArray[np.uint8]  # groups x levels: strips until the next test
+
+
+def working_space(batch: Queries) -> Work:
+    (levels, lanes) = batch.lines.reaches.shape
+    terms = aligned((len(Terms._fields), STRIP), np.float64)
+    products = aligned((STRIP, LANES), np.float32)
+    products[:] = 0
+    of_levels = (aligned((levels, STRIP), np.float32) for _ in range(2))
+    return Work(
+        Lines(terms, np.zeros(STRIP, np.uint16), *of_levels),
+        np.zeros(STRIP),
+        np.zeros((2, 3, STRIP), np.float32),
+        np.zeros((2, 3, LANES), np.float32),
+        np.zeros(STRIP + PANEL, np.int32),
+        np.zeros(STRIP + PANEL, np.int32),
+        products,
+        np.zeros(LANES, np.int32),
+        np.zeros((lanes // LANES, levels), np.uint8),
+    )
+
+
+def _lane_factors(emit: Emitter, of_lanes: Value, test: int) -> list[Value]:
+    return [emit.load(emit.at(of_lanes, (3 * test + i) * LANES), _FLOATS) for i in range(3)]
+
+
+def _meets_need(
+    emit: Emitter, most: Value, of_row: Value, of_lanes: list[Value], plain: bool
+) -> Value:
+    """Test one row against every lane. NaN passes."""
+
+    def factor(which: int) -> Value:
+        return emit.splat(emit.ir.load(emit.at(of_row, which * STRIP)), LANES)
+
+    need = emit.ir.fadd(factor(_ADDED), of_lanes[_ADDED])
+    if not plain:
+        need = emit.fused(factor(_SCALED), of_lanes[_INVERSE], need)
+        need = emit.fused(factor(_INVERSE), of_lanes[_SCALED], need)
+    return emit.ir.fcmp_unordered(">=", most, need)
+
+
+def _sifter(plain: bool, tests: int) -> Callable[..., int]:
+    """Make a loop that copies to `live` the listed rows that pass for any lane, and counts them."""
+
+    def sift(
+        emit: Emitter,
+        products: Value,
+        pitch: Value,
+        reaches: Value,
+        lane_reaches: Value,
+        of_rows: Value,
+        of_lanes: Value,
+        listed: Value,
+        count: Value,
+        live: Value,
+    ) -> Value:
+        build = emit.ir
+        lanes = [_lane_factors(emit, of_lanes, test) for test in range(tests)]
+        lane_reach = emit.load(lane_reaches, _FLOATS)
+
+        def sift_row(number: Value, kept: list[Value]) -> list[Value]:
+            entry = build.load(emit.at(listed, number))
+            row = build.zext(entry, I64)
+            reach = emit.splat(build.load(emit.at(reaches, row)), LANES)
+            product = emit.load(emit.at(products, build.mul(pitch, row)), _FLOATS)
+            most = emit.fused(reach, lane_reach, product)
+            passed = [
+                _meets_need(emit, most, emit.at(of_rows, row, 3 * test * STRIP), lanes[test], plain)
+                for test in range(tests)
+            ]
+            bits = build.bitcast(build.or_(passed[0], passed[-1]), _BITS)
+            build.store(entry, emit.at(live, kept[0]))
+            return [build.add(kept[0], build.zext(build.icmp_unsigned("!=", bits, _BITS(0)), I64))]
+
+        return emit.loop(count, [I64(0)], sift_row)[0]
+
+    return emitted(types.int64)(sift)
+
+
+_sift_plain, _sift_plain_twice = (_sifter(True, tests) for tests in (1, 2))
+_sift, _sift_twice = (_sifter(False, tests) for tests in (1, 2))
+
+
+def _marker(test: int, way: int) -> Callable[..., int]:
+    """Make a test of one row, which gives a bit for each lane that passes."""
+
+    def mark(
+        emit: Emitter,
+        products: Value,
+        reach: Value,
+        lane_reaches: Value,
+        of_rows: Value,
+        of_lanes: Value,
+        row: Value,
+    ) -> Value:
+        build = emit.ir
+        product = emit.load(products, _FLOATS)
+        product = product if way > 0 else build.fneg(product)
+        most = emit.fused(emit.splat(reach, LANES), emit.load(lane_reaches, _FLOATS), product)
+        of_row = emit.at(of_rows, row, 3 * test * STRIP)
+        passed = _meets_need(emit, most, of_row, _lane_factors(emit, of_lanes, test), False)
+        return build.zext(build.bitcast(passed, _BITS), I64)
+
+    return emitted(types.int64)(mark)
+
+
+_may_reach = _marker(_REACHES, 1)
+_may_reach_other = _marker(_OTHER, 1)
+_may_lie_under = _marker(_OTHER, -1)
+
+
+@emitted(types.void)
+def _count_lanes(emit: Emitter, bits: Value, counts: Value) -> None:
+    build = emit.ir
+    whole = ir.VectorType(I32, LANES)
+    flags = build.bitcast(build.trunc(bits, _BITS), ir.VectorType(ir.IntType(1), LANES))
+    emit.store(build.add(emit.load(counts, whole), build.zext(flags, whole)), counts)
 
 
 @inlined
-def _prepare_strip(block: Block, first: int, count: int, limits: Thresholds, work: Work) -> None:
+def is_plain(rows: VectorStats) -> bool:
+    """Whether every gain is 1 and every shift 0, so that a need is one addition."""
+    return rows.metric == COSINE and len(rows.penalties) == 0
+
+
+@inlined
+def _lowered(value: float) -> float:
+    """Lean past float32's rounding."""
+    return value * (1 - ROUNDING if value > 0 else 1 + ROUNDING)
+
+
+@bare_kernel
+def fill_factors(
+    terms: Doubles,
+    first: int,
+    limits: Doubles,
+    own: bool,
+    way: float,
+    errors: tuple[float, float, bool],
+    out: Singles,
+) -> None:
+    """Work out one side's factors for a test, whose `way` is 1 for over and -1 for under.
+
+    If the thresholds are this side's `own`, they are its `limits`. The other side's are zero. No
+    pair passes whose limit is infinite on either side. `errors` ends in whether the test is plain.
+    """
+    length_error, margin, plain = errors
+    halves = terms[2, first:]
+    gains = terms[3, first:]
+    shifts = terms[4, first:]
+    added = out[_ADDED]
+    of_half = way - 2 * length_error
+    lift = way + margin if own else 0.0
+    if plain:
+        for i in range(len(limits)):
+            added[i] = _lowered(of_half * halves[i] - lift + way * limits[i])
+        return
+    for i in range(len(limits)):
+        closed = way * limits[i] == np.inf
+        # A zero vector is coded as if its cosines were 1/2 or more. A small gain in place of none
+        # therefore only raises its upper bounds.
+        inverse = 1 / (_LEAST_GAIN if gains[i] == 0 and way > 0 else gains[i])
+        scaled = _lowered((way * limits[i] - (way - margin) * shifts[i]) * inverse)
+        # Where float32 could overflow, NaN lets every pair pass.
+        small = (abs(scaled) < _TOO_LARGE) & (inverse < _TOO_LARGE)
+        added[i] = np.inf if closed else _lowered(of_half * halves[i] - lift) if small else np.nan
+        out[_SCALED, i] = scaled if small else 0.0
+        out[_INVERSE, i] = inverse if small else 0.0
+
+
+@inlined
+def _prepare_strip(
+    block: Block, first: int, count: int, batch: Queries, thresholds: Thresholds, work: Work
+) -> int:
+    """Work out the rows' lines and factors. Returns how many are offered."""
     rows = block.stats
-    fill_terms(rows, first, count, work.terms, work.wanted)
-    fill_row_factors(work.terms, count, len(limits.ceilings) > 0, work.factors)
-    for place in range(count if block.row_slot >= 0 else 0):
-        own = threshold_of(limits, block.row_slot + first + place)
-        row = divisible(terms_at(work.terms, place), False)
-        work.factors[FACTORS, place] = symmetric_factor(row, own, rows, is_plain(rows))
-    work.marks[SECOND, count:] = 0
+    terms, wanted, steps, reaches = work.lines
+    errors = rows.length_error, rows.margin, is_plain(rows)
+    symmetric = block.row_slot >= 0
+    capped = len(thresholds.ceilings) > 0 and not symmetric
+    fill_terms(rows, first, count, terms, wanted)
+    fill_levels(rows, first, count, terms, batch.balance, steps, reaches)
+    limits = work.limits[:count]
+    offered = 0
+    for place in range(count):
+        limits[place] = 0.0 if wanted[place] else np.inf
+        work.offered[offered] = place
+        offered += symmetric | (wanted[place] != 0)
+    for test in range(1 + (symmetric or capped or batch.twins)):
+        own = test == _OTHER and symmetric
+        for place in range(count if own else 0):
+            limits[place] = threshold_of(thresholds, block.row_slot + first + place)
+        way = -1.0 if test == _OTHER and capped else 1.0
+        fill_factors(terms, _FIRST, limits, own, way, errors, work.of_rows[test])
+    for place in range(count if batch.twins else 0):  # a twin does not take the row's penalty
+        work.of_rows[_OTHER, _SCALED, place] = 0
+    if offered:
+        fill_up(work.offered, offered)
+    return offered
 
 
 @inlined
-def _follow_thresholds(batch: Queries, panel: int, thresholds: Thresholds, plain: bool) -> None:
-    lanes = batch.lanes
-    leader = panel * PANEL
-    width = len(batch.lanes.wanted)
-    for first in range(0, len(lanes.thresholds), width):
-        for place in range(leader, min(leader + PANEL, width)):
-            now = threshold_of(thresholds, batch.first_slot + first + place)
-            if now != lanes.thresholds[first + place]:
-                query = divisible(terms_at(lanes.terms, place), False)
-                factor = threshold_factor(query, now, 1.0, batch.stats, plain)
-                test = SECOND if first else REACHES
-                lanes.factors[test, panel, THRESHOLD, place - leader] = factor
-                lanes.thresholds[first + place] = now
+def _prepare_lanes(
+    block: Block, leader: int, batch: Queries, thresholds: Thresholds, work: Work
+) -> None:
+    """Work out a group's factors, from its thresholds as they now stand."""
+    rows = block.stats
+    errors = rows.length_error, rows.margin, is_plain(rows)
+    symmetric = block.row_slot >= 0
+    capped = len(thresholds.ceilings) > 0 and not symmetric
+    places = batch.places[leader : leader + LANES]
+    limits = work.limits[:LANES]
+    for test in range(1 + (symmetric or capped or batch.twins)):
+        own = test == _REACHES or not symmetric
+        under = test == _OTHER and capped
+        first = batch.first_slot + test * batch.twins * len(batch.places)
+        for lane in range(len(places)):
+            slot: Any = np.uint64(first + places[lane])
+            if own:
+                limits[lane] = (
+                    thresholds.ceilings[slot] if under else threshold_of(thresholds, slot)
+                )
+            else:
+                limits[lane] = 0.0 if batch.lines.wanted[leader + lane] else np.inf
+        for lane in range(len(places), LANES):
+            limits[lane] = np.inf
+        way = -1.0 if under else 1.0
+        fill_factors(batch.lines.terms, leader, limits, own, way, errors, work.of_lanes[test])
+
+
+@inlined
+def _outlast_levels(
+    block: Block, first: int, offered: int, group: int, batch: Queries, work: Work
+) -> int:
+    """Leave in `work.live` the rows that pass after every level, and return how many they are."""
+    plain = is_plain(block.stats)
+    twice = block.row_slot >= 0 or batch.twins
+    coded = len(block.codes) > 0
+    products = work.products if coded else block.products
+    corner = products[0, 0:] if coded else products[first, group * LANES :]
+    pitch = products.shape[1]
+    listed = work.offered[:offered]
+    untested = work.untested[group]
+    panel = group * PANELS_AT_ONCE
+    for level in range(len(untested)):
+        if coded:
+            codes = block.codes[first:]
+            steps = work.lines.steps[level]
+            multiply_level(codes, steps, listed, batch.packed, level, panel, corner, pitch)
+        if untested[level]:
+            untested[level] -= 1
+            continue
+        reaches = work.lines.reaches[level], batch.lines.reaches[level, group * LANES :]
+        factors = work.of_rows, work.of_lanes
+        given = (corner, pitch) + reaches + factors + (listed, len(listed), work.live)
+        if plain:
+            kept = _sift_plain_twice(*given) if twice else _sift_plain(*given)
+        else:
+            kept = _sift_twice(*given) if twice else _sift(*given)
+        if not kept:
+            return 0
+        if kept > _WORTH_TESTING * len(listed) and level + 1 < len(untested):
+            untested[level] = _STRIPS_UNTESTED
+        fill_up(work.live, kept)
+        listed = work.live[:kept]
+    return len(listed)
+
+
+@inlined
+def _judge(
+    block: Block,
+    first: int,
+    live: int,
+    leader: int,
+    batch: Queries,
+    thresholds: Thresholds,
+    hits: Hits,
+    work: Work,
+) -> None:
+    """Judge in float64 the live rows' pairs that pass the quick test, and keep the hits."""
+    rows = block.stats
+    symmetric = block.row_slot >= 0
+    capped = len(thresholds.ceilings) > 0 and not symmetric
+    used = min(LANES, len(batch.places) - leader)
+    last = len(work.lines.reaches) - 1
+    lane_reaches = batch.lines.reaches[last, leader:]
+    for place in work.live[:live]:
+        if len(block.codes):
+            products = work.products[place, 0:]
+        else:
+            products = block.products[first + place, leader:]
+        reach = work.lines.reaches[last, place]
+        given = products, reach, lane_reaches, work.of_rows, work.of_lanes, place
+        bits = _may_reach(*given)
+        if symmetric or batch.twins:
+            bits |= _may_reach_other(*given)
+        bits &= (1 << used) - 1
+        if capped:
+            over = bits & ~_may_lie_under(*given)
+            _count_lanes(over, work.above)
+            bits ^= over
+        row = terms_at(work.lines.terms, place)
+        while bits:
+            lane = lowest_bit(bits)
+            bits &= bits - 1
+            query = batch.places[leader + lane]
+            slot = batch.first_slot + query
+            asked = terms_at(batch.lines.terms, leader + lane)
+            key, error = estimate(products[lane], row, asked, rows)
+            if counted_above(thresholds, hits, slot, query, key - error):
+                continue
+            high = key + error
+            likely = key - thresholds.caution * error
+            found = rows.rows[first + place]
+            wanted = work.lines.wanted[place]
+            for _ in range(1 + (symmetric or batch.twins)):
+                if high >= threshold_of(thresholds, slot) and wanted:
+                    offer(thresholds, hits, slot, found, high, likely)
+                if symmetric:
+                    found = batch.rows[query]
+                    wanted = batch.lines.wanted[leader + lane]
+                    slot = block.row_slot + first + place
+                else:  # the row's shift is its penalty, which a twin does not take
+                    slot = slot + len(batch.places)
+                    high = high - row.shift
+                    likely = likely - row.shift
+    for lane in range(used if capped else 0):
+        hits.above[batch.places[leader + lane]] += work.above[lane]
+        work.above[lane] = 0
 
 
 @bare_kernel
 def screen_panels(
-    block: Block, batch: Queries, thresholds: Thresholds, hits: Hits, position: int
+    block: Block, batch: Queries, work: Work, thresholds: Thresholds, hits: Hits, position: int
 ) -> int:
     """Add a block's hits. Returns the position to go on from once they have room, or -1."""
-    rows, codes, given, row_slot = block
-    queries, first_slot, lanes, segment, panels, work = batch
-    panel_count = lanes.factors.shape[1]
-    plain = is_plain(rows)
-    capped = len(thresholds.ceilings) > 0
-    symmetric = row_slot >= 0
-    width = len(lanes.wanted)
-    twins = len(lanes.thresholds) > len(lanes.wanted)
-    for first in range(position // panel_count * STRIP, len(rows.rows), STRIP):
-        count = min(STRIP, len(rows.rows) - first)
-        multiplied = -PANELS_AT_ONCE
-        _prepare_strip(block, first, count, thresholds, work)
-        for panel in range(position % panel_count, panel_count):
+    size = len(block.stats.rows)
+    groups = len(work.untested)
+    for first in range(position // groups * STRIP, size, STRIP):
+        offered = _prepare_strip(block, first, min(STRIP, size - first), batch, thresholds, work)
+        for group in range(position % groups, groups if offered else 0):
             if hits.filled[0] + ROOM_NEEDED > len(hits.pairs):
-                return position
-            position = position + 1
-            leader = panel * PANEL
-            used = min(PANEL, width - leader)
-            _follow_thresholds(batch, panel, thresholds, plain)
-            products = given
-            top = first
-            left = leader
-            if len(codes):
-                if panel >= multiplied + PANELS_AT_ONCE:
-                    multiplied = panel
-                    some = panels[panel : panel + PANELS_AT_ONCE]
-                    multiply_panels(codes[first : first + count], segment, some, work.products)
-                products = work.products
-                top = 0
-                left = (panel - multiplied) * PANEL
-            corner = products[top, left:]
-            pitch = products.shape[1]
-            for test in range(3):
-                if test == REACHES or (symmetric or twins if test == SECOND else capped):
-                    factors = lanes.factors[test, panel]
-                    marks = work.marks[test]
-                    mark_rows(corner, pitch, count, work.factors, factors, plain, test, marks)
-
-            in_use = ((1 << used) - 1) * _ONE_PER_ROW
-            offered = in_use if twins else 0
-            for lane in range(used if symmetric else 0):
-                offered |= (_ONE_PER_ROW if lanes.wanted[leader + lane] else 0) << lane
-            for start in range(0, count, 4):
-                bits = four_marks(work.marks, start) & four_marks(work.wanted, start)
-                bits = bits & in_use | four_marks(work.marks, SECOND * STRIP + start) & offered
-                if not bits:
-                    continue
-                if capped:
-                    over = bits & ~four_marks(work.marks, UNDER * STRIP + start)
-                    for lane in range(used if over else 0):
-                        hits.above[leader + lane] += count_bits(over & _ONE_PER_ROW << lane)
-                    bits ^= over
-                while bits:
-                    bit = lowest_bit(bits)
-                    bits &= bits - 1
-                    place = start + (bit >> 4)
-                    query = leader + (bit & 15)
-                    product = products[top + place, left + (bit & 15)]
-                    slot = first_slot + query
-                    row = terms_at(work.terms, place)
-                    key, error = estimate(product, row, terms_at(lanes.terms, query), rows)
-                    high = key + error
-                    likely = key - thresholds.caution * error
-                    if counted_above(thresholds, hits, slot, query, key - error):
-                        continue
-                    found = rows.rows[first + place]
-                    wanted = work.wanted[place]
-                    if high >= threshold_of(thresholds, slot) and wanted:
-                        offer(thresholds, hits, slot, found, high, likely)
-                    if symmetric:
-                        found = queries.rows[query]
-                        wanted = lanes.wanted[query]
-                        slot = row_slot + first + place
-                    elif twins:  # the row's shift is its penalty, which a twin does not take
-                        slot = slot + width
-                        high = high - row.shift
-                        likely = likely - row.shift
-                    else:
-                        continue
-                    if high >= threshold_of(thresholds, slot) and wanted:
-                        offer(thresholds, hits, slot, found, high, likely)
+                return first // STRIP * groups + group
+            _prepare_lanes(block, group * LANES, batch, thresholds, work)
+            live = _outlast_levels(block, first, offered, group, batch, work)
+            if live:
+                _judge(block, first, live, group * LANES, batch, thresholds, hits, work)
+        position = 0
     return -1
 
 
 class FusedRead(NamedTuple):
     descriptor: int
     # For each array: where it starts in the file, the bytes of a row, and its buffer's address.
+    # First come the levels of the high plane, and then the two that a coarse pass does without.
     arrays: Integers
-    refining: int  # how many of the first of them a coarse pass does without
     planes: Planes
     # The next row to screen, and the row to stop at; then the same for the whole scan.
     span: Integers
@@ -408,7 +487,13 @@ def is_offered(read: FusedRead, row: int) -> bool:
 
 @bare_kernel
 def read_and_screen_panels(
-    read: FusedRead, buffers: Block, batch: Queries, thresholds: Thresholds, hits: Hits, at: int
+    read: FusedRead,
+    buffers: Block,
+    batch: Queries,
+    work: Work,
+    thresholds: Thresholds,
+    hits: Hits,
+    at: int,
 ) -> int:
     """Read and screen a span, a piece at a time. Returns as `screen_panels`, or ENDED_EARLY."""
     stats = buffers.stats
@@ -421,15 +506,15 @@ def read_and_screen_panels(
             stats.excluded[place] = 0
         if not load_arrays(read, read.arrays, start, count):
             return ENDED_EARLY
-        if read.refining:
+        if len(read.planes.spans):
             join_planes(read.planes, count, buffers.codes, stats.quantisation)
         for place in range(count if sifts else 0):
             stats.excluded[place] |= not is_offered(read, start + place)
-        arrays = stats.quantisation, stats.norms, stats.penalties, stats.excluded
+        arrays = stats.quantisation, stats.scales, stats.norms, stats.penalties, stats.excluded
         rest = stats.rows[:count], stats.metric, stats.length_error, stats.margin
         some = VectorStats(*(arrays + rest))
         block = Block(some, buffers.codes, buffers.products, buffers.row_slot)
-        at = screen_panels(block, batch, thresholds, hits, at)
+        at = screen_panels(block, batch, work, thresholds, hits, at)
         if at >= 0:
             return at
         read.span[0] = start + count

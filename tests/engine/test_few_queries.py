@@ -4,16 +4,16 @@ import os
 import threading
 from unittest import mock
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from xxhash import xxh3_64_intdigest
 
 import fastsim
 from fastsim.engine import small_search, threads
-from fastsim_store.format import codecs
-from fastsim_store.write import writer
 from tests import oracle
-from tests.tables import KINDS, table, words
+from tests.tables import KINDS, steep, table, words
 
 ROWS, DIM = 20_000, 38
 
@@ -24,19 +24,31 @@ def check(found, vectors, queries, k, metric="cosine", **oracle_options):
     assert_array_equal(found.scores, scores)
 
 
+def as_codes_1(path):
+    """Rewrite a small store's codes of one level as the first release wrote them."""
+    with h5py.File(path, "r+") as file:
+        screen = file["screen"]
+        high, low = (np.hstack([screen[p][:] % 16, screen[p][:] // 16]) for p in ("high", "low"))
+        facts = screen["quantisation"][:]
+        facts[:, 1] = screen["residuals"]
+        for name, values in {"codes": 8 * high + low, "facts": facts}.items():
+            screen[name] = values
+            file[f"checksums/screen/{name}"] = np.uint64([xxh3_64_intdigest(values.tobytes())])
+        file.attrs["codes_version"] = 1
+    return fastsim.open(path)
+
+
+@pytest.fixture(scope="module", params=["codes 1", "one level", "levels"])
+def store(request, make_store):
+    if request.param == "levels":
+        return make_store(steep(ROWS, 150))
+    made = make_store(table("normal", ROWS, DIM))
+    return as_codes_1(made.path) if request.param == "codes 1" else made
+
+
 @pytest.fixture(scope="module")
-def vectors():
-    return table("normal", ROWS, DIM)
-
-
-@pytest.fixture(scope="module", params=[1, 2], ids=["codes 1", "codes 2"])
-def store(request, make_store, vectors):
-    codec = codecs.CODECS[request.param]
-    with (
-        mock.patch.object(codecs, "NEWEST", codec),
-        mock.patch.object(writer, "NEWEST", codec),
-    ):
-        return make_store(vectors)
+def vectors(store):
+    return store.vectors[:]
 
 
 @pytest.mark.parametrize("kind", KINDS)

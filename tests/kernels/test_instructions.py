@@ -21,11 +21,13 @@ KERNELS = {
     "arm-dot": ("+neon,+dotprod", "sdot", ""),
 }
 SCRIPT = """
-import sys
+import sys, numba, numpy as np
 from fastsim.engine import machine
 from fastsim.kernels import instructions, tiles
-tiles.multiply_panels.compile("uint8[:, ::1], int64, int16[:, ::1], float32[:, ::1]")
-print(*tiles.multiply_panels.inspect_asm().values())
+packed = tiles.Packed(*tiles.empty_panels(16, [(0, 4, 4)]), np.empty((1, 1), "f4"))
+given = np.empty((1, 4), "u1"), packed.steps[0], np.empty(1, "i4"), packed, 0, 0, packed.steps[0], 0
+tiles.multiply_level.compile(tuple(map(numba.typeof, given)))
+print(*tiles.multiply_level.inspect_asm().values())
 print(machine.kernel_name() if sys.argv[1] == "run" else instructions.CHOSEN.name)
 """
 
@@ -76,7 +78,7 @@ def test_the_choice_on_what_llvm_reports(triple, processor, features, name):
 
 @pytest.mark.parametrize("panels", [True, False])
 def test_a_kernel_that_fails_its_first_use_check_is_not_used(monkeypatch, panels):
-    kernel = (tiles, "multiply_panels") if panels else (few_queries, "multiply_rows")
+    kernel = (tiles, "multiply_level") if panels else (few_queries, "multiply_rows")
     monkeypatch.setattr(*kernel, lambda *arguments: None)
     monkeypatch.setattr(machine, "_passes", machine._passes.__wrapped__)
     with pytest.warns(UserWarning, match="wrong sums"):

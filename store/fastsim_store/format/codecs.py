@@ -1,69 +1,115 @@
 """How each version of the codes lies in the file, and which buffer each of its arrays fills.
 
 Nothing else names an array under /screen. docs/store-format.md describes them, and
-fastsim/kernels/planes.py is the compiled half of version 2.
+fastsim/kernels/planes.py is the compiled half. Version 2 is version 3 with one level.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.format import codes
+from fastsim_store.format.codes import Frame, Levels, code_width
 from fastsim_store.format.layout import Layout
+from fastsim_store.format.rows import CheckedArray
 
-CENTRE = "screen/centre"
+# Any change to the encoding needs a new version: old codes read the new way would mislead.
+NEWEST = 3
+VERSIONS = (1, 2, NEWEST)
+
+FRAME = {name: f"screen/{name}" for name in ("centre", "mirrors", "axes")}
+REFINING = ("low", "residuals")  # the buffers that a first, coarse pass does without
 
 Stored = dict[str, NDArray[Any]]  # by the buffer that each is read into
 
 
 class Codec(NamedTuple):
-    """How one version of the codes lies in the file.
-
-    Any change to the encoding needs a new one: old codes read the new way would mislead.
-    """
+    """The arrays that hold one store's codes."""
 
     version: int
-    paths: dict[str, str]  # the array in the file, by its buffer
-    pack: Callable[[codes.Encoded], Stored]
-    refining: tuple[str, ...] = ()  # the buffers that a first, coarse pass does without
+    levels: Levels
 
-    def layouts(self, rows: int, dim: int) -> dict[str, Layout]:
-        shapes = ((0, codes.code_width(dim)), "u1"), ((0, 3), "<f4"), ((0, dim), "<f4")
-        nothing = codes.Encoded(*(np.empty(*shape) for shape in shapes))
-        return {CENTRE: Layout(np.dtype("<f4"), dim)} | {
-            self.paths[buffer]: Layout(values.dtype, rows, values.shape[1])
-            for buffer, values in self.pack(nothing).items()
+    @property
+    def highs(self) -> list[str]:
+        """The buffers of the high plane, one for each level. Version 1 has no planes."""
+        later = [f"high_{cut}" for cut in self.levels.cuts]
+        return ["high", *later] if self.version > 1 else []
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The arrays that have a line for each row, by their buffers."""
+        if self.version == 1:
+            return {"codes": "screen/codes", "quantisation": "screen/facts"}
+        scales = ["scales"] if self.levels.cuts else []
+        return {use: f"screen/{use}" for use in (*self.highs, "quantisation", *scales, *REFINING)}
+
+    def layouts(self, rows: int) -> dict[str, Layout]:
+        levels = self.levels
+        spans = levels.spans
+        width = code_width(levels.dim)
+        lines = {use: ("u1", (b - a) // 2) for use, (a, b) in zip(self.highs, spans, strict=False)}
+        lines |= {"codes": ("u1", width), "low": ("u1", width // 2), "scales": ("<u2", len(spans))}
+        lines |= {"quantisation": ("<f4", 3), "residuals": ("<f4", 1)}
+        shapes = (levels.dim, 1), (levels.mirrors, levels.dim), (levels.turned, levels.turned)
+        return {
+            path: Layout(np.dtype("<f4"), *shape)
+            for path, shape in zip(FRAME.values(), shapes, strict=True)
+            if shape[0]
+        } | {
+            path: Layout(np.dtype(lines[use][0]), rows, lines[use][1])
+            for use, path in self.paths.items()
         }
 
+    def pack(self, rows: codes.Encoded) -> Stored:
+        """Split codes into their top four bits and their other three, two dimensions a byte.
 
-def _as_bytes(rows: codes.Encoded) -> Stored:
-    return {"codes": rows.codes, "quantisation": rows.quantisation}
+        Four is the least that pays: on GloVe, three bits leave 26 times as many rows to rescore.
+        """
+        low = rows.codes & np.uint8(7)
+        # The high plane alone takes the low bits to be halfway.
+        errors = np.subtract(low[:, : self.levels.dim], np.float32(3.5), dtype=np.float32)
+        errors += rows.errors
+        coarse = rows.quantisation.copy()
+        lengths = coarse[:, codes.LENGTH]
+        coarse[:, codes.RESIDUAL] = codes.residuals(errors, rows.steps, lengths, self.levels)
+        return {
+            **dict(zip(self.highs, self._paired(rows.codes >> np.uint8(3)), strict=True)),
+            "low": np.hstack(self._paired(low)),
+            "quantisation": coarse,
+            "residuals": rows.quantisation[:, codes.RESIDUAL, None],
+            **({"scales": rows.scales} if self.levels.cuts else {}),
+        }
+
+    def _paired(self, plane: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
+        """For each level, its first half in the low nibbles and its second in the high ones."""
+        raised = plane * np.uint8(16)
+        halves = ((start, (start + stop) // 2, stop) for start, stop in self.levels.spans)
+        return [plane[:, start:middle] | raised[:, middle:stop] for start, middle, stop in halves]
 
 
-def _as_planes(rows: codes.Encoded) -> Stored:
-    """A code's top four bits, and its other three. Each plane holds two dimensions a byte.
+class Screen:
+    """An open store's codes."""
 
-    Four is the least that pays: on GloVe, three bits leave 26 times as many rows to rescore.
-    """
-    high = rows.codes >> 3
-    low = rows.codes & 7
-    half = rows.codes.shape[1] // 2
-    # The high plane alone takes the low bits to be halfway.
-    errors = np.subtract(low[:, : rows.errors.shape[1]], np.float32(3.5), dtype=np.float32)
-    errors += rows.errors
-    coarse = rows.quantisation.copy()
-    coarse[:, codes.RESIDUAL] = codes.residuals(errors, coarse)
-    return {
-        "high": high[:, :half] | high[:, half:] * np.uint8(16),
-        "low": low[:, :half] | low[:, half:] * np.uint8(16),
-        "quantisation": coarse,
-        "residuals": rows.quantisation[:, codes.RESIDUAL, None],
-    }
+    def __init__(self, codec: Codec, arrays: Mapping[str, CheckedArray]) -> None:
+        self.codec = codec
+        self.levels = codec.levels
+        self.highs = codec.highs
+        self.arrays = {use: arrays[path] for use, path in codec.paths.items()}
+        self._of_frame = {name: arrays[path] for name, path in FRAME.items() if path in arrays}
+        self.centre = self._read("centre", 1)[:, 0]  # it is a mean of unit rows
 
+    @functools.cached_property
+    def frame(self) -> Frame:
+        """The centre and the rotation, which only a search reads."""
+        rotation: Any = {name: self._read(name, 2) for name in self._of_frame.keys() - {"centre"}}
+        return Frame.plain(self.centre)._replace(levels=self.levels, **rotation)
 
-_BYTES = Codec(1, {"codes": "screen/codes", "quantisation": "screen/facts"}, _as_bytes)
-_PLANES = {name: f"screen/{name}" for name in ("high", "quantisation", "low", "residuals")}
-NEWEST = Codec(2, _PLANES, _as_planes, refining=("low", "residuals"))
-CODECS: dict[object, Codec] = {codec.version: codec for codec in (_BYTES, NEWEST)}
+    def _read(self, name: str, most: float) -> NDArray[np.float32]:
+        array = self._of_frame[name]
+        values = array.read(0, len(array))
+        if not -most <= values.min() <= values.max() <= most:
+            raise array.file.damaged(f"/{FRAME[name]} is out of range")
+        return values

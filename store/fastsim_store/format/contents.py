@@ -7,7 +7,8 @@ from xxhash import xxh3_64_hexdigest
 from fastsim_store.errors import StoreError
 from fastsim_store.format import layout
 from fastsim_store.format.checksums import checksum_layout
-from fastsim_store.format.codecs import CODECS, Codec
+from fastsim_store.format.codecs import VERSIONS, Codec
+from fastsim_store.format.codes import Levels
 from fastsim_store.format.hdf5_input import Catalogue, catalogue, is_hdf5
 from fastsim_store.format.layout import MAX_DIM, MAX_ROWS, Layout
 from fastsim_store.format.report import ConversionReport
@@ -24,7 +25,7 @@ class Contents(NamedTuple):
     def outline(self) -> object:
         """A summary, equal for two files only if a reader of one may go on with the other."""
         places = {name: (a.run_rows, a.run_offsets.tolist()) for name, a in self.arrays.items()}
-        return self.identity, self.report.to_json(), places
+        return self.identity, self.report.to_json(), self.codec, places
 
 
 def read_contents(file: OpenFile) -> Contents:
@@ -35,9 +36,9 @@ def read_contents(file: OpenFile) -> Contents:
     with catalogue(file) as found:
         _check_format(file, found)
         report = _read_report(file, found)
-        codec = CODECS.get(found.attribute("codes_version"))
+        codec = _read_codec(file, found, report.dim)
         layouts = layout.core_layouts(report.rows, report.dim)
-        layouts |= codec.layouts(report.rows, report.dim) if codec else {}
+        layouts |= codec.layouts(report.rows) if codec else {}
         layouts |= subword_layouts(report.subwords, report.dim)
         arrays = _checked_arrays(found, layouts)
         return Contents(str(found.attribute("identity")), report, codec, arrays)
@@ -69,6 +70,18 @@ def _check_format(file: OpenFile, found: Catalogue) -> None:
             f"{file.path} has format version {version}, and this release reads version "
             f"{layout.FORMAT_VERSION}. Upgrade fastsim, or convert the source again"
         )
+
+
+def _read_codec(file: OpenFile, found: Catalogue, dim: int) -> Codec | None:
+    version = found.attribute("codes_version")
+    if not isinstance(version, int) or version not in VERSIONS:
+        return None
+    if version < 3:
+        return Codec(version, Levels(dim))
+    try:
+        return Codec(version, Levels.from_json(str(found.attribute("levels")), dim))
+    except ValueError as error:
+        raise file.damaged("its levels cannot be read") from error
 
 
 def _read_report(file: OpenFile, found: Catalogue) -> ConversionReport:

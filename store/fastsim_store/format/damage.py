@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fastsim_store.errors import StoreError, warn_caller
 from fastsim_store.format import checksums
-from fastsim_store.format.codecs import CENTRE
+from fastsim_store.format.codecs import FRAME
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.resources import Resources, require_memory
 
@@ -34,7 +34,7 @@ def check_arrays(raw: StoreFile, names: Iterable[str], resources: Resources) -> 
 
 def _described(raw: StoreFile, name: str, chunks: list[int]) -> str:
     by_row = name.startswith("words/") or len(raw.arrays[name]) == raw.rows
-    if not by_row or "index/" in name or "subwords/" in name or name == CENTRE:
+    if not by_row or "index/" in name or "subwords/" in name or name in FRAME.values():
         return f"/{name}"
     size = raw.arrays[name].chunk_rows
     spans: list[list[int]] = []

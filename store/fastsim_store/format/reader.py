@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,7 @@ from fastsim_store.errors import (
     explained_later,
 )
 from fastsim_store.format import checksums
-from fastsim_store.format.codecs import CENTRE, Codec
+from fastsim_store.format.codecs import Screen
 from fastsim_store.format.contents import read_contents
 from fastsim_store.format.hdf5_input import open_file
 from fastsim_store.format.index import WordIndex
@@ -108,12 +108,6 @@ class Watch:
         return not (written and checksums.faults(self.contents.arrays, threads=1))
 
 
-class Screen(NamedTuple):
-    codec: Codec
-    centre: NDArray[np.float32]
-    arrays: dict[str, CheckedArray]  # by the buffer that each is read into
-
-
 class StoreFile:
     """An open store's arrays, words and index.
 
@@ -131,7 +125,7 @@ class StoreFile:
             self.identity, self.report, codec, self.arrays = self._watch.contents
             self.rows = self.report.rows
             self.dim = self.report.dim
-            self.screen = self._read_screen(codec) if codec else None
+            self.screen = Screen(codec, self.arrays) if codec else None
         except BaseException:
             self.file.close()
             raise
@@ -145,7 +139,7 @@ class StoreFile:
             WordIndex(arrays[f"{name}/keys"], arrays[f"{name}/buckets"], self.words, folded)
             for name, folded in (("index/exact", False), ("index/folded", True))
         )
-        of_codec = codec.layouts(self.rows, self.dim) if codec else {}
+        of_codec = codec.paths.values() if codec else ()
         self._scanned = [arrays[name] for name in ("norms", "repeats", *of_codec)]
         self._caches = Cache(), Cache(), Cache()
         self._known_rows, self._known_vectors, self._known_words = self._caches
@@ -192,15 +186,11 @@ class StoreFile:
             self.fit_cache(self._budget)
 
     def unchecked_for_screen(self, rows: range) -> list[tuple[CheckedArray, int]]:
-        """The chunks to check before compiled code may read these rows' codes, norms and repeats.
-
-        An array of the codec's that has no line for each row is checked whole.
-        """
+        """The chunks to check before a kernel may read these rows' codes, norms and repeats."""
         found = []
         for array in self._scanned:
-            span = rows if array.shape[0] == self.rows else range(array.shape[0])
-            if span.stop > array.checked_rows:
-                found += [(array, each) for each in array.unchecked_chunks(span.start, span.stop)]
+            if rows.stop > array.checked_rows:
+                found += [(array, each) for each in array.unchecked_chunks(rows.start, rows.stop)]
         return found
 
     def row_of(self, word: str) -> int:
@@ -328,12 +318,6 @@ class StoreFile:
                     guess = did_you_mean(again, words[0]) * (again.identity == self.identity)
         rest = " ".join(filter(None, [guess, advice.lstrip(". ")]))
         return f"{message}. {rest}" if rest else message
-
-    def _read_screen(self, codec: Codec) -> Screen:
-        centre = self.arrays[CENTRE].read(0, self.dim)[:, 0]
-        if not (np.abs(centre) <= 1).all():  # it is a mean of unit rows
-            raise self.file.damaged(f"/{CENTRE} is out of range")
-        return Screen(codec, centre, {use: self.arrays[path] for use, path in codec.paths.items()})
 
 
 def _only_text(words: Sequence[str]) -> Sequence[str]:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,21 +13,23 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from fastsim_store import __version__
-from fastsim_store.format import checksums, codecs, codes, layout
+from fastsim_store.format import checksums, codes, layout
 from fastsim_store.format.checksums import checksum, chunk_count, read_chunk
-from fastsim_store.format.codecs import CENTRE, NEWEST
+from fastsim_store.format.codecs import FRAME, NEWEST, Codec
+from fastsim_store.format.codes import Frame
 from fastsim_store.format.layout import Layout, chunk_rows
 from fastsim_store.format.report import ConversionReport, Oddity
 from fastsim_store.format.rows import RowArray, row_checks_of
 from fastsim_store.format.subwords import SubwordData, subword_layouts
 from fastsim_store.format.words import WordTable
 from fastsim_store.sources.base import Source
+from fastsim_store.support.blas import serial_blas
 from fastsim_store.support.resources import Resources, require_memory
 from fastsim_store.support.threads import map_in_order, shared_out, slices, spans
+from fastsim_store.write.fitting import fit_frame
 from fastsim_store.write.hdf5_output import Output, new_hdf5
 from fastsim_store.write.word_writer import WordWriter
 
-_CENTRE_SAMPLE = 2048
 # Rows are encoded a few at a time, so that the temporaries stay in the processor's cache.
 _PIECE_VALUES = 2**16
 # What each thread holds: a chunk, its results, and a piece being encoded.
@@ -50,13 +52,19 @@ class ScreenWriter:
     Threads may call `encode_part` at once. Each has `memory` bytes, at least THREAD_BYTES.
     """
 
-    def __init__(self, output: Output, layouts: dict[str, Layout], memory: int) -> None:
+    def __init__(
+        self, output: Output, layouts: dict[str, Layout], frame: Frame, memory: int
+    ) -> None:
         self._vectors = vectors = output.arrays["vectors"]
         dim = vectors.shape[1]
         self._piece_rows = max(1, _PIECE_VALUES // (dim + 4))
-        self._centre = _centre(vectors, self._piece_rows)
-        output.reserve(CENTRE, layouts[CENTRE]).write(0, self._centre)
-        paths = {"norms": "norms", "checks": "row_checks/vectors", **NEWEST.paths}
+        self._frame = frame
+        self._codec = Codec(NEWEST, frame.levels)
+        layouts = layouts | self._codec.layouts(len(vectors))
+        for name, path in FRAME.items():
+            if path in layouts:
+                output.reserve(path, layouts[path]).write(0, getattr(frame, name))
+        paths = {"norms": "norms", "checks": "row_checks/vectors", **self._codec.paths}
         layouts = layouts | {paths["checks"]: layout.row_checks_layout(len(vectors))}
         self._arrays = {use: output.reserve(at, layouts[at]) for use, at in paths.items()}
         self.checksums = np.zeros(chunk_count(vectors), "<u8")
@@ -77,21 +85,13 @@ class ScreenWriter:
             coded["checks"][done : done + len(chunk), 0] = row_checks_of(chunk)
             for some in slices(len(chunk), self._piece_rows):
                 norms = codes.measure_norms(chunk[some])
-                packed = NEWEST.pack(codes.encode_rows(chunk[some], norms, self._centre))
+                packed = self._codec.pack(codes.encode_rows(chunk[some], norms, self._frame))
                 for use, values in (packed | {"norms": norms}).items():
                     coded[use][done : done + len(norms)] = values
                 done += len(norms)
         for use, values in coded.items():
             self._arrays[use].write(chunks.start * self._chunk_rows, values[:done])
         return done
-
-
-def _centre(vectors: RowArray, piece_rows: int) -> NDArray[np.float32]:
-    count = min(len(vectors), _CENTRE_SAMPLE)
-    sample = np.arange(count) * len(vectors) // count
-    pieces = (sample[start : start + piece_rows] for start in range(0, count, piece_rows))
-    total = sum(codes.fit_centre(vectors.take(rows)) * np.float64(len(rows)) for rows in pieces)
-    return np.asarray(total / count, np.float32)
 
 
 def source_memory(resources: Resources) -> int:
@@ -109,10 +109,12 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
         # The system's temporary folder may be held in memory.
         words = WordWriter(scratch, resources.temp_dir or path.parent)
         rows, dim = _write_vectors(output, source, words, resources._replace(threads=threads)).shape
-        layouts = layout.core_layouts(rows, dim) | codecs.NEWEST.layouts(rows, dim)
-        screen = ScreenWriter(output, layouts, resources.memory // 3 // threads)
+        layouts = layout.core_layouts(rows, dim)
+        frame = fit_frame(output.arrays["vectors"], resources.memory // 2)
+        screen = ScreenWriter(output, layouts, frame, resources.memory // 3 // threads)
         with (
             resources.progress_bar("encoding", rows) as advance,
+            serial_blas() if frame.levels.turned else nullcontext(),  # once, not for each piece
             shared_out(
                 len(screen.parts),
                 lambda part: advance(screen.encode_part(part)),
@@ -128,7 +130,8 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
         if len(report) > _LONGEST_GUARDED_ATTRIBUTE:
             output.label("report_checksum", xxh3_64_hexdigest(report.encode()))
         output.label("identity", identity)
-        output.label("codes_version", codecs.NEWEST.version)
+        output.label("levels", frame.levels.to_json())
+        output.label("codes_version", NEWEST)
         output.label("format_version", layout.FORMAT_VERSION)
         output.label("format", layout.FORMAT_NAME)  # last: it marks the file as complete
 

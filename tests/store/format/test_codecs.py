@@ -1,5 +1,7 @@
 """Each version of the codes lies in the file as docs/store-format.md says, and is searched."""
 
+import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -15,25 +17,73 @@ from tests.tables import table
 DATA = Path(__file__).parent.parent / "data"
 
 
-@pytest.mark.parametrize("dim", [1, 18, 301])
+@pytest.mark.parametrize(
+    ("dim", "cuts"), [(1, ()), (18, ()), (301, ()), (150, (64, 128)), (301, (64,))], ids=str
+)
 @pytest.mark.parametrize("kind", ["normal", "one-hot", "zeros"])
-def test_the_planes_decode_to_within_their_residuals(make_store, kind, dim):
-    vectors = table(kind, 2000, dim).astype(float)
-    with h5py.File(make_store(vectors).path) as file:
+def test_the_planes_decode_to_within_their_residuals(make_store, kind, dim, cuts):
+    vectors = table(kind, 600, dim).astype(float)
+    with h5py.File(make_store(vectors, cuts=cuts).path) as file:
         screen = {name: values[:] for name, values in file["screen"].items()}
-    rotation = np.eye(dim, dtype=np.float32)
-    codes.rotate(rotation)
+        assert json.loads(file.attrs["levels"])["cuts"] == list(cuts)
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
-    true = (vectors / np.where(norms > 0, norms, 1) - screen["centre"]) @ rotation
-    high, low = (np.hstack([screen[p] % 16, screen[p] // 16])[:, :dim] for p in ("high", "low"))
-    step, coarse, length = screen["quantisation"].T
-    for rest, residuals in (3.5, coarse), (low, screen["residuals"]):
-        errors = np.linalg.norm((8.0 * high + rest - 64) * step[:, None] - true, axis=1)
-        assert (errors <= residuals).all() and (residuals <= 1.001 * errors + 1e-4).all()
+    true = vectors / np.where(norms > 0, norms, 1) - screen["centre"]
+    mirrors = screen.get("mirrors", np.empty((0, dim)))
+    axes = screen.get("axes", np.empty((0, 0)))
+    assert (len(mirrors), len(axes)) == {0: (0, 0), 1: (64, 64), 2: (0, dim)}[len(cuts)]
+    true -= true @ mirrors.T @ mirrors
+    true[:, : len(axes)] = true[:, : len(axes)] @ axes.T
+    codes.mix(true[:, len(axes) :])
+
+    largest, coarse, length = screen["quantisation"].T
+    scales = screen.get("scales", np.full((600, 1), 255)).astype(int)
+    squares = np.zeros((2, 600))
+    for start, stop, scale in zip((0, *cuts), (*cuts, dim + -dim % 4), scales.T, strict=True):
+        planes = (
+            screen[f"high_{start}" if start else "high"],
+            screen["low"][:, start // 2 : stop // 2],
+        )
+        high, low = (np.hstack([p % 16, p // 16])[:, : dim - start] for p in planes)
+        step = largest * (scale % 256 + 1) / 256
+        for total, rest in zip(squares, (3.5, low), strict=True):
+            total += np.square((8.0 * high + rest - 64) * step[:, None] - true[:, start:stop]).sum(
+                1
+            )
+        spare = scale // 256 * length / 248 - np.linalg.norm(true[:, stop:], axis=1)
+        assert (spare > -1e-5).all() and (spare <= 1.1 * length / 248).all()
+    for errors, residuals in zip(np.sqrt(squares), (coarse, screen["residuals"]), strict=True):
+        assert (errors <= residuals).all()
+        assert (residuals <= 1.001 * errors + (2e-3 if cuts else 1e-4)).all()
     np.testing.assert_allclose(length, np.linalg.norm(true, axis=1), atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "version"), [("format-1.h5", 1), ("codes-2.h5", 2)])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        "",
+        "[]",
+        '{"cuts": [64], "turned": 64}',
+        *(
+            json.dumps({"cuts": [64], "turned": 64, "defect": 0} | wrong)
+            for wrong in [
+                *({"cuts": cuts} for cuts in ([0], [60], [64, 64], [-64], [192], [1e999], 64)),
+                *({"turned": turned} for turned in (-1, 161, None)),
+                *({"defect": defect} for defect in (-1, 0.5, float("nan"))),
+            ]
+        ),
+    ],
+)
+def test_levels_that_a_kernel_could_not_trust_are_refused(tmp_path, levels):
+    path = shutil.copy(DATA / "codes-3.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["levels"] = np.bytes_(levels)
+    with pytest.raises(fastsim.FastsimError, match="codes-3.h5 is damaged: its levels"):
+        fastsim.open(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [("format-1.h5", 1), ("codes-2.h5", 2), ("codes-3.h5", 3)]
+)
 @pytest.mark.parametrize("count", [1, 5])
 def test_released_codes_are_searched(name, version, count):
     with fastsim.open(DATA / name) as store:

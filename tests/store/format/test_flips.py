@@ -19,7 +19,7 @@ from tests.tables import table, words
 pytestmark = pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
 
 DATA = Path(__file__).parents[1] / "data"
-RELEASED = ["format-1.h5", "codes-2.h5", "ngrams.h5", "tokenizer.h5"]
+RELEASED = ["format-1.h5", "codes-2.h5", "codes-3.h5", "ngrams.h5", "tokenizer.h5"]
 
 READS = {
     "words": lambda s, w: (list(s), s.words[1], s.words[::2]),

@@ -36,7 +36,7 @@ def test_an_old_store_is_brought_up_to_date_unless_it_is_damaged(tmp_path):
     with fastsim.open(path) as old:
         new = fastsim.convert(path, tmp_path / "new.h5")
         assert list(new) == list(old) and new.vectors[:].tobytes() == old.vectors[:].tobytes()
-        assert new.raw.screen.codec is NEWEST
+        assert new.raw.screen.codec.version == NEWEST
         offset = old.raw.vectors.run_offsets[0]
     with open(path, "r+b") as file:
         file.seek(offset)
