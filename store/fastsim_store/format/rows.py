@@ -46,23 +46,23 @@ class OpenFile:
 
     def __init__(self, path: Path, flags: int = os.O_RDONLY) -> None:
         self.path = path
-        self._descriptor = (
+        self.descriptor = (
             open_to_read(path) if flags == os.O_RDONLY else os.open(path, flags | BINARY, 0o666)
         )
         self.on_damage: Callable[[], None] | None = None
-        self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._close = weakref.finalize(self, os.close, self.descriptor)
 
     def fileno(self) -> int:
-        if self._descriptor < 0:
+        if self.descriptor < 0:
             raise StoreError(f"{self.path} has been closed")
-        return self._descriptor
+        return self.descriptor
 
     @property
     def closed(self) -> bool:
-        return self._descriptor < 0
+        return self.descriptor < 0
 
     def close(self) -> None:
-        self._descriptor = -1
+        self.descriptor = -1
         self._close()
 
     def damaged(self, fault: str) -> StoreError:
@@ -103,11 +103,12 @@ class RowArray:
 
     def row(self, row: int) -> NDArray[Any]:
         """Read one row, more quickly than `read` does. The result may be read-only."""
-        if 0 <= row < self.shape[0]:
+        descriptor = self.file.descriptor  # a call of `fileno` would show in a loop over words
+        if 0 <= row < self.shape[0] and descriptor >= 0:
             size = self.row_bytes
             run_rows = self.run_rows
             offset = self.run_offsets.item(row // run_rows) + row % run_rows * size
-            if len(data := bytes_at(self.file.fileno(), size, offset)) == size:
+            if len(data := bytes_at(descriptor, size, offset)) == size:
                 if row >= self.checked_rows:
                     self._check_row(row, data)
                 return np.frombuffer(data, self.dtype)
@@ -135,9 +136,10 @@ class RowArray:
 
     def read_bytes(self, start: int, stop: int) -> bytes:
         """Read rows as bytes, which is several times quicker than `read` for a few."""
-        if 0 <= start <= stop <= self.shape[0] <= self.run_rows:
+        descriptor = self.file.descriptor
+        if 0 <= start <= stop <= self.shape[0] <= self.run_rows and descriptor >= 0:
             size = (stop - start) * self.row_bytes
-            data = bytes_at(self.file.fileno(), size, self._first_offset + start * self.row_bytes)
+            data = bytes_at(descriptor, size, self._first_offset + start * self.row_bytes)
             if len(data) == size:
                 if stop > self.checked_rows:
                     self._check_span(start, stop)
