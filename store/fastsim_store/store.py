@@ -19,7 +19,7 @@ from fastsim_store.format.rows import Rows
 from fastsim_store.format.spelling import Spelling
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
-from fastsim_store.support.inputs import note_inputs
+from fastsim_store.support.inputs import collecting, note_inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, memory_bytes, positive_int
 from fastsim_store.support.threads import by_bytes, slices
@@ -412,7 +412,8 @@ def note_stores(*sources: object) -> None:
 
 
 def _note_input(raw: StoreFile) -> None:
-    note_inputs(raw.absolute_path, raw.file, role="the store itself")
+    if collecting():  # a search writes nothing
+        note_inputs(raw.absolute_path, raw.file, role="the store itself")
 
 
 def _reopen(path: Path, identity: str, spelling: str | None = None) -> Store:

@@ -46,6 +46,7 @@ class _Call:
 
 
 _CALL: ContextVar[_Call | None] = ContextVar("fastsim's call", default=None)
+collecting = _CALL.get  # true within `one_call`
 
 
 @contextmanager
