@@ -22,6 +22,7 @@ from fastsim.datasets import read_task
 from fastsim.experiments.judgements import read_judgements
 from fastsim.experiments.lexicon import read_lexicon
 from fastsim.experiments.sheet import read_sheet
+from fastsim_store.text.missing import Codes
 from fastsim_store.text.word_lists import read_groups, read_words
 from tests.store.sources.reading import read
 
@@ -69,7 +70,9 @@ def task(path, store, **options):
 
 def sheet(path, store, encoding=None):
     given = read_sheet(path, None, encoding, None)
-    return [pair for pair in zip(*map(given.texts, given.chosen), strict=True) if any(pair)]
+    texts, sides, *_ = given.answers(Codes())
+    pairs = np.array(texts)[sides].T.tolist()
+    return [(cue.strip(), response.strip()) for cue, response in pairs if cue or response]
 
 
 def lexicon(path, store, **options):
@@ -78,7 +81,7 @@ def lexicon(path, store, **options):
 
 
 def judgements(path, store, **options):
-    labels, first, second, values, _ = read_judgements(path, "judgements", None, None, **options)
+    labels, first, second, values, *_ = read_judgements(path, "judgements", None, None, **options)
     return {
         (labels[a], labels[b], value) for a, b, value in zip(first, second, values, strict=True)
     }
@@ -123,6 +126,8 @@ class Way:
     mark: bytes = b""
     above: tuple[str, ...] = ()  # lines, or a workbook's lone cells
     header: bool = True
+    below: Callable[[list[str]], list[list[str]]] = lambda names: []  # more rows of the header
+    parts: int = 1  # files that were joined, each with its header
     word: str = "word"
     pair: tuple[str, str] = ("word1", "word2")
     cell: Callable[[object], str] = str
@@ -131,7 +136,11 @@ class Way:
 
     def content(self, reader):
         names = {"word": self.word, "first": self.pair[0], "second": self.pair[1]}
-        rows = [[name.format(**names) for name in reader.header]] * self.header + reader.rows
+        header = [name.format(**names) for name in reader.header]
+        top = [header, *self.below(header)] * self.header
+        size = len(reader.rows) // self.parts
+        starts = range(0, len(reader.rows), size)
+        rows = [row for start in starts for row in top + reader.rows[start : start + size]]
         if self.name.endswith(".xlsx"):
             book = openpyxl.Workbook()
             for row in [*([line] for line in self.above), *rows]:
@@ -146,6 +155,19 @@ class Way:
 
 def quoted_text(value):
     return f'"{value}"' if isinstance(value, str) else str(value)
+
+
+def qualtrics(names):
+    return [[f"Your {name}?" for name in names], [f'{{"ImportId":"{name}"}}' for name in names]]
+
+
+def quoted_if_needed(value):
+    return '"{}"'.format(value.replace('"', '""')) if '"' in str(value) else str(value)
+
+
+def marked_again(text):
+    header = text.partition("\n")[0]
+    return text.replace(header, "\ufeff" + header)
 
 
 WAYS = {
@@ -190,6 +212,13 @@ WAYS = {
     "lemma, cue": Way(word="lemma", pair=("cue", "response")),
     "spelling, prime": Way(word="spelling", pair=("prime", "target")),
     "words, source": Way(word="words", pair=("source", "target")),
+    "spaces after commas": Way(delimiter=", ", cell=quoted_text),
+    "spaces around commas": Way(delimiter=" , ", cell=quoted_text),
+    "Qualtrics": Way(below=qualtrics, cell=quoted_if_needed),
+    "Qualtrics' workbook": Way("table.xlsx", below=qualtrics),
+    "joined": Way(parts=2),
+    "joined, with marks": Way(parts=2, cell=quoted_text, edit=marked_again),
+    "joined, from Qualtrics": Way(parts=2, below=qualtrics, cell=quoted_if_needed),
     "workbook": Way("table.xlsx"),
     "workbook with a title": Way("table.xlsx", above=("Pilot study",)),
 }
@@ -202,14 +231,21 @@ REFUSED = {
     ("no header, tabs", "sheet"): "name two columns",
     ("no header", "lexicon of norms"): "no column 'word'",
     ("no header, tabs", "lexicon of norms"): "no column 'word'",
-    ("spaces", "lexicon of norms"): "no column",
-    ("quotes and spaces", "lexicon of norms"): "cannot be split",
+    ("spaces around commas", "vectors"): "cannot be split",
     ("workbook", "vectors"): "workbook",
     ("workbook with a title", "vectors"): "workbook",
 }
 NOT_FOR = {
     ("no header", "matrix"): "its labels are its header",
     ("no header, tabs", "matrix"): "its labels are its header",
+    **{
+        (way, reader): "nobody collects it by a survey, or joins it so"
+        for way in WAYS
+        for reader in ("vocabulary", "vectors", "matrix")
+        if "Qualtrics" in way or ("joined" in way and reader != "matrix")
+    },
+    ("spaces after commas", "vocabulary"): "its words are never trimmed",
+    ("spaces around commas", "vocabulary"): "its words are never trimmed",
 }
 
 

@@ -103,7 +103,13 @@ _own_file_options = options.combined(
     _several("--columns", help="Their columns to use, by name or number from 1."),
     _one_of("--measures", values="similarity relatedness mixed", help="What your ratings measure."),
     click.option("--sheet", metavar="NAME", help="The sheet of your workbooks."),
-    click.option("--encoding", metavar="NAME", help="Of your text files. [default: UTF-8]"),
+    options.encoding,
+    options.missing,
+    click.option(
+        "--distances/--similarities",
+        default=None,
+        help="What your ratings are. [default: as their column is named]",
+    ),
 )
 _safeguard_options = options.combined(
     click.option("--draws", type=int, default=2000, show_default=True, help="Resampling draws."),
@@ -167,6 +173,7 @@ def _study_arguments(**given: Any) -> dict[str, Any]:
         name: given.pop(name) or None
         for name in ("kind", "columns", "measures", "sheet", "encoding")
     }
+    reading |= {name: given.pop(name) for name in ("missing", "distances")}
     chosen = _named_protocol(given["protocol"], given.pop("settings"))
     sources = {name: given.pop(name) for name in ("frequencies", "texts", "downstream")}
     senses = _senses(given.pop("senses"))
@@ -269,7 +276,8 @@ def compare_command(first: str, others: Sequence[str], **given: Any) -> None:
 @click.argument("dictionary")
 @click.option("-k", "k", type=int, multiple=True, default=(1, 5, 10), help="[default: 1, 5 and 10]")
 @click.option("--correction", type=click.Choice(["csls"]), help="Discount the hubs.")
-@click.option("--encoding", metavar="NAME", help="Of the dictionary. [default: UTF-8]")
+@options.encoding
+@options.missing
 @click.option("--items", is_flag=True, help="Print each word's result instead of the scores.")
 @protocol_options
 @options.output
@@ -288,6 +296,7 @@ def evaluate_translation_command(
     found = evaluate_translation(protocol=_named_protocol(protocol, settings), **given)
     table = found.items if items else found.scores.assign(coverage=found.coverage)
     print_table(list(table), list(table.itertuples(index=False, name=None)), style)
+    click.echo(f"Tally: {found.tally}", err=True)
 
 
 @click.command("datasets")

@@ -17,7 +17,8 @@ from fastsim.cli.words import lookup_option, lookup_options
 
 _reading = options.combined(
     click.option("--sheet", metavar="NAME", help="Which sheet, if a workbook has several tables."),
-    click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, such as cp1252."),
+    options.encoding,
+    options.missing,
 )
 _seed = click.option("--seed", default=0, show_default=True, help="For the random choices.")
 
@@ -122,7 +123,7 @@ def _settings(form: str, size: int) -> Callable[..., dict[str, Any]]:
 @click.option(
     "--lexicon",
     metavar="FILE|N",
-    help="A table with a `word` column, or the store's first N rows. [default: the whole store]",
+    help="A table with a column of words, or the store's first N rows. [default: the whole store]",
 )
 @click.option(
     "--match",

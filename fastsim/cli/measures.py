@@ -265,7 +265,7 @@ def hubness_command(store: Any, top: int, hubs: bool, style: str | None, **keywo
 @click.argument("store")
 @opens("store")
 @click.option("--frequencies", metavar="FILE", help="A table of words and their counts.")
-@click.option("--encoding", help="That of the table. [default: UTF-8]")
+@options.encoding
 @click.option("--row-order", is_flag=True, help="The store's rows are in order of frequency.")
 @_k(1000)
 @options.metric

@@ -25,9 +25,10 @@ def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def read_words(path: str) -> list[str]:
+    """Read a list in the command's --encoding, if it has one."""
     from fastsim_store.text import word_lists  # loads NumPy, which --help does without
 
-    return word_lists.read_words(path)
+    return word_lists.read_words(path, encoding=click.get_current_context().params.get("encoding"))
 
 
 def word_file(
@@ -42,6 +43,23 @@ def count_or_word_file(
     return int(value) if value and value.isdecimal() else word_file(context, option, value)
 
 
+def _codes(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> list[str] | None:
+    return [code for some in given for code in some.split(",")] if given else None
+
+
+# Eager, so that it is known when another option reads its word list.
+encoding = click.option(
+    "--encoding", metavar="NAME", is_eager=True, help="For text that is not UTF-8, such as cp1252."
+)
+missing = click.option(
+    "--missing",
+    metavar="CODE,...",
+    multiple=True,
+    callback=_codes,
+    help="The codes for a missing answer, or '' for none. [default: NA, -99 and the like]",
+)
 resources = combined(
     click.option("--memory", metavar="SIZE", help="Memory budget, such as 64MB. [default: 256MiB]"),
     click.option("--threads", type=int, metavar="N", help="Threads to use. [default: all cores]"),

@@ -3,14 +3,14 @@
 import math
 import re
 
-from fastsim.datasets.table import UserTable, read_table, warn_left_out
+from fastsim.datasets.table import UserTable, read_table
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.text.headers import WORD_NAMES, header_key
+from fastsim_store.text.cells import warn_left_out
+from fastsim_store.text.headers import TOTALS, WORD_NAMES, header_key
 from fastsim_store.text.numbers import is_number
 
 WORD_COLUMNS = [*WORD_NAMES, "type"]  # as in "types and tokens"
 COUNT_COLUMNS = ["count", "frequency", "freq", "counts", "freqcount", "n", "occurrences"]
-_TOTALS = ("total", "grandtotal", "sum")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})*|0")
 
 
@@ -43,7 +43,7 @@ def counts_in(table: UserTable) -> list[tuple[str, float]]:
     _warn_if_grouped(table, counts)
     listed = table.texts(words)
     values = table.numbers(counts)
-    closing = len(listed) > 1 and header_key(listed[-1]) in _TOTALS
+    closing = len(listed) > 1 and header_key(listed[-1]) in TOTALS
     if closing and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-5):
         warn_left_out(table.origin, table.unit, [table.rows[-1].line], "the total of the others")
         listed.pop()

@@ -18,6 +18,10 @@ _SAYS_RATING = re.compile(
     r"|simil|related|ähnlich|aehnlich|bewertung|gelijkenis|semelhan|semejan|podob|benzer"
     r"|сходств|близост|оценк|相似|相关|類似|评分|유사"
 )
+_SAYS_DISTANCE = re.compile(
+    r"\bdist\b|distan[cz]|distância|dissim|disimil|\bunrelated|un(ä|ae)hnlich|abstand|afstand"
+    r"|odległ|расстоян|距离|距離|非類似|거리"
+)
 # These say so only by themselves: "mean score" does, "mean valence" does not.
 _GENERAL = {
     *("score", "scores", "mean", "median", "average", "avg", "value", "human", "humans", "gold"),
@@ -67,9 +71,18 @@ _ORDER = (
 )
 
 
-def says_rating(name: str) -> bool:
+def _words_of(name: str) -> list[str]:
+    """Split a column's name into words. There are none if it names a count, a time or a spread."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    if not words or _SAYS_OTHERWISE.intersection(words):
+    return [] if _SAYS_OTHERWISE.intersection(words) else words
+
+
+def says_distance(name: str) -> bool:
+    return bool(_SAYS_DISTANCE.search(" ".join(_words_of(name))))
+
+
+def says_rating(name: str) -> bool:
+    if not (words := _words_of(name)) or says_distance(name):
         return False
     return bool(_SAYS_RATING.search(" ".join(words))) or _GENERAL.issuperset(words)
 
@@ -83,6 +96,7 @@ def _rating_column(table: UserTable, numbers: list[int]) -> int:
         [column for column in named if column in numbers]
         or named
         or [column for column in numbers if says_rating(header[column])]
+        or [column for column in numbers if says_distance(header[column])]
         or measured  # rather than yes-or-no answers beside them
         or numbers
     )
@@ -94,7 +108,7 @@ def _rating_column(table: UserTable, numbers: list[int]) -> int:
         if table.header or table.delimiter == ",":
             raise InputError(f"{doubt}: {_ADVICE}, or every rater's to average them")
         warn_caller(f"{doubt}; the first is taken as the rating. For another, {_ADVICE}")
-    elif column not in named and not says_rating(header[column]):
+    elif column not in named and not (says_rating(header[column]) or says_distance(header[column])):
         numbering = column == 0 and len(table) > 1 and table.counts_rows(column)
         if numbering or not _NO_NAME.fullmatch(header[column]):
             warn_caller(
@@ -130,15 +144,18 @@ def recognised_columns(table: UserTable, kind: str | None) -> tuple[str, list[in
     """Tell the kind of table, and its columns as in `_ORDER`: by name, or else by content."""
     numeric = table.numeric_columns()
     keys = [header_key(name) for name in table.header or [""] * table.width]
-    used = [
-        column
-        for column in range(table.width)
-        if keys[column] not in ASIDE_NAMES["note"]
-        and 2 * table.cells(column).count("") <= len(table)
-    ]
+    wanted = [column for column in range(table.width) if keys[column] not in ASIDE_NAMES["note"]]
+    used = [column for column in wanted if 2 * table.cells(column).count("") <= len(table)]
     words = [c for c in used if c not in numeric and keys[c] not in SECTION_NAMES]
     numbers = [column for column in used if column in numeric]
     numbers = [column for column in numbers if not table.counts_rows(column)] or numbers
+    # A column that is mostly blank holds the ratings if it says so, or if no other could.
+    sparse = [column for column in wanted if column in numeric and column not in used]
+    rated = [c for c in sparse if table.header and says_rating(table.header[c])]
+    if len(words) != 4 and all(map(table.counts_rows, numbers)):
+        numbers = sparse or numbers
+    else:
+        numbers = sorted(numbers + rated)
 
     def allowed(candidate: str) -> bool:
         return kind in (None, candidate)

@@ -17,14 +17,18 @@ from fastsim.datasets.kinds import (
     answer_place,
     given_columns,
     recognised_columns,
+    says_distance,
 )
-from fastsim.datasets.table import TableSource, UserTable, complete_rows, read_table, warn_left_out
+from fastsim.datasets.matrices import is_matrix, matrix_cells, rated_pairs
+from fastsim.datasets.table import TableSource, UserTable, complete_rows, source_cells, table_from
 from fastsim.datasets.task import COLUMNS, Task, paired_examples, parts_by
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.inputs import inputs_so_far, one_call
+from fastsim_store.text.cells import warn_left_out
 from fastsim_store.text.headers import column_list, header_key
 from fastsim_store.text.lines import read_lines, too_large
+from fastsim_store.text.missing import Codes, Missing
 
 _ROLE = re.compile(
     "singular|plural|country|capital|city|state|currency|present|past|base|comparative|"
@@ -133,6 +137,8 @@ def read_task(
     kind: str | None = None,
     columns: Sequence[str | int] | None = None,
     measures: str | None = None,
+    distances: bool | None = None,
+    missing: Missing = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Task:
@@ -141,7 +147,8 @@ def read_task(
     Parameters
     ----------
     source : path or DataFrame
-        Delimited text, an .xlsx workbook, or TOEFL's .qst with its .ans beside it.
+        Delimited text, an .xlsx workbook, or TOEFL's .qst with its .ans beside it. Ratings may
+        also be a labelled matrix, or one triangle of it.
     name : str, optional
         The task's name. Default: the file's stem.
     kind : {"pairs", "choices", "analogies"}, optional
@@ -152,6 +159,11 @@ def read_task(
         and the answer.
     measures : {"similarity", "relatedness", "mixed"}, optional
         What the ratings measure, which groups them with public sets in a report.
+    distances : bool, optional
+        Whether a higher rating means less alike. By default, only if the column's name says so.
+    missing : list of str or float, optional
+        The codes for a missing answer, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     encoding : str, optional
         That of text which is not UTF-8.
     sheet : str, optional
@@ -182,13 +194,38 @@ def read_task(
     else:
         columns = None if columns is None else column_list(columns)
         names = NAMES | {column for column in columns or () if not column.isdecimal()}
-        table = read_table(source, names=names, least=3, encoding=encoding, sheet=sheet)
-        kind, fields = _fields(table, kind, columns)
+        codes = Codes.of(missing)
+        header, cells = source_cells(source, 3, encoding, sheet, codes)
+        if (
+            kind in (None, "pairs")
+            and not columns
+            and is_matrix(grid := matrix_cells(header, cells))
+        ):
+            kind = "pairs"
+            fields = rated_pairs(grid, codes, distances)
+        else:
+            table = table_from(header, cells, names, 3, codes)
+            kind, fields = _fields(table, kind, columns)
+            fields |= {f"missing_{what}": count for what, count in table.missing.items()}
+        if distances and kind != "pairs":
+            raise InputError(f"distances is for rated pairs, but {cells.origin} holds {kind}")
+        if fields.pop("distances", False) if distances is None else distances:
+            fields |= _turned(fields)
+        else:
+            fields.pop("distances", None)
     frame = pd.DataFrame(fields.pop("items"), columns=COLUMNS[kind])
     parts = parts_by(frame["section"]) if kind == "analogies" else {}
     label = measures if measures and kind == "pairs" else _KINDS[kind]
     fields["_inputs"] = inputs_so_far()
     return Task(name or (path.stem if path else kind), kind, label, frame, parts, **fields)
+
+
+def _turned(fields: dict[str, Any]) -> dict[str, Any]:
+    """Make ratings of distances, so that a positive correlation means agreement."""
+    tables = {name: fields[name] for name in ("items", "by_rater") if name in fields}
+    notes = [fields.get("note"), "the values are distances, so their sign was turned"]
+    turned = {name: table.assign(rating=0 - table["rating"]) for name, table in tables.items()}
+    return turned | {"distances": True, "note": ", and ".join(filter(None, notes))}
 
 
 def _fields(
@@ -214,33 +251,54 @@ def _fields(
         return kind, _wide(table, places[:2], places[2:], None)
     if kind == "pairs":
         return kind, _pairs(table, places, None if rater in places else rater)
+    table.blank_codes(places[: -1 if kind == "choices" else None], answers=False)
     if kind == "analogies" and not columns:
         _check_analogy_lines(table, places)
     return kind, {"items": (_choices if kind == "choices" else _analogy_items)(table, places)}
 
 
 def _pairs(table: UserTable, places: list[int], rater: int | None) -> dict[str, Any]:
+    table.blank_codes(places[:2])
     first = table.cells(places[0])
     second = table.cells(places[1])
-    ratings = table.numbers(places[2], blanks=True)
+    ratings = table.ratings(places[2:])[0]
     rows = complete_rows(table, places[:2] + [rater or 0] * (rater is not None), ~np.isnan(ratings))
     items = pd.DataFrame(
         [(first[r], second[r], ratings[r]) for r in rows], columns=COLUMNS["pairs"]
     )
     names = None if rater is None else [table.rows[row].cells[rater] for row in rows]
-    return raters.from_rows(items, names)
+    return raters.from_rows(items, names) | _direction(table, places[2:])
 
 
 def _wide(
     table: UserTable, pair: list[int], columns: list[int], mean: int | None
 ) -> dict[str, Any]:
-    ratings = np.array([table.numbers(column, blanks=True) for column in columns]).T
-    means = None if mean is None else table.numbers(mean, blanks=True)
+    table.blank_codes(pair)
+    ratings = table.ratings(columns).T
+    means = None if mean is None else _own_means(table, mean, columns, ratings)
     rows = complete_rows(
         table, pair, ~np.isnan(ratings).all(axis=1) if means is None else ~np.isnan(means)
     )
     words = np.array([table.cells(column) for column in pair], object).T[rows]
-    return raters.from_matrix(words, ratings[rows], None if means is None else means[rows])
+    fields = raters.from_matrix(words, ratings[rows], None if means is None else means[rows])
+    return fields | _direction(table, columns if mean is None else [mean])
+
+
+def _own_means(table: UserTable, mean: int, columns: list[int], ratings: Any) -> Any:
+    """Read a table's own means, unless they took in the codes that `ratings` is without."""
+    means = table.numbers(mean, blanks=True)
+    typed = pd.DataFrame({column: table.numbers(column, blanks=True) for column in columns})
+    coded = (typed.notna().to_numpy() & np.isnan(ratings)).any(axis=1)
+    if (spoilt := coded & np.isclose(means, typed.mean(axis=1), atol=0.05)).any():
+        raise InputError(
+            f"{table.where(int(spoilt.argmax()))}: {table.label(mean)} averages a code for a "
+            "missing answer. Name the two words' columns and every rater's (--columns)"
+        )
+    return table.codes.blanked(means, table.origin)
+
+
+def _direction(table: UserTable, columns: list[int]) -> dict[str, bool]:
+    return {"distances": all(table.header and says_distance(table.header[c]) for c in columns)}
 
 
 def _choices(table: UserTable, places: list[int]) -> list[Any]:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsim.datasets.kinds import RATING_NAMES, says_rating
-from fastsim.datasets.table import UserTable, warn_left_out
+from fastsim.datasets.kinds import RATING_NAMES, says_distance, says_rating
+from fastsim.datasets.table import UserTable
 from fastsim.datasets.task import COLUMNS
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.text.cells import Row
+from fastsim_store.text.cells import Row, warn_left_out
 from fastsim_store.text.headers import header_key
 
 _PERSON = (
@@ -66,7 +66,10 @@ def without(table: UserTable, columns: Sequence[int], rating: bool = False) -> U
 def has_mean(table: UserTable, raters: Sequence[int]) -> bool:
     others = [c for c in table.numeric_columns() if c not in raters]
     names = [(table.header or [])[column] for column in others]
-    return any(header_key(name) in RATING_NAMES or says_rating(name) for name in names)
+    return any(
+        header_key(name) in RATING_NAMES or says_rating(name) or says_distance(name)
+        for name in names
+    )
 
 
 def pair_columns(table: UserTable) -> dict[int, list[str]]:
@@ -108,7 +111,7 @@ def _without_summaries(table: UserTable, columns: Sequence[int]) -> UserTable:
 
 def from_pair_columns(table: UserTable, pairs: Mapping[int, list[str]]) -> dict[str, Any]:
     table = _without_summaries(table, [c for c in range(table.width) if c not in pairs])
-    ratings = np.array([table.numbers(column, blanks=True) for column in pairs])
+    ratings = table.ratings(list(pairs))
     largest = np.nan_to_num(np.abs(ratings)).max(axis=1)
     if largest.max() > _SAME_SCALE * np.median(largest) + 10:
         odd = table.label(list(pairs)[largest.argmax()])

@@ -1,19 +1,21 @@
 """A user's table, from a file or a DataFrame, with its columns as text or numbers."""
 
+import itertools
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastsim_store.errors import FastsimError, InputError, InputTypeError, warn_caller
+from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.support.arguments import described
-from fastsim_store.text.cells import Row
+from fastsim_store.text.cells import Row, warn_left_out
 from fastsim_store.text.headers import (
     HEADER_WITHIN,
     Role,
@@ -21,8 +23,10 @@ from fastsim_store.text.headers import (
     header_key,
     is_comment,
     numbers_its_columns,
+    without_no_data,
 )
 from fastsim_store.text.lines import MAX_CELLS, too_large
+from fastsim_store.text.missing import Codes, Missing
 from fastsim_store.text.numbers import is_missing, is_number, parse_column
 from fastsim_store.text.sheets import Cells, cell_text, read_cells, trimmed
 
@@ -33,16 +37,8 @@ ANSWERS |= dict.fromkeys(("false", "f", "no", "falsch", "faux"), "0")
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _SAMPLE_ROWS = 500
-# A mistyped number or a spreadsheet's error, rather than a column's name.
-_SPOILT_NUMBER = re.compile(r"^\d|^[^(\[]*\d[.,]\d|^#[A-Z/0]+[!?]$|^[+-]?[Ii]nf(inity)?$")
-
-
-def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> None:
-    if lines:
-        listed = ", ".join(map(str, lines[:10]))
-        more = f" and {len(lines) - 10} more" if len(lines) > 10 else ""
-        plural = "s" if len(lines) > 1 else ""
-        warn_caller(f"{origin}: left out {unit}{plural} {listed}{more}, {why}")
+# A mistyped number, rather than a column's name.
+_SPOILT_NUMBER = re.compile(r"^\d|^[^(\[]*\d[.,]\d|^[+-]?[Ii]nf(inity)?$")
 
 
 def _as_section(row: Row) -> Row:
@@ -62,7 +58,7 @@ def _section_name(row: Row) -> str | None:
     return row.cells[0][2:] if row.cells[0].startswith(": ") and row.filled == 1 else None
 
 
-def _are_answers(cells: Sequence[str]) -> bool:
+def are_answers(cells: Sequence[str]) -> bool:
     given = {cell for cell in cells if not is_missing(cell)}
     return bool(given) and all(cell.lower() in ANSWERS and cell not in "tf" for cell in given)
 
@@ -70,13 +66,14 @@ def _are_answers(cells: Sequence[str]) -> bool:
 def numeric_columns(rows: list[Row]) -> list[int]:
     """Find the columns that hold mostly numbers, or yes-or-no answers."""
     found = []
-    for place, column in enumerate(zip(*(row.cells for row in rows[-_SAMPLE_ROWS:]), strict=True)):
-        cells = [cell for cell in column if not is_missing(cell)]
+    for place in range(len(rows[0].cells) if rows else 0):
+        given = (cell for row in reversed(rows) if (cell := row.cells[place]))
+        cells = list(itertools.islice(itertools.filterfalse(is_missing, given), _SAMPLE_ROWS))[::-1]
         # The first cell may be the column's name, and one "no" alone is just a word.
-        answers = (place > 1 or len(cells) > 3) and _are_answers(
+        answers = (place > 1 or len(cells) > 3) and are_answers(
             cells[1:] or [c for c in cells if c.isupper()]
         )
-        if answers and len(cells) == 2 and not _are_answers(cells):
+        if answers and len(cells) == 2 and not are_answers(cells):
             answers = not cells[1].islower()
         if cells and (answers or 2 * sum(map(is_number, cells)) >= len(cells)):
             found.append(place)
@@ -84,7 +81,7 @@ def numeric_columns(rows: list[Row]) -> list[int]:
 
 
 def _is_rating(cell: str) -> bool:
-    return is_number(cell) or _are_answers([cell])
+    return is_number(cell) or are_answers([cell])
 
 
 def _header_and_body(
@@ -100,7 +97,8 @@ def _header_and_body(
 
     def evidence(row: Row, below: list[Row]) -> Role | None:
         over_numbers = [row.cells[column] for column in numeric]
-        lone = least == 1 and row is rows[0] and not any(map(is_number, over_numbers))
+        top = row is rows[0] or (row is first_wide and 2 * sum(map(is_wide, below)) > len(below))
+        lone = least == 1 and top and not any(map(is_number, over_numbers))
         if lone and not names.isdisjoint(map(header_key, row.cells)):
             return Role.HEADER
         if _section_name(row) is not None:
@@ -121,6 +119,8 @@ def _header_and_body(
     sections = [row for row in titles if _section_name(row) is not None]
     if header:
         return header.cells, body if numeric else sections + body
+    while numeric and body and titles and _lacks_only_numbers(titles[-1], body[0], numeric):
+        body = [titles.pop(), *body]
     # Titles are lone cells, and come before any section line.
     opened = sections[0].line if sections else math.inf
     doubtful = [
@@ -130,6 +130,15 @@ def _header_and_body(
     ]
     warn_left_out(origin, unit, doubtful, "taken for a title")
     return None, sections + body
+
+
+def _lacks_only_numbers(row: Row, full: Row, numeric: list[int]) -> bool:
+    """Tell whether a row is like a `full` one, but with no number given."""
+    alike = (
+        is_missing(cell) if place in numeric else bool(cell) == bool(full.cells[place])
+        for place, cell in enumerate(row.cells)
+    )
+    return row.filled > 1 and not is_comment(row) and all(alike)
 
 
 def _names_in_other_words(row: Row, below: list[Row]) -> bool:
@@ -151,6 +160,9 @@ class UserTable:
     sections: list[str]  # for each row, the last ": name" line above it
     delimiter: str = ""
     unit: str = "line"
+    codes: Codes = field(default_factory=Codes)
+    # How many "rows" and "ratings" were left out as missing. A copy of the table shares it.
+    missing: Counter[str] = field(default_factory=Counter)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -200,13 +212,28 @@ class UserTable:
 
     def numbers(self, column: int, blanks: bool = False) -> NDArray[np.float64]:
         cells = self.cells(column)
-        if _are_answers(cells):
+        if are_answers(cells):
             cells = [ANSWERS.get(cell.lower(), cell) for cell in cells]
         values = np.array(parse_column(cells, self.where, self.delimiter == ";", self._numerals()))
         if not blanks and np.isnan(values).any():
             row = int(np.isnan(values).argmax())
             raise InputError(f"{self.where(row)}: {self.label(column)} has no number")
         return values
+
+    def ratings(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        """Read columns that share a scale, a line for each, with NaN for a rating not given."""
+        values = np.array([self.numbers(column, blanks=True) for column in columns])
+        values = self.codes.blanked(values, self.origin)
+        self.missing["ratings"] += int(np.isnan(values).sum())
+        return values
+
+    def blank_codes(self, columns: Sequence[int], answers: bool = True) -> None:
+        """Empty the cells of these columns of words that hold a code for a missing answer."""
+        for column in columns:
+            if codes := self.codes.among_words(set(self.cells(column)), self.origin, answers):
+                for row in self.rows:
+                    if row.cells[column] in codes:
+                        row.cells[column] = ""
 
 
 def read_table(
@@ -216,8 +243,17 @@ def read_table(
     least: int = 2,
     encoding: str | None = None,
     sheet: str | None = None,
+    missing: Missing = None,
 ) -> UserTable:
     """Read a table of at least `least` columns. `names` are words that its header may have."""
+    codes = Codes.of(missing)
+    return table_from(*source_cells(source, least, encoding, sheet, codes), names, least, codes)
+
+
+def source_cells(
+    source: TableSource, least: int, encoding: str | None, sheet: str | None, codes: Codes
+) -> tuple[list[str] | None, Cells]:
+    """Return a DataFrame's header, and the trimmed cells, without the named codes that are text."""
     if isinstance(source, pd.DataFrame):
         header, read = _frame_cells(source)
     elif isinstance(source, str | os.PathLike):
@@ -227,10 +263,19 @@ def read_table(
         raise InputTypeError(
             f"a task, source or table must be a path or a DataFrame, not {described(source)}"
         )
+    rows = [Row(line, list(map(trimmed, cells))) for line, cells in read.rows]
+    if texts := {code.casefold() for code in codes.texts}:
+        for row in rows:
+            row.cells[:] = ["" if cell.casefold() in texts else cell for cell in row.cells]
+    return header, read._replace(rows=rows)
+
+
+def table_from(
+    header: list[str] | None, read: Cells, names: Collection[str], least: int, codes: Codes
+) -> UserTable:
     origin = read.origin
     unit = read.unit
-    delimiter = read.delimiter
-    rows = [_as_section(Row(line, list(map(trimmed, cells)))) for line, cells in read.rows]
+    rows = list(map(_as_section, read.rows))
     rows = [row for row in rows if row.filled]
     width = len(header or ()) or max((row.width for row in rows), default=0)
     if width * len(rows) > MAX_CELLS:
@@ -239,7 +284,9 @@ def read_table(
         row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
     if header is None:
         header, rows = _header_and_body(rows, set(map(header_key, names)), least, origin, unit)
-    table = UserTable(origin, header, [], [], delimiter, unit)
+    if header:
+        rows = without_no_data(Row(0, header), rows, origin, unit)
+    table = UserTable(origin, header, [], [], read.delimiter, unit, codes)
     _fill(table, rows, least)
     if not table.rows:
         raise InputError(f"{origin} has no rows of at least {least} columns")
@@ -294,15 +341,13 @@ def _settle_overlong_rows(table: UserTable) -> None:
 
 
 def _fill(table: UserTable, rows: list[Row], least: int) -> None:
-    """Take the body's rows, passing over section lines, comments and repeats of the header."""
+    """Take the body's rows, passing over section lines and comments."""
     section = ""
     stray = []
     comments = []
     for row in rows:
         if (name := _section_name(row)) is not None:
             section = name
-        elif row.cells == table.header:
-            continue
         elif is_comment(row):
             # With as many cells as a row of data, it might be one.
             comments += [row.line] * (row.filled >= least and table.delimiter != " ")
@@ -325,6 +370,7 @@ def complete_rows(table: UserTable, words: list[int], given: Any = True) -> list
         if any("\n" in table.rows[place].cells[column] for column in words):
             raise InputError(f"{table.where(place)}: a word runs over several lines; check quotes")
     lines = [table.rows[place].line for place in np.flatnonzero(~whole)]
+    table.missing["rows"] += len(lines)
     warn_left_out(table.origin, table.unit, lines, "for a missing word or value")
     return list(map(int, np.flatnonzero(whole)))
 

@@ -54,7 +54,12 @@ class Task:
     by_rater : DataFrame or None
         Each `rating` that one `rater` gave one `item`, by their numbers, where those are known.
     note : str
-        How the ratings were averaged, if they were.
+        How the ratings were averaged or turned, if they were.
+    distances : bool
+        Whether the table held distances. Each rating is then the negative of one.
+    missing_rows, missing_ratings : int
+        The table's rows that were left out for a missing word or value, and its ratings that were
+        not given, whether or not a row was lost by that.
 
     Examples
     --------
@@ -74,6 +79,9 @@ class Task:
     dataset: str | None = field(default=None, repr=False)
     by_rater: pd.DataFrame | None = field(default=None, repr=False)
     note: str = field(default="", repr=False)
+    distances: bool = field(default=False, repr=False)
+    missing_rows: int = field(default=0, repr=False)
+    missing_ratings: int = field(default=0, repr=False)
     _inputs: Inputs = field(default=frozenset(), repr=False)  # the files that it was read from
 
     @functools.cached_property

@@ -106,6 +106,9 @@ def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
         if any(task.name == other.name for other in loaded.tasks):
             raise InputError(f"two tasks are named {task.name!r}: {_HOW_TO_NAME}")
         loaded.tasks.append(task)
+        counts = {"ratings not given": task.missing_ratings, "rows left out": task.missing_rows}
+        if said := [f"{what}: {count:,}" for what, count in counts.items() if count]:
+            loaded.notes.append(f"{task.name} has missing answers ({'; '.join(said)}).")
     if not loaded.tasks:
         raise errors[0] if errors else InputError("there are no tasks to evaluate")
     loaded.tasks = _parts_within_wholes(loaded.tasks)

@@ -1,6 +1,7 @@
 """`evaluate_translation`: how often a word's translation is among its nearest in another store."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,17 +12,21 @@ import pandas as pd
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.protocol import Protocol, rows_only, words_at
 from fastsim.evaluation.tasks.analogies import answer_rows
-from fastsim.evaluation.tasks.words import candidates, usable_rows
+from fastsim.evaluation.tasks.words import candidates, find
 from fastsim.search.neighbours import neighbours
 from fastsim.search.results import text_column
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
-from fastsim.words.texts import Groups, group_list
+from fastsim.words.tally import Tally, tally_of
+from fastsim.words.texts import Groups, group_list, is_gap
 from fastsim.words.unknown import spelling_hint
-from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.paths import as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
+from fastsim_store.text.missing import Codes, Missing
+from fastsim_store.text.word_lists import read_dictionary
 
 _WORD_BYTES = 200
 _MOST_BYTES = 2**24
@@ -40,11 +45,14 @@ class Translation:
     items : pandas.DataFrame
         Each `word`, its `translations`, whether it was `used`, the nearest word (`predicted`),
         and the `rank` of the first right one, which is NaN beyond the largest `k`.
+    tally : Tally
+        What became of the source words. A line that lacks a word counts as a missing row.
     """
 
     scores: pd.DataFrame
     coverage: float
     items: pd.DataFrame = field(repr=False)
+    tally: Tally = field(default_factory=Tally)
 
 
 @checked
@@ -56,6 +64,7 @@ def evaluate_translation(
     k: int | Iterable[int] = (1, 5, 10),
     correction: str | None = None,
     protocol: str | Protocol = "default",
+    missing: Missing = None,
     encoding: str | None = None,
     memory: Memory = None,
     threads: int | None = None,
@@ -73,13 +82,17 @@ def evaluate_translation(
     reference : Store or path
         The target language's.
     dictionary : path, DataFrame, list of pairs, or mapping
-        A word and one translation in each line, or a mapping to one translation or several.
+        A word and one translation in each line, or a mapping to one translation or several. A file
+        may be headed by its two languages.
     k : int or iterable of int, default (1, 5, 10)
         How many of the nearest words count.
     correction : {"csls"}, optional
         Discount the hubs, as Conneau et al. (2018) do.
     protocol : str or Protocol, default "default"
         Its `vocabulary`, `lookup`, `match` and `unknown` apply, to both stores.
+    missing : list of str or float, optional
+        The codes for a missing word, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     encoding : str, optional
         Of a file that is not UTF-8.
     memory : int or str, optional
@@ -107,14 +120,15 @@ def evaluate_translation(
     depths = sorted({positive_int(n, "k") for n in (k if isinstance(k, Iterable) else [k])})
     if not depths:
         raise InputError("k needs at least one number")
-    entries = _translations(dictionary, encoding)
+    entries, gaps = _translations(dictionary, encoding, Codes.of(missing))
     protocol = rows_only(protocol)
     resources = Resources.of(memory, threads, progress)
     words = [*entries]
     answers = [*entries.values()]
     with ExitStack() as files:
         stores = origin, target = [files.enter_context(using(s)) for s in (source, reference)]
-        rows = usable_rows(origin, words, protocol, "cosine")
+        asked = find(origin, words, protocol, "cosine")
+        rows = asked.rows
         row_of = answer_rows(target, answers, protocol)
         used = (rows >= 0) & np.array([any(row_of[word] >= 0 for word in a) for a in answers])
         if not used.any():
@@ -134,11 +148,15 @@ def evaluate_translation(
     count = len(words) if protocol.unknown == "wrong" else int(used.sum())
     shares = {depth: int((ranks <= depth).sum()) / count for depth in depths}
     scores = [(n, p, *accuracy_interval(p, count), count, len(words)) for n, p in shares.items()]
+    tally = tally_of(asked, used, reasons={"unknown": ~used})
+    tally["rows"] += gaps
+    tally["left_out"]["missing"] += gaps
     items = {"word": text_column(words), "translations": text_column([*map("/".join, answers)])}
     return Translation(
         pd.DataFrame(scores, columns=["k", "precision", "low", "high", "used", "total"]),
         float(used.mean()),
         pd.DataFrame(items | {"used": used, "predicted": text_column(predicted), "rank": ranks}),
+        tally,
     )
 
 
@@ -169,16 +187,30 @@ def _ranks(
     return ranks
 
 
-def _translations(dictionary: Groups, encoding: str | None) -> dict[str, list[str]]:
-    """Each source word's translations."""
-    entries: dict[str, list[str]] = {}
-    for pair in group_list(dictionary, 2, "dictionary", dictionary=True, encoding=encoding):
-        if not all(isinstance(word, str) for word in pair):
+def _translations(
+    dictionary: Groups, encoding: str | None, codes: Codes
+) -> tuple[dict[str, list[str]], int]:
+    """Return each source word's translations, and the count of pairs that lack a word."""
+    pairs: Sequence[Sequence[Any]]
+    if isinstance(dictionary, str | os.PathLike) and not os.path.isdir(dictionary):
+        pairs = read_dictionary(as_path(dictionary, "dictionary"), encoding)
+    else:
+        pairs = group_list(dictionary, 2, "dictionary", dictionary=True)
+    for pair in pairs:
+        if not all(isinstance(word, str) or is_gap(word) for word in pair):
             raise InputTypeError(f"dictionary must hold pairs of words, not {pair!r:.60}")
-        entries.setdefault(str(pair[0]), []).append(str(pair[1]))
-    if not entries:
+    texts = [["" if is_gap(word) else str(word) for word in pair] for pair in pairs]
+    # A dictionary of numbers may list 99, and one of English lists "nan".
+    gaps = codes.among_words(set().union(*texts), "dictionary", answers=False) | {""}
+    whole = [pair for pair in texts if gaps.isdisjoint(pair)]
+    if not whole:
         raise InputError("dictionary holds no pairs")
-    return entries
+    if lacking := len(texts) - len(whole):
+        warn_caller(f"dictionary: left out {lacking:,} of {len(texts):,} pairs, for a missing word")
+    entries: dict[str, list[str]] = {}
+    for word, translation in whole:
+        entries.setdefault(word, []).append(translation)
+    return entries, lacking
 
 
 def _nothing_known(store: Store, words: list[str]) -> InputError:

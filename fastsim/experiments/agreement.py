@@ -64,6 +64,8 @@ class Mantel:
         The number of each word's group, if words were permuted within groups.
     tally : Tally
         What became of the judged words, each of which counts as a row.
+    not_given : int
+        The rows of a long table, or the pairs of a matrix, that lack a word or a value.
 
     Examples
     --------
@@ -94,6 +96,7 @@ class Mantel:
     p_difference: float | None = None
     groups: pd.Series | None = None
     tally: Tally = field(default_factory=Tally)
+    not_given: int = 0
     _inputs: Inputs = frozenset()
 
     @checked
@@ -133,6 +136,8 @@ class Mantel:
         ]
         if self.tally and (self.tally["stood_in"] or self.coverage < 1):
             lines.append(f"Tally of the words: {self.tally}")
+        if self.not_given:
+            lines.append(f"Pairs that lack a word or a value: {self.not_given:,}")
         if self.missing:
             more = ", ..." * (len(self.missing) > 10)
             lines.append(f"With no vector: {', '.join(map(printable, self.missing[:10]))}{more}")

@@ -15,9 +15,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtr
 
+from fastsim.datasets.matrices import Judgements
 from fastsim.datasets.table import TableSource, UserTable, table_of
 from fastsim.engine.rowset import Rows
-from fastsim.experiments.judgements import Judgements
 from fastsim.experiments.permuting import control_curves, residual_ranks
 from fastsim.kernels.exact import Doubles
 from fastsim.stats.base import two_sided

@@ -4,15 +4,15 @@ import math
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from fastsim.datasets.table import TableSource, UserTable, read_table, warn_left_out
+from fastsim.datasets.table import TableSource, UserTable, are_answers, read_table
 from fastsim.engine.gather import gather
 from fastsim.engine.metrics import score_matrix
 from fastsim.engine.rowset import Rows
@@ -30,12 +30,14 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.resources import Resources, planned_with, positive_int, require_memory
 from fastsim_store.support.scratch import ScratchArray
 from fastsim_store.support.threads import map_in_order, slices
-from fastsim_store.text.headers import WORD_NAMES, header_key
+from fastsim_store.text.cells import warn_left_out
+from fastsim_store.text.headers import ASIDE_NAMES, VAGUE_WORD_NAMES, WORD_NAMES, header_key
+from fastsim_store.text.missing import Codes, Missing
+from fastsim_store.text.numbers import is_missing, is_number
 from fastsim_store.text.sheets import trimmed
 
 LexiconSource = TableSource | Iterable[str] | int | None
-# The words, their measures, each row's number, and the table's name and word for a row.
-_Columns = tuple[list[str], dict[str, Doubles], Sequence[int], str, str]
+Categories = dict[str, list[str]]  # for a column of text, the label that each value stands for
 
 _WORD_BYTES = 64  # for each word
 _COLUMN_BYTES = 24  # for each of a word's measures and conditions
@@ -50,12 +52,22 @@ _POOL_BLOCK = 256  # words of the lexicon; whole bytes of bits
 _MOST_TARGETS = 256
 
 
+class _Columns(NamedTuple):
+    words: list[str]
+    measures: dict[str, Doubles]
+    categories: Categories
+    lines: Sequence[int]
+    origin: str
+    unit: str  # what the lines count
+
+
 @dataclass(frozen=True)
 class Lexicon:
     found: Resolved
     folds: NDArray[np.uint64]  # equal for one word in other cases
     measures: dict[str, Doubles]  # `length`, and the columns that were asked for
     words: Callable[[Rows], list[str]]
+    categories: Categories = field(default_factory=dict)
 
     @property
     def ids(self) -> Rows:
@@ -80,6 +92,7 @@ def read_lexicon(
     conditions: int,
     lookup: LookupLike,
     memory: int,
+    missing: Missing = None,
     **reading: str | None,
 ) -> Lexicon:
     """Read a lexicon and look its words up, in up to half of `memory`.
@@ -92,8 +105,10 @@ def read_lexicon(
         with planned_with(lambda: _pool_bytes(store.dim, conditions * -(-count // 8), memory)):
             require_memory(memory, 2 * each * count, f"a lexicon of {count:,} words (--lexicon)")
 
+    codes = Codes.of(missing)
+    categories: Categories = {}
     if isinstance(source, str | os.PathLike | pd.DataFrame):
-        words, measures = _of_table(source, columns, reading)
+        words, measures, categories = _of_table(source, columns, codes, reading)
     elif others := [name for name in columns if name != "length"]:
         raise InputError(f"to match on {others[0]!r}, give a lexicon: a table with that column")
     elif source is None or isinstance(source, numbers.Number):
@@ -116,31 +131,48 @@ def read_lexicon(
         _folds_of(found.texts),
         measures,
         lambda some: [found.texts[place] for place in some],
+        categories,
     )
 
 
 @collector_paused()
 def _of_table(
-    source: TableSource, columns: Sequence[str], reading: dict[str, Any]
-) -> tuple[list[str], dict[str, Doubles]]:
-    words, measures, lines, origin, unit = _typed_columns(source, columns) or _read_columns(
-        read_table(source, names={"word", *columns}, least=1, **reading), columns
+    source: TableSource, columns: Sequence[str], codes: Codes, reading: dict[str, Any]
+) -> tuple[list[str], dict[str, Doubles], Categories]:
+    """Read a row for each word or, where categories are matched, for each word in each of them."""
+    words, measures, categories, lines, origin, unit = _typed_columns(source, columns) or (
+        _read_columns(
+            read_table(source, names={"word", *columns}, least=1, missing=codes.named, **reading),
+            columns,
+        )
     )
+    if coded := codes.among_words(set(words), origin, answers=False):
+        words = ["" if word in coded else word for word in words]
+    for name in measures.keys() - categories.keys():
+        values = measures[name]
+        # 99 may well be the largest of some counts.
+        counted = codes.named is None and ("count" in name.lower() or "freq" in name.lower())
+        if not counted or (values < 0).any():
+            measures[name] = codes.blanked(values, f"{origin}, column {quoted(name)}", scale=False)
     whole = np.ones(len(words), bool)
     for name, values in measures.items():
         gaps = np.flatnonzero(np.isnan(values) & whole)
         warn_left_out(origin, unit, [lines[place] for place in gaps.tolist()], f"with no {name}")
         whole[gaps] = False
-    firsts: dict[str, int] = {}
+    firsts: dict[Any, int] = {}
+    kinds = [measures[name].tolist() for name in categories]
+    entries = list(zip(words, *kinds, strict=True)) if kinds else words
     for place in np.flatnonzero(whole).tolist():
-        if (first := firsts.setdefault(words[place], place)) != place and words[place]:
+        if (first := firsts.setdefault(entries[place], place)) != place and words[place]:
             for name, values in measures.items():
                 if values[place] != values[first]:
                     raise InputError(
                         f"{origin}, {unit} {lines[place]}: {quoted(words[place])} is listed again "
                         f"with another {name}. Keep one row of the lexicon for each word"
                     )
-    return list(firsts), {name: values[list(firsts.values())] for name, values in measures.items()}
+    kept = list(firsts.values())
+    measures = {name: values[kept] for name, values in measures.items()}
+    return [words[place] for place in kept], measures, categories
 
 
 def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | None:
@@ -155,15 +187,29 @@ def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | No
     words = ["" if is_gap(word) else word for word in source["word"].tolist()]
     if not set(map(type, words)) <= {str} or any(np.isinf(v).any() for v in measures.values()):
         return None
-    return list(map(trimmed, words)), measures, range(len(words)), "the lexicon", "row"
+    lines = range(len(words))
+    return _Columns(list(map(trimmed, words)), measures, {}, lines, "the lexicon", "row")
+
+
+def _word_column(table: UserTable, columns: Sequence[str]) -> int | None:
+    """Find the words by a usual name or, failing that, as the only text that is no category."""
+    if table.header is None:
+        return 0 if table.width == 1 else None
+    if (named := table.find(*(name for name in WORD_NAMES if name not in columns))) is not None:
+        return named
+    keys = list(map(header_key, table.header))
+    aside = set(map(header_key, columns)).union(*ASIDE_NAMES.values())
+    numeric = table.numeric_columns()
+    texts = [c for c, key in enumerate(keys) if c not in numeric and key not in aside]
+    texts = [column for column in texts if any(table.cells(column))]
+    varied = [column for column in texts if 2 * len(set(table.cells(column))) > len(table)]
+    vague = [column for column in texts if keys[column] in VAGUE_WORD_NAMES]
+    return next((some[0] for some in (texts, varied, vague) if len(some) == 1), None)
 
 
 def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
     places = {name: table.find(name) for name in dict.fromkeys(["word", *columns])}
-    if table.header is None and table.width == 1:
-        places["word"] = 0
-    else:
-        places["word"] = table.find(*(name for name in WORD_NAMES if name not in columns))
+    places["word"] = _word_column(table, columns)
     for name, place in places.items():
         if place is None and name != "length":
             listed = ", ".join(quoted(name) for name in table.header or () if name) or "no header"
@@ -173,12 +219,29 @@ def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
     given = {name: place for name, place in places.items() if place is not None}
     words = table.cells(given.pop("word"))
     measures = {}
+    categories = {}
     for name, place in given.items():
         # Measures repeat, and parsing is slow.
-        spread = distinct_texts(table.cells(place))[1]
+        labels, spread = distinct_texts(table.cells(place))
+        texts = [label for label in labels if not is_missing(label)]
+        if name != "length" and _are_categories(texts, table.cells(place)):
+            gaps = table.codes.among_words(labels, f"{table.origin}, column {quoted(name)}") | {""}
+            categories[name] = labels
+            measures[name] = np.where(
+                [label in gaps for label in labels], np.nan, range(len(labels))
+            )[spread]
+            continue
         rows = [table.rows[first] for first in np.unique(spread, return_index=True)[1]]
         measures[name] = replace(table, rows=rows).numbers(place, blanks=True)[spread]
-    return words, measures, [row.line for row in table.rows], table.origin, table.unit
+    lines = [row.line for row in table.rows]
+    return _Columns(words, measures, categories, lines, table.origin, table.unit)
+
+
+def _are_categories(labels: list[str], cells: list[str]) -> bool:
+    """Tell a column of labels from one of numbers with a slip, or of yes and no."""
+    texts = {label for label in labels if not is_number(label)}
+    most = 2 * sum(map(texts.__contains__, cells)) > sum(map(set(labels).__contains__, cells))
+    return most and not are_answers(labels)
 
 
 def _of_store(store: Store, size: int, memory: int) -> Lexicon:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fastsim.datasets.matrices import Judgements
 from fastsim.datasets.table import TableSource
 from fastsim.datasets.task import Task
 from fastsim.engine.metrics import check_metric, metric_number, turned
@@ -25,7 +26,7 @@ from fastsim.experiments.groups import (
     named_groups,
     pools,
 )
-from fastsim.experiments.judgements import Judgements, aligned, among, only, read_judgements, square
+from fastsim.experiments.judgements import aligned, among, only, read_judgements, square
 from fastsim.experiments.nearness import TILE_BYTES, cross_scores
 from fastsim.experiments.permuting import (
     Pairs,
@@ -49,6 +50,7 @@ from fastsim_store.support.display import quoted
 from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.paths import as_path
 from fastsim_store.support.resources import Memory, Resources, require_memory
+from fastsim_store.text.missing import Codes, Missing
 
 ALTERNATIVES = ("greater", "less", "two-sided")
 
@@ -78,6 +80,7 @@ def mantel(
     lookup: LookupLike = "flexible",
     unknown: str = "skip",
     columns: Sequence[str] | None = None,
+    missing: Missing = None,
     sheet: str | None = None,
     encoding: str | None = None,
     memory: Memory = None,
@@ -94,7 +97,8 @@ def mantel(
         A square matrix with labels, in any order, of which one triangle is enough. Or a long table
         of two words and a value, where a pair's values are averaged. Pairs may be missing.
     distances : bool
-        The judgements are distances. A positive statistic always means agreement.
+        The judgements are distances, as they are anyway if their column is named so. A
+        positive statistic always means agreement.
     other : Store or path, optional
         A second store. Both are scored on the words that both know, and the difference is tested.
     control : as `judgements`, optional
@@ -118,6 +122,9 @@ def mantel(
         Taken as everywhere, though one is used.
     columns : list of str, optional
         Those of a long table of judgements: the two words and the value.
+    missing : list of str or float, optional
+        The codes for a missing answer, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     sheet, encoding : str, optional
         Which sheet of the judgements' workbook; the files' encoding, if it is not UTF-8.
 
@@ -150,6 +157,7 @@ def mantel(
         "judgements": judgements,
         "control": control,
     }
+    reading: dict[str, Any] = {"encoding": encoding, "missing": Codes.of(missing).named}
     with ExitStack() as stack:
         stores = {
             name: stack.enter_context(using(source))
@@ -160,8 +168,9 @@ def mantel(
         if "judgements" in stores:
             given = _all_pairs(listed, dim, resources.memory)
         else:
-            reading = {"sheet": sheet, "encoding": encoding}
-            given = read_judgements(judgements, "judgements", listed, columns, **reading)
+            given = read_judgements(
+                judgements, "judgements", listed, columns, sheet=sheet, **reading
+            )
             given = given if listed is None else only(given, listed)
         found = [resolve(one, given.labels, lookup, memory=memory) for one in stores.values()]
         usable = np.logical_and.reduce(accept(found, unknown, check_metric(metric)))
@@ -175,8 +184,9 @@ def mantel(
     values = models.pop("judgements")[pairs] if "judgements" in models else used.values
     held = models.pop("control")[pairs] if "control" in models else None
     if control is not None and held is None:
-        read = read_judgements(control, "control", listed or given.labels, None, encoding=encoding)
+        read = read_judgements(control, "control", listed or given.labels, None, **reading)
         held = aligned(read, used)
+    distances = distances or given.distances
     agreeing = -values if distances else values
     for name, each in [
         ("judgements", values),
@@ -203,7 +213,11 @@ def mantel(
         for model in models.values()
     ]
     if used.zero_diagonal and not distances and outcomes[0].statistic < 0:
-        warn_caller("the judgements look like distances. If so, give distances=True (--distances)")
+        doubt = "the judgements look like distances. If so, give distances=True (--distances)"
+        # A matrix that a program builds often has an unused diagonal of zeros.
+        if isinstance(judgements, str | os.PathLike):
+            raise InputError(f"{doubt}. If not, empty the zeros on their diagonal")
+        warn_caller(doubt)
     compared: dict[str, Any] = {}
     if other is not None:
         ours, theirs = outcomes
@@ -227,6 +241,7 @@ def mantel(
         distances=bool(distances),
         metric=metric,
         groups=pd.Series(groupings[0], index, name="group") if groupings else None,
+        not_given=given.missing,
         tally=_tally(found, usable, places),
         _inputs=inputs_so_far(),
         **compared,

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.support.threads import slices
+from fastsim_store.text.missing import Codes, Missing
+from fastsim_store.text.numbers import parse_column
 
 
 class Norms(NamedTuple):
@@ -71,6 +73,7 @@ def extend_norms(
     seed: int = 0,
     lookup: LookupLike = "flexible",
     unknown: str = "skip",
+    missing: Missing = None,
     memory: Memory = None,
     progress: bool | None = None,
 ) -> Norms:
@@ -81,7 +84,7 @@ def extend_norms(
     store : Store or path
         The vectors.
     ratings : dict or Series
-        By word. NaN is left out, with a warning.
+        By word. NaN and codes for a missing answer are left out, with a warning.
     words : list of str, optional
         Those to predict. By default, every key of the store.
     penalty : float
@@ -90,6 +93,9 @@ def extend_norms(
         Of the cross-validation. Words that share a vector share a fold.
     seed : int
         For the folds.
+    missing : list of str or float, optional
+        The codes for a missing answer, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     lookup, unknown, memory, progress
         As for `fastsim.neighbours`, but for the defaults.
 
@@ -113,11 +119,16 @@ def extend_norms(
     if not isinstance(ratings, Mapping | pd.Series):
         raise InputTypeError("ratings must be a dict or a Series, from each word to its rating")
     given = pd.Series(ratings, dtype=object)
-    values = floats(given.where(given.notna(), math.nan).tolist(), "ratings")
+    codes = Codes.of(missing)
+    typed = given.where(given.notna(), math.nan).tolist()
+    values = floats(_as_numbers(typed, given.index, codes), "ratings")
     if values.ndim != 1 or np.isinf(values).any():
         raise InputError("ratings must hold one finite number for each word")
+    values = codes.blanked(values, "ratings")
+    if coded := codes.among_words({w for w in given.index if isinstance(w, str)}, "ratings", False):
+        values = np.where(given.index.isin(coded), np.nan, values)
     if gaps := np.isnan(values).sum():
-        warn_caller(f"ratings: left out {gaps:,} words whose rating is NaN")
+        warn_caller(f"ratings: left out {gaps:,} words whose rating is NaN or missing")
     with using(store) as opened:
         require_memory(budget, 2 * TILE_BYTES + 2 * 48 * (opened.dim + 2) ** 2, "ridge regression")
         rated = resolve(opened, given.index, lookup, name="ratings", memory=budget)
@@ -153,6 +164,16 @@ def extend_norms(
     unseen = _series(held_out, rated.texts)
     unseen.attrs["tally"] = tally
     return Norms(predicted, r, unseen)
+
+
+def _as_numbers(ratings: list[Any], words: pd.Index, codes: Codes) -> list[Any]:
+    """Parse ratings that are text, as one error cell or code makes all of a column in pandas."""
+    places = [place for place, rating in enumerate(ratings) if isinstance(rating, str)]
+    gaps = {code.casefold() for code in codes.texts}
+    cells = ["" if ratings[at].strip().casefold() in gaps else ratings[at] for at in places]
+    values = parse_column(cells, lambda at: f"ratings, {words[places[at]]!r}", False)
+    parsed = dict(zip(places, values, strict=True))
+    return [parsed.get(place, rating) for place, rating in enumerate(ratings)]
 
 
 def _products(found: Resolved, values: Doubles, memory: int) -> Doubles:

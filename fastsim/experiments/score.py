@@ -19,7 +19,6 @@ from fastsim.experiments.sheet import collector_paused, read_sheet
 from fastsim.kernels.exact import Doubles
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.search.similarity import resolved_scores
-from fastsim.words.capitals import distinct_cells
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
@@ -36,6 +35,7 @@ from fastsim_store.support.resources import (
     planned_with,
     positive_int,
 )
+from fastsim_store.text.missing import Codes, Missing
 
 
 class _Wanted(NamedTuple):
@@ -58,6 +58,7 @@ def score(
     metric: str = "cosine",
     among: Among = None,
     lookup: LookupLike = "flexible",
+    missing: Missing = None,
     sheet: str | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -88,6 +89,9 @@ def score(
         The neighbours that `rank` and `density` count: the first N rows, or these words.
     lookup : {"flexible", "exact"} or Lookup
         Also respell texts and compose phrases, as `match` shows, or take each as a key.
+    missing : list of str or float, optional
+        The codes for a missing answer, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     sheet, encoding : str, optional
         Which sheet of a workbook; the encoding of text that is not UTF-8.
     overwrite : bool
@@ -101,7 +105,8 @@ def score(
         Every row and column of `table`, where a text file's cells stay text. Then `similarity`,
         which is NaN for an empty or unknown word; any `rank`; and for each of the two columns
         `_status`, `_keys` and any `_density`. `attrs["coverage"]` gives each store's `Tally`: how
-        many rows were scored, respelt, missing or unknown.
+        many rows were scored, respelt, missing or unknown. Further rows of a header are kept, but
+        neither scored nor counted.
 
     Examples
     --------
@@ -119,13 +124,14 @@ def score(
     k = None if density is False else 20 if density is True else positive_int(density, "density")
     wanted = _Wanted(check_metric(metric), rank, k, among)
     columns = _two_names(columns)
+    codes = Codes.of(missing)
     with ExitStack() as stack:
         if output is not None:
             target = stack.enter_context(table_target(output, overwrite, table, copied=table))
         opened = {name: stack.enter_context(using(one)) for name, one in stores.items()}
         given = read_sheet(table, columns, encoding, sheet)
         labels = [str(given.frame.columns[place]).strip() for place in given.chosen]
-        texts, sides, caseless = distinct_cells(list(map(given.texts, given.chosen)))
+        texts, sides, caseless, is_data = given.answers(codes)
         coverage = {}
         added: dict[str, pd.Series] = {}
 
@@ -142,7 +148,8 @@ def score(
             if advice := hint(found):
                 warn_caller(f"many words are not in {found.store.path}. {advice}")
             scores = next(iter(new.values()))
-            coverage[name] = tally_of(found, scores.notna().to_numpy(), sides=sides)
+            data = slice(None) if is_data.all() else is_data
+            coverage[name] = tally_of(found, scores.notna().to_numpy()[data], sides=sides[:, data])
             added.update({f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new})
 
         with planned_for_each(add, opened):

@@ -2,29 +2,47 @@
 
 import gc
 import itertools
+import operator
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fastsim.datasets.table import TableSource
+from fastsim.engine.rowset import Rows
+from fastsim.words.capitals import distinct_cells
+from fastsim.words.texts import is_gap
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.display import quoted
-from fastsim_store.text.cells import Row
+from fastsim_store.text.cells import Row, warn_left_out
 from fastsim_store.text.headers import (
     COMMON_PAIRS,
     HEADER_WITHIN,
+    NO_DATA,
     PAIR_NAMES,
     Role,
     find_header,
     header_key,
+    name_like,
+    no_data,
 )
+from fastsim_store.text.missing import Codes
 from fastsim_store.text.sheets import Cells, cell_text, no_value, read_cells, trimmed
+
+
+class Answers(NamedTuple):
+    """A sheet's two columns of words, as `distinct_cells` gives them, and which rows are data."""
+
+    texts: list[str]
+    sides: Rows
+    caseless: NDArray[np.bool_]
+    is_data: NDArray[np.bool_]
 
 
 @dataclass
@@ -41,9 +59,60 @@ class Sheet:
         if set(map(type, listed := values.tolist())) <= {str}:
             return list(listed)
         return [
-            "" if gap else cell_text(value)
+            "" if gap else str(value).lower() if type(value) is bool else cell_text(value)
             for value, gap in zip(listed, values.isna(), strict=True)
         ]
+
+    def answers(self, codes: Codes) -> Answers:
+        """Read the chosen columns. A code for a missing answer is empty, as is a row of no data."""
+        texts, sides, caseless = distinct_cells(list(map(self.texts, self.chosen)))
+        words = np.array([*texts, ""], object)
+        is_data = np.ones(len(self.frame), bool)
+        others = self._no_data(texts, sides)
+        is_data[others] = False
+        sides[:, others] = len(texts)
+        used = np.zeros(len(words), bool)
+        for column, side in zip(self.chosen, sides, strict=True):
+            own = np.flatnonzero(np.bincount(side))
+            origin = f"{self._origin}, column {quoted(str(self.frame.columns[column]))}"
+            if found := codes.among_words(words[own].tolist(), origin):
+                side[np.isin(side, own[[word in found for word in words[own]]])] = len(texts)
+            used[side] = True
+        kept = words[used].tolist()
+        return Answers(kept, (used.cumsum() - 1)[sides], np.append(caseless, False)[used], is_data)
+
+    @property
+    def _origin(self) -> str:
+        return self.cells.origin if self.cells else "the DataFrame"
+
+    def _no_data(self, texts: list[str], sides: Rows) -> list[int]:
+        names = list(map(cell_text, self.frame.columns))
+        unit = self.cells.unit if self.cells else "row"
+        like = name_like(names, texts)
+        named = np.fromiter(map(like.__contains__, texts), bool, len(texts))
+        suspects = named[sides].any(axis=0)
+        if "" in texts:  # programs start their closing notes in the first column
+            empty = np.flatnonzero(np.fromiter(map(operator.not_, texts), bool)[sides].all(axis=0))
+            starts = list(map(str, self.frame.iloc[empty, 0]))
+            suspects[empty] = list(map(name_like(names, starts).__contains__, starts))
+
+        def line(place: int) -> int:
+            return self.cells.rows[self.header + 1 + place].line if self.cells else place
+
+        def rows_at(some: slice) -> list[list[str]]:
+            if self.cells:
+                skipped = self.header + 1
+                rows = self.cells.rows[skipped + some.start : skipped + some.stop]
+                return [row.cells for row in rows]
+            values = self.frame.iloc[some].to_numpy(object).tolist()
+            return [["" if is_gap(value) else cell_text(value) for value in row] for row in values]
+
+        places = np.flatnonzero(suspects).tolist()
+        repeats, added = no_data(
+            names, rows_at, places, lambda place: f"{self._origin}, {unit} {line(place)}"
+        )
+        warn_left_out(self._origin, unit, list(map(line, added)), NO_DATA)
+        return repeats + added
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ from fastsim_store.support.inputs import Inputs, inputs_so_far, one_call
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
+from fastsim_store.text.missing import Missing
 
 _OWN_COLUMNS = ("target", "condition", "word", "similarity", "distance")
 
@@ -74,7 +75,7 @@ class Stimuli:
     items: pd.DataFrame
     balance: pd.DataFrame
     unmatched: pd.DataFrame
-    tally: Tally
+    tally: Tally = field(default_factory=Tally)
     _inputs: Inputs = frozenset()
 
     @checked
@@ -188,6 +189,7 @@ def stimuli(
     allow_variants: bool = False,
     metric: str = "cosine",
     lookup: LookupLike = "flexible",
+    missing: Missing = None,
     sheet: str | None = None,
     encoding: str | None = None,
     memory: Memory = None,
@@ -208,11 +210,11 @@ def stimuli(
     bands : dict
         For each condition, the lowest and highest similarity to the target, both included.
     lexicon : path, DataFrame, list of str or int, optional
-        A table with a `word` column and any numeric ones, a list of words, or the store's first N
-        rows. By default, the whole store.
+        A table with a column of words and any of numbers or categories, a list of words, or the
+        store's first N rows. By default, the whole store.
     match : dict, optional
         For `length` or a column of the lexicon, the greatest difference allowed among one target's
-        words. With `math.inf` a column is only reported.
+        words. With `math.inf` a column is only reported. Categories are matched with 0.
     seed : int
         The same seed and input give the same set.
     allow_targets : bool
@@ -223,6 +225,9 @@ def stimuli(
         Under "euclidean" the bands are distances, and the score is called `distance`.
     lookup : {"flexible", "exact"} or Lookup
         For the targets and the lexicon. A warning names any keys that stood in for chosen words.
+    missing : list of str or float, optional
+        The codes for a missing value, in place of the usual ones such as NA and -99. An empty
+        list says that there are none.
     sheet, encoding : str, optional
         Which sheet of the lexicon's workbook; its encoding, if it is not UTF-8.
     memory, threads, progress, temp_dir
@@ -254,10 +259,16 @@ def stimuli(
         asked = resolve(opened, targets, lookup, name="targets", memory=resources.memory)
         usable = asked.scorable(metric)
         known = _distinct_targets(asked.at(np.flatnonzero(usable)), len(asked))
-        reading = {"sheet": sheet, "encoding": encoding}
+        reading: dict[str, Any] = {"missing": missing, "sheet": sheet, "encoding": encoding}
         words = read_lexicon(
             opened, lexicon, list(tolerances), len(limits), lookup, resources.memory, **reading
         )
+        for name, labels in words.categories.items():
+            if 0 < tolerances[name] < math.inf:
+                raise InputError(
+                    f"the lexicon's {name!r} holds categories, such as {quoted(max(labels))}, "
+                    "which is not a number. Match on it with 0, for the same category"
+                )
         pools = Pools(bits, known, words, limits, allow_targets, allow_variants)
         pools.fill(metric, resources)
         features = np.array([words.measures[name] for name in tolerances]).reshape(
@@ -270,7 +281,7 @@ def stimuli(
         picked = resolve(opened, items["word"], lookup, name="the chosen words")
         accept([known] if lexicon is None or isinstance(lexicon, int) else [known, picked], "skip")
         unmatched = unmatched_of(asked, usable, outcome, pools, matcher, limits, list(tolerances))
-    balance = balance_of(items, list(limits))
+    balance = balance_of(items.drop(columns=list(words.categories)), list(limits))
     if "length" not in tolerances:
         del items["length"]
     if not outcome.optimal:
@@ -328,6 +339,10 @@ def _items(
     items = pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in texts.items()})
     items["distance" if metric == "euclidean" else "similarity"] = scores
     for name, values in lexicon.measures.items():
+        if name in lexicon.categories:
+            labels = np.array(lexicon.categories[name], object)
+            items[name] = pd.Series(labels[values[words].astype(int)], dtype=object)
+            continue
         whole = (values == values.round()).all() and np.abs(values).max() < 2**53
         items[name] = values[words].astype(np.int64 if whole else float)
     return items

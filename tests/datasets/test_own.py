@@ -9,7 +9,7 @@ from fastsim.datasets import load, read_task
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.FastsimWarning")
 
-PAIRS = [("tiger", "cat", 7.35), ("café", "null", 6.5), ("NA", "#1", -1.0)]
+PAIRS = [("tiger", "cat", 7.35), ("café", "null", 6.5), ("none", "#1", -1.0)]
 CHOICES = [("big", ("red", "large", "wet"), 1), ("fast", ("quick", "tall", "sad"), 0)]
 ANALOGIES = [("kin", "man", "king", "woman", ("queen",)), ("kin", "he", "she", "boy", ("girl",))]
 
@@ -30,14 +30,14 @@ def rows(task):
 @pytest.mark.parametrize(
     "text",
     [
-        "word1,word2,rating\ntiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n",
-        "tiger cat 7.35\ncafé  null 6.5 \nNA\u00a0#1 -1",
-        "\ufefftiger\tcat\t7.35\r\ncafe\u0301\tnull\t6.5\r\n\r\nNA\t#1\t\u22121\r\n",
-        "Wort A;Wort B;Ähnlichkeit (0-10)\ntiger;cat;7,35\ncafé;null;6,5\nNA;#1;-1\n;;\n",
-        'sep=,\n"tiger","cat","7,35"\n"café","null","6,5"\n"NA","#1","-1"\n',
-        "Study 2,,\n\nWord 1,Word 2,Human (mean)\ntiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n",
-        "id,sd,score,w2,pos,w1\n1,.2,7.35,cat,N,tiger\n2,.1,6.5,null,N,café\n3,.4,-1,#1,A,NA\n",
-        "# from a pilot\n,a,b,c\n0,tiger,cat,7.35\n1,café,null,6.5\n2,NA,#1,-1\n",
+        "word1,word2,rating\ntiger,cat,7.35\ncafé,null,6.5\nnone,#1,-1\n",
+        "tiger cat 7.35\ncafé  null 6.5 \nnone\u00a0#1 -1",
+        "\ufefftiger\tcat\t7.35\r\ncafe\u0301\tnull\t6.5\r\n\r\nnone\t#1\t\u22121\r\n",
+        "Wort A;Wort B;Ähnlichkeit (0-10)\ntiger;cat;7,35\ncafé;null;6,5\nnone;#1;-1\n;;\n",
+        'sep=,\n"tiger","cat","7,35"\n"café","null","6,5"\n"none","#1","-1"\n',
+        "Study 2,,\n\nWord 1,Word 2,Human (mean)\ntiger,cat,7.35\ncafé,null,6.5\nnone,#1,-1\n",
+        "id,sd,score,w2,pos,w1\n1,.2,7.35,cat,N,tiger\n2,.1,6.5,null,N,café\n3,.4,-1,#1,A,none\n",
+        "# from a pilot\n,a,b,c\n0,tiger,cat,7.35\n1,café,null,6.5\n2,none,#1,-1\n",
     ],
 )
 def test_ratings(read, text):
@@ -45,7 +45,7 @@ def test_ratings(read, text):
 
 
 def test_another_encoding_is_named_not_guessed(read):
-    text = "tiger,cat,7.35\ncafé,null,6.5\nNA,#1,-1\n"
+    text = "tiger,cat,7.35\ncafé,null,6.5\nnone,#1,-1\n"
     for encoding in ("cp1252", "utf-16-le"):
         with pytest.raises(FastsimError, match="not UTF-8.*--encoding"):
             read(text.encode(encoding))
@@ -54,7 +54,7 @@ def test_another_encoding_is_named_not_guessed(read):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-8"])
 def test_a_byte_order_mark_names_its_encoding(read, encoding):
-    text = "\ufefftiger\tcat\t7.35\r\ncafé\tnull\t6.5\r\nNA\t#1\t-1\r\n".encode(encoding)
+    text = "\ufefftiger\tcat\t7.35\r\ncafé\tnull\t6.5\r\nnone\t#1\t-1\r\n".encode(encoding)
     assert read(text) == read(text, encoding="cp1252") == PAIRS
 
 
@@ -81,7 +81,7 @@ def test_data_frames():
 
 
 def test_columns_can_be_named(read):
-    text = "x,y,old,new\ntiger,cat,1,7.35\ncafé,null,5,6.5\nNA,#1,2,-1\n"
+    text = "x,y,old,new\ntiger,cat,1,7.35\ncafé,null,5,6.5\nnone,#1,2,-1\n"
     with pytest.raises(FastsimError, match="'old', 'new'.*--columns"):
         read(text)
     assert read(text, columns=["x", "y", "new"]) == read(text, columns=[1, 2, 4]) == PAIRS
@@ -131,7 +131,7 @@ def test_an_analogy_may_list_several_answers(read):
     [
         ("", "no rows"),
         ("word1,word2,rating\n", "no rows"),
-        ("x\ty\t#DIV/0!\nc\td\t1\ne\tf\t2\n", "line 1: '#DIV/0!' is not a number"),
+        ("x\ty\t7..5\nc\td\t1\ne\tf\t2\n", "line 1: '7..5' is not a number"),
         ("x\ty\tabout 7.5\nc\td\t1\ne\tf\t2\n", "line 1: 'about 7.5'"),
         ("a\tb\t1,234\nc\td\t2\n", "line 1: '1,234' could be"),
         ("word1,word2,rating\na,b,7,35\n", "line 2 has more cells"),

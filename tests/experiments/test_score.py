@@ -17,7 +17,7 @@ def test_scores_statuses_and_coverage(store, vectors, cosine):
     table = pd.DataFrame({"cue": "cup", "response": responses}, index=[5] * 9)
     before = table.copy()
     with pytest.warns(fastsim.FastsimWarning, match="1 rows have no cosine"):
-        scored = fastsim.score(store, table)
+        scored = fastsim.score(store, table, missing=[])
     assert table.equals(before) and scored[["cue", "response"]].equals(before)
     assert list(scored)[2:] == ADDED
     known = {0: "mug", 1: "tea", 2: vectors["tea"] + vectors["pot"], 5: "NA", 6: "7"}

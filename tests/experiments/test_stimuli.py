@@ -23,7 +23,7 @@ def targets(vectors):
 
 @pytest.fixture(scope="module")
 def found(store, targets, lexicon):
-    return fastsim.stimuli(store, targets, BANDS, lexicon=lexicon, match=MATCH, seed=3)
+    return fastsim.stimuli(store, targets, BANDS, lexicon=lexicon, match=MATCH, seed=3, missing=[])
 
 
 def test_every_constraint_holds(found, targets, lexicon, cosine):
@@ -46,6 +46,7 @@ def test_every_constraint_holds(found, targets, lexicon, cosine):
 def test_the_seed_alone_decides(found, store, targets, lexicon, tmp_path):
     lexicon.to_csv(tmp_path / "lexicon.csv", sep=";", decimal=",", index=False)
     options = {"lexicon": tmp_path / "lexicon.csv", "match": MATCH, "memory": "8MB", "threads": 1}
+    options["missing"] = []
     assert fastsim.stimuli(store, targets, BANDS, seed=3, **options).items.equals(found.items)
     assert not fastsim.stimuli(store, targets, BANDS, seed=4, **options).items.equals(found.items)
 
@@ -98,10 +99,10 @@ def test_inflections(family):
         ({"bands": {"related": (45, 100)}}, "band 'related'.*is empty"),
         ({"bands": {}}, "bands is empty"),
         ({"match": {"freq": 1}}, "no column 'freq'.*'zipf'"),
-        ({"match": {"class": 0}}, "'noun' is not a number"),
+        ({"match": {"class": 1}}, "'class' holds categories"),
         ({"match": {"zipf": -1}}, "zipf"),
         ({"lexicon": ["mug"]}, "to match on 'zipf'"),
-        ({"lexicon": pd.DataFrame({"item": ["mug"], "zipf": [1]})}, "no column 'word'"),
+        ({"lexicon": pd.DataFrame({"a": ["mug"], "b": "cup", "zipf": [1]})}, "no column 'word'"),
         ({"lexicon": pd.DataFrame({"word": "mug", "zipf": [1, 2]})}, "'mug' is listed again"),
         ({"targets": ["tea", "TEA"]}, "'tea' and 'TEA'"),
     ],

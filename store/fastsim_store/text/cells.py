@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fastsim_store.errors import InputError
+from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.format.layout import MAX_LINE_BYTES
+from fastsim_store.text.numbers import is_number
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a phrase.
 DELIMITERS = "\t;,|: "
@@ -33,6 +34,14 @@ class Row(NamedTuple):
         return width
 
 
+def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> None:
+    if lines:
+        listed = ", ".join(map(str, lines[:10]))
+        more = f" and {len(lines) - 10} more" if len(lines) > 10 else ""
+        plural = "s" if len(lines) > 1 else ""
+        warn_caller(f"{origin}: left out {unit}{plural} {listed}{more}, {why}")
+
+
 def choose_delimiter(
     lines: Sequence[str], least: int, suits: Callable[[str], bool] = bool
 ) -> str | None:
@@ -47,6 +56,7 @@ def choose_delimiter(
     sample = list(itertools.islice(content, SAMPLE_LINES))
     if least == 1:  # a lone column may hold phrases
         likely = [mark for mark in "\t;,|" if _is_throughout(mark, sample)]
+        likely += " " * _is_spaced_table(sample)
     else:
         fits = {mark: sum(line.count(mark) >= least - 1 for line in sample) for mark in DELIMITERS}
         best = max(fits.values())
@@ -63,6 +73,23 @@ def _is_throughout(mark: str, lines: Sequence[str]) -> bool:
     return 2 * len(body) > len(lines) and 10 * sum(mark in line for line in body) >= 9 * len(body)
 
 
+def _is_spaced_table(lines: Sequence[str]) -> bool:
+    """Tell whether lines are names above words and numbers, where they might be phrases."""
+    first, *body = [line.split() for line in lines] or [[]]
+    numbered = sum(len(cells) >= len(first) and any(map(is_number, cells)) for cells in body)
+    return len(first) > 1 and not any(map(is_number, first)) and 4 * numbered > 3 * len(body)
+
+
+def _swallows_rows(cells: list[str], delimiter: str, above: list[str], spaced: bool) -> bool:
+    """Tell whether the lines of one row each have a whole row's cells, like the row `above`."""
+    lines = [line for line in delimiter.join(cells).split("\n") if line.strip()]
+    counts = [line.count(delimiter) for line in lines]
+    if not spaced:  # a comma in prose has a space after it
+        counts = [n - line.count(f"{delimiter} ") for n, line in zip(counts, lines, strict=True)]
+    whole = counts.count(len(above) - 1)
+    return whole > 1 and 2 * whole > len(lines)
+
+
 def split_rows(
     lines: Iterable[str],
     delimiter: str,
@@ -71,18 +98,23 @@ def split_rows(
     quoted: bool = True,
     padded: bool = False,
     blanks: bool = False,
+    wary: bool = False,
 ) -> Iterator[Row]:
     """Yield the rows that hold anything or, with `blanks`, all of them.
 
     Lines keep their endings, since a quoted cell may span them. `padded` drops the spaces that
-    follow a delimiter.
+    follow a delimiter. `wary` refuses a quoted cell that seems to hold whole rows.
     """
+    above: list[str] = []
     start = 1
     size = 0
+    spaced = False
 
     def limited() -> Iterator[str]:
-        nonlocal size
+        nonlocal size, spaced
         for number, line in enumerate(lines, 1):
+            if start == 1:
+                spaced = f"{delimiter} " in line
             if (size := size + len(line)) > MAX_LINE_BYTES:
                 raise InputError(
                     f"{name}, line {number}: a row is longer than the limit of "
@@ -100,6 +132,14 @@ def split_rows(
     )
     try:
         for cells in reader:
+            if reader.line_num == start:
+                above = cells or above
+            elif wary and _swallows_rows(cells, delimiter, above or cells, spaced):
+                raise InputError(
+                    f"{name}, line {start}: a double quote opens a cell that runs to line "
+                    f"{reader.line_num}, over what look like rows. Remove the stray quote or, if "
+                    "it is one cell, its line breaks"
+                )
             if blanks or any(map(str.strip, cells)):
                 yield Row(start, cells)
             start = reader.line_num + 1

@@ -1,13 +1,14 @@
-"""The usual names of columns, and finding a table's header under its titles."""
+"""The usual names of columns, and finding a table's header: under titles, or over several rows."""
 
 import enum
+import itertools
 import numbers
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from fastsim_store.errors import InputTypeError
-from fastsim_store.text.cells import Row
+from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.text.cells import Row, warn_left_out
 from fastsim_store.text.numbers import is_missing, is_number
 
 # The names are spelt as `header_key` gives them. Of two in one header, the earlier here wins.
@@ -60,6 +61,7 @@ _STATISTIC = re.compile(
     r"unnamed: 0\.\d+|\w+[_ .]id"
     r"|(\w+[_ .]|log\d*|lg\d*|word)?(count|freq|frequency)(\d|[_ .]\w+|count)?"
 )
+TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "gesamtergebnis", "totale"}
 TRIPLE_NAMES = [("word1", "word2", "word3"), ("w1", "w2", "w3"), ("a", "astar", "b")]
 _GROUPS = [names for names in PAIR_NAMES + TRIPLE_NAMES if names not in COMMON_PAIRS]
 _USUAL_NAMES = {
@@ -70,6 +72,13 @@ _USUAL_NAMES = {
 } - {"a", "b", "cluster"}  # too common as words
 HEADER_WITHIN = 30  # rows
 _ROWS_BELOW = 100
+# Columns that Qualtrics and SurveyMonkey add to every export.
+_SURVEY_NAMES = {
+    *("responseid", "respondentid", "collectorid", "responseset", "startdate", "enddate"),
+    *("recordeddate", "ipaddress", "durationinseconds"),
+}
+NO_DATA = "taken for labels or notes, and not for data"
+_AROUND_NAMES = ' \t"\ufeff'
 # country1, word_a, "Wort B": a stem, and which one of its kind the column is.
 _NUMBERED = re.compile(r"([^\W\d]{1,30}?)(?:[ _.-]?([0-4])|[ _.-]([a-d]))", re.IGNORECASE)
 
@@ -186,6 +195,10 @@ def find_header(
     if start is None:
         return Parts([], None, rows)
     if unnamed is not None and any(row.filled >= rows[unnamed].filled for row in rows[start:]):
+        for above in range(max(0, unnamed - 2), unnamed):  # a survey's names are in its top row
+            below = [row.cells for row in rows[above + 1 : above + _ROWS_BELOW]]
+            if rows[above].filled > 1 and above + label_rows(rows[above].cells, below) == unnamed:
+                return Parts(rows[:above], rows[above], rows[above + 1 :])
         return Parts(rows[:unnamed], rows[unnamed], rows[unnamed + 1 :])
     return Parts(rows[:start], None, rows[start:])
 
@@ -197,3 +210,91 @@ def _has_names(row: Row, names: Collection[str], values: list[bool]) -> bool:
     if values:
         return matches >= 2 and not all(values)
     return matches >= 4 or (matches >= 2 and 2 * matches > row.filled)
+
+
+def label_rows(header: Sequence[str], below: Sequence[Sequence[str]]) -> int:
+    """Count the rows under a header that only describe its columns, as a survey's export has."""
+    for place, cells in enumerate(below[:2]):
+        if any(cell.lstrip('"').startswith(('{"ImportId"', "{'ImportId'")) for cell in cells):
+            return place + 1
+    if len(below) < 2 or any(map(is_number, first := below[0])):
+        return 0
+    names = list(map(header_key, header))
+    keys = list(map(header_key, first))
+    under = dict(zip(names, keys, strict=False))
+    restated = {name for name, key in under.items() if name == key and name[1:]}
+    surveyed = restated & _SURVEY_NAMES or len(_SURVEY_NAMES.intersection(keys)) > 1
+    if surveyed or "openendedresponse" in keys or under.get("respondentid") == "":
+        return 1
+    # Labels or units: text where the other rows have numbers. One alone may be a slip.
+    over_numbers = set()
+    for place, label in enumerate(first):
+        column = [row[place] for row in below[1:] if row[place:] and not is_missing(row[place])]
+        if column and not is_missing(label) and all(map(is_number, column)):
+            over_numbers.add(keys[place])
+    reworded = {name for name, key in under.items() if name[2:] and name in key}
+    wordy = any(" " in cell.strip() for cell in first)
+    signs = len(over_numbers | restated) + bool(over_numbers and wordy and reworded)
+    return int(signs > 1 and not any(key[:1].isdigit() for key in over_numbers))
+
+
+def name_like(header: Sequence[str], cells: Iterable[str]) -> set[str]:
+    """Pick the cells that could start rows of no data. It is quick, so `no_data` need not be."""
+    names = {name.strip(_AROUND_NAMES).lower() for name in header} - {""}
+    names |= {"end of file", "extrainfo"}
+    return {cell for cell in cells if cell.strip(_AROUND_NAMES).lower() in names}
+
+
+def no_data(
+    header: Sequence[str],
+    rows_at: Callable[[slice], Sequence[Sequence[str]]],
+    suspects: Iterable[int],
+    where: Callable[[int], str],
+) -> tuple[list[int], list[int]]:
+    """Find the rows of a body that repeat its header, and those that a program put beside the data.
+
+    Only the `suspects`, places of rows with a `name_like` cell, may be repeats.
+    """
+    names = list(map(header_key, header))
+    repeats = []
+    added = set[int]()
+    for place in suspects:
+        keys = list(map(header_key, cells := rows_at(slice(place, place + 1))[0]))
+        given = list(filter(None, keys))
+        known = {key for key in given if key[1:] and key in names}
+        pairs = itertools.zip_longest(names, keys, fillvalue="")
+        if given and all(name == key for name, key in pairs):
+            repeats.append(place)
+        elif given == ["endoffile"]:  # Gorilla's
+            added.add(place)
+        elif given == ["extrainfo"]:  # PsychoPy's: a name and a value in each row that follows
+            notes = rows_at(slice(place, place + _ROWS_BELOW))
+            short = itertools.takewhile(lambda row: not any(row[2:]), notes)
+            added.update(range(place, place + len(list(short))))
+        elif len(known) > 1 and 2 * len(known) > len(given) and not any(map(is_number, cells)):
+            if all(name == key for name, key in zip(names, keys, strict=False) if key in known):
+                repeats += [place] * (place > 0)  # the first row is for `label_rows` to judge
+                continue
+            raise InputError(
+                f"{where(place)} looks like another header, with its columns in another order. "
+                "Give all the rows one order or, if it is data, rename the columns"
+            )
+    for start in [0, *(place + 1 for place in repeats)]:
+        below = rows_at(slice(start, start + HEADER_WITHIN))
+        below = below[: next((at - start for at in repeats if at >= start), None)]
+        added.update(range(start, start + label_rows(header, below)))
+    return repeats, sorted(added)
+
+
+def without_no_data(header: Row, body: list[Row], origin: str, unit: str) -> list[Row]:
+    """Return a body without the rows that `no_data` finds, and warn of all but plain repeats."""
+    like = name_like(header.cells, {cell for row in body for cell in row.cells[:2]})
+    repeats, added = no_data(
+        header.cells,
+        lambda some: [row.cells for row in body[some]],
+        [place for place, row in enumerate(body) if like and not like.isdisjoint(row.cells[:2])],
+        lambda place: f"{origin}, {unit} {body[place].line}",
+    )
+    warn_left_out(origin, unit, [body[place].line for place in added], NO_DATA)
+    gone = {*repeats, *added}
+    return [row for place, row in enumerate(body) if place not in gone] if gone else body

@@ -1,6 +1,6 @@
 """Which columns of a word list or pair list hold the words, and whether a header names them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fastsim_store.text.cells import Row, usual
@@ -16,11 +16,14 @@ from fastsim_store.text.headers import (
     find_header,
     header_key,
     is_names,
+    label_rows,
 )
 from fastsim_store.text.numbers import is_missing, is_number
 
 # The last three are what pandas and R call a lone column.
 _LONE_NAMES = {*WORD_NAMES, *VAGUE_WORD_NAMES, "0", "x", "v1"}
+
+IsHeader = Callable[[Sequence[str], Sequence[Sequence[str]]], bool]  # of a row, and those below
 
 
 class Columns(NamedTuple):
@@ -30,13 +33,27 @@ class Columns(NamedTuple):
     doubt: str = ""
 
 
-def list_parts(rows: list[Row]) -> Parts:
+def list_parts(rows: list[Row], is_header: IsHeader | None = None) -> Parts:
     """Part a list's first rows. Any row may be words, so only a header makes titles of others."""
     top = list(enumerate(rows[:HEADER_WITHIN]))
+    for place, row in top if is_header else ():
+        below = [other.cells for other in rows[place + 1 :]]
+        if below and is_header and is_header(row.cells, below):
+            return Parts(rows[:place], row, rows[place + 1 :])
+        titled = (
+            not place
+            and row.cells[0].istitle()
+            and all(map(str.istitle, below[0] if below else ()))
+        )
+        if row.filled > 1 and not titled:  # a title of two words is split like a pair
+            break
     named = (place for place, row in top if is_names(row.cells))
     wide = (place for place, row in top if row.filled > 1)
     start = next(named, next(wide, 0))
     body = [row.cells for row in rows[start + 1 :] or rows]
+    textual = rows and rows[start].filled > 1 and not any(map(is_number, rows[start].cells))
+    if textual and 0 < label_rows(rows[start].cells, body) < len(body):
+        return Parts(rows[:start], rows[start], rows[start + 1 :])
     width = usual(map(len, body))
     numeric = _numeric_columns(body, width)
 

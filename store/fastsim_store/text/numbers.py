@@ -6,6 +6,7 @@ A row's values are rounded to float64 and then to float32, as NumPy does.
 import itertools
 import math
 import re
+import string
 import struct
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -19,6 +20,9 @@ from fastsim_store.support.threads import slices
 
 NUMBER = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.I)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"}
+_MISSING |= {"<na>", "\\n", "n.a.", "k.a.", *(f".{letter}" for letter in string.ascii_lowercase)}
+# A spreadsheet's error in any language: #DIV/0!, #NV, #¡VALOR!, #Н/Д, or LibreOffice's Err:502.
+ERROR_CELL = re.compile(r"#[¡¿]?[^\W\d_a-z][^\sa-z!?#]+[!?]?|(?:Err|Fehler) ?:\d{3}")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 _FLOAT32_END = 2.0**128 - 2.0**103  # the least value that rounds to infinity
@@ -37,7 +41,8 @@ _COMMA = _numeral(",", ".")
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
+    cell = cell.strip()
+    return cell.lower() in _MISSING or bool(ERROR_CELL.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:

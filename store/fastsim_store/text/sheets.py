@@ -37,8 +37,9 @@ def read_cells(
 ) -> Cells:
     """Read the rows that hold anything, as typed, of a table of about `least` columns or more.
 
-    With `padded`, there may be spaces outside a cell's quotes. `blanks` keeps the empty rows that
-    lie between others. With `unsaved`, a formula with no value is listed instead of refused.
+    `padded` drops the spaces after a delimiter, which otherwise go only if some stand outside a
+    cell's quotes. `blanks` keeps the empty rows that lie between others. With `unsaved`, a formula
+    with no value is listed instead of refused.
     """
     with ExitStack() as files:
         stream = open_path(as_path(source, "the table"), files)
@@ -50,13 +51,21 @@ def read_cells(
         lines = [re.sub(r"\s", " ", line.rstrip()) for line in lines]
     elif sum(line.count(delimiter) for line in lines) > MAX_CELLS:
         raise too_large(stream.name, f"{MAX_CELLS:,} cells")
+    text = "\n".join(lines)
+    if "\n\ufeff" in text:  # files that were joined keep their byte-order marks
+        lines = [line.removeprefix("\ufeff") for line in lines]
+    if ' "' in text or '" ' in text:
+        mark = re.escape(delimiter)
+        outside = rf'(^|{mark}) +"[^"\n]*" *({mark}|$)|(^|{mark})"[^"\n]*" +({mark}|$)'
+        padded = padded or bool(re.search(outside, text, re.MULTILINE))
+    del text
     if padded:
         after_quote = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
         lines = [after_quote.sub('"', line) if '" ' in line else line for line in lines]
     ended = (line + "\n" for line in lines)
     rows = list[Row]()
     count = 0
-    for row in split_rows(ended, delimiter, stream.name, padded=padded, blanks=blanks):
+    for row in split_rows(ended, delimiter, stream.name, padded=padded, blanks=blanks, wary=True):
         if (count := count + len(row.cells)) > MAX_CELLS:
             raise too_large(stream.name, f"{MAX_CELLS:,} cells")
         if rows or row.width:

@@ -5,9 +5,10 @@ import functools
 import io
 import itertools
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,12 +24,15 @@ from fastsim_store.text.cells import (
     choose_delimiter,
     split_rows,
     usual,
+    warn_left_out,
 )
-from fastsim_store.text.headers import WORD_NAMES, header_key, is_names
+from fastsim_store.text.headers import TOTALS, WORD_NAMES, header_key, is_names, without_no_data
+from fastsim_store.text.languages import names_languages
 from fastsim_store.text.lines import numbered_lines, read_text, read_whole, text_stream
-from fastsim_store.text.list_columns import list_parts, pick_columns
+from fastsim_store.text.list_columns import IsHeader, list_parts, pick_columns
 from fastsim_store.text.lookalikes import refuse_lookalike
-from fastsim_store.text.numbers import is_number
+from fastsim_store.text.missing import is_written_gap
+from fastsim_store.text.numbers import is_number, parse_column
 from fastsim_store.text.sheets import is_workbook, workbook_cells
 from fastsim_store.text.streams import Stream, open_path, unwrapped
 
@@ -37,6 +41,7 @@ _IN_QUOTES = re.compile(r'"((?:[^"]|"")+)"')
 _IN_NEEDED_QUOTES = re.compile(r'"(?=.*(?:,|""))((?:[^"]|"")+)"')
 _IN_APOSTROPHES = re.compile(r"'(.+)'")
 
+_SPACE_AFTER_QUOTES = re.compile(r'("[^",;\n]+") +(?=[,;])')
 _TWO_CELLS = re.compile(r"\D[,;]\S|\S\t")
 _JSON = re.compile(rb'\s*(\[\s*"([^"\\\n]|\\.)*"\s*[,\]]|\{\s*"([^"\\\n]|\\.)*"\s*:\s*\d)')
 
@@ -68,7 +73,7 @@ def _split_lines(
     if split.quoted:
         mark = split.delimiter
         ended = ((line if exact and mark != " " else line.strip(" ")) + "\n" for line in lines)
-        yield from split_rows(ended, mark, name, padded=not exact, blanks=True)
+        yield from split_rows(ended, mark, name, padded=not exact, blanks=True, wary=not exact)
         return
     for number, line in enumerate(lines, 1):
         cells = split.cells(line)
@@ -202,6 +207,8 @@ class ListReader:
     exact: bool = False
     # Whether the list has one row more than its table, which settles a doubtful header.
     is_one_over: Callable[[], bool] | None = None
+    is_header: IsHeader | None = None  # tells a header that has none of the usual names
+    gaps: bool = False  # the caller deals with codes for a missing word
 
     def vocabulary(self, stream: Stream, rows: int | None) -> Iterator[bytes]:
         reader = self
@@ -236,6 +243,7 @@ class ListReader:
             stream = text_stream(stream, self.files, self.encoding)
         else:
             text = "\n".join(read_text(stream, self.files, self.encoding, stray=True).lines)
+            text = _unfenced(_SPACE_AFTER_QUOTES.sub(r"\1", text.replace("\n\ufeff", "\n")))
             stream = Stream(io.BytesIO(text.encode(errors="surrogateescape")), name)
         if _JSON.match(stream.head(2**12)):
             data = read_whole(stream)
@@ -302,12 +310,18 @@ class ListReader:
 
     def _picked(self, rows: Iterator[Row], name: str, marked: bool) -> Iterator[Row]:
         """Yield each row's cells of words. In a `marked` file, such as CSV, a header is usual."""
-        top = list(itertools.islice(rows, SAMPLE_LINES))
+        top = list(itertools.islice(rows, SAMPLE_LINES if self.exact else None))
         filled = [row for row in top if row.width]
-        parts = list_parts(filled)
+        parts = list_parts(filled[:SAMPLE_LINES], self.is_header)
         if parts.header:
             top = top[top.index(parts.header) :]
-            filled = [parts.header, *parts.body]
+            filled = filled[len(parts.titles) :]
+        if not self.exact and filled and filled[0].width > 1:
+            body = filled[bool(parts.header) :]
+            if parts.header:
+                body = without_no_data(parts.header, body, name, "line")
+            top = filled = filled[: bool(parts.header)] + _without_total(body, name)
+        filled = filled[:SAMPLE_LINES]
         places = [0]
         header = False
         if filled:
@@ -318,11 +332,18 @@ class ListReader:
             header = header if sure else self._settle_header(filled[0], header, name, marked)
         widths = [row.width for row in filled[: 1 if header else 2]]
         width = max(min(widths, default=0), max(places, default=0) + 1)
+        coded = (marked or header) and not (self.exact or self.gaps)
+        gaps = []
         for row in itertools.chain(top[top.index(filled[0]) + 1 :] if header else top, rows):
-            if (self.size > 1 and row.width > width) or places == [0] * len(row.cells):
-                yield row  # so that a word too many is seen
+            # A row is passed on whole so that a word too many is seen.
+            whole = (self.size > 1 and row.width > width) or places == [0] * len(row.cells)
+            words = row.cells if whole else [(row.cells[p:] or [""])[0] for p in places]
+            if coded and any(map(is_written_gap, words)):
+                gaps.append(row.line)
             else:
-                yield Row(row.line, [row.cells[p] if p < len(row.cells) else "" for p in places])
+                yield row if whole else Row(row.line, words)
+        why = "for a code such as NA. If that is a word, list it in a plain text file"
+        warn_left_out(name, "line", gaps, why)
 
     def _settle_header(self, row: Row, named: bool, name: str, marked: bool) -> bool:
         """Decide on a first row that could as well be words, by the table's length if known."""
@@ -340,6 +361,26 @@ class ListReader:
         elif usual_name and named and not header and not self.exact:
             self.say(f"{name}: its first line, {shown}, was read as a word and not as a header")
         return header
+
+
+def _unfenced(text: str) -> str:
+    """Blank the fences of a list that was pasted as a block of Markdown."""
+    fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)``` *\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
+
+
+def _without_total(rows: list[Row], name: str) -> list[Row]:
+    """Leave out a last row that is called a total, and holds the sum of a column."""
+    if len(rows) < 3 or TOTALS.isdisjoint(map(header_key, rows[-1].cells)):
+        return rows
+    for column in zip(*(row.cells for row in rows), strict=False):
+        if all(map(is_number, column)):
+            with suppress(InputError):
+                *values, total = parse_column(list(column), str, False)
+                if math.isclose(total, sum(values), rel_tol=1e-5):
+                    warn_left_out(name, "line", [rows[-1].line], "the total of the others")
+                    return rows[:-1]
+    return rows
 
 
 def _json_words(data: bytes, name: str) -> list[str] | None:
@@ -372,17 +413,31 @@ def read_groups(
     return _read(path, size, encoding, sheet, False)
 
 
+def read_dictionary(path: PathLike, encoding: str | None) -> list[tuple[str, ...]]:
+    """Read pairs that may be headed by their languages. A word that is not given is empty."""
+    return _read(path, 2, encoding, None, False, dictionary=True)
+
+
 def _read(
-    path: PathLike, size: int, encoding: str | None, sheet: str | None, as_typed: bool
+    path: PathLike,
+    size: int,
+    encoding: str | None,
+    sheet: str | None,
+    as_typed: bool,
+    dictionary: bool = False,
 ) -> list[tuple[str, ...]]:
     groups = []
     with ExitStack() as files:
         stream = open_path(as_path(path, "a list of words"), files)
         reader = ListReader(files, warn_caller, encoding, sheet, size)
+        if dictionary:
+            reader = replace(reader, is_header=names_languages, gaps=True)
         for line, cells in reader.entries(stream):
             words = cells if as_typed else [word for cell in cells if (word := cell.strip(" \t"))]
             if len(words) == size:
                 groups.append(tuple(words))
+            elif words and dictionary and len(cells) == size:
+                groups.append(tuple(cell.strip(" \t") for cell in cells))
             elif words:
                 raise InputError(
                     f"{stream.name}, line {line}: {quoted(' '.join(cells))} is not {size} words "
