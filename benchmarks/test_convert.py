@@ -1,5 +1,6 @@
 """Conversion to a finished, synced store, beside gensim merely loading the same file."""
 
+import itertools
 import os
 import time
 from pathlib import Path
@@ -27,7 +28,7 @@ def target(tmp_path):
         file.unlink()
 
 
-@pytest.mark.parametrize(("suffix", "goal", "rounds"), [(".bin", 1, None), (".txt", 10, 1)])
+@pytest.mark.parametrize(("suffix", "goal", "rounds"), [(".bin", 1, None), (".txt", 15, 1)])
 def test_speed(source, store, target, race, suffix, goal, rounds):
     """Uses NAME.bin or NAME.txt beside the source, and else exports the table's first rows."""
     file = Path(source).with_suffix(suffix)
@@ -49,6 +50,23 @@ def test_speed(source, store, target, race, suffix, goal, rounds):
     )
     words = [word for word in answers["gensim"].index_to_key if word is not None]
     assert np.array_equal(answers["fastsim"][words], answers["gensim"][words])
+
+
+def test_first_lines_of_text(source, target, race):
+    """The quick form: both read a copy of the first 50,000 lines of a text with no header."""
+    if _format_of(whole := Path(source).with_suffix(".txt"), target) != "glove":
+        pytest.skip(f"needs {whole.name} beside the source, in GloVe's format")
+    file = target.with_suffix(".txt")
+    with whole.open("rb") as lines, file.open("wb") as copy:
+        copy.writelines(itertools.islice(lines, 50_000))
+    answers, _ = race(
+        "convert 50,000 lines of .txt",
+        lambda: fastsim.convert(file, target, overwrite=True),
+        {"gensim": lambda: KeyedVectors.load_word2vec_format(file, no_header=True)},
+        target=15,
+    )
+    words = [word for word in answers["gensim"].index_to_key if word is not None]
+    assert answers["fastsim"][words].tobytes() == answers["gensim"][words].tobytes()
 
 
 def test_memory(source, target, record):

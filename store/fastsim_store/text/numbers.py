@@ -3,6 +3,7 @@
 A row's values are rounded to float64 and then to float32, as NumPy does.
 """
 
+import functools
 import itertools
 import math
 import re
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError
 from fastsim_store.support.display import quoted
 from fastsim_store.support.threads import slices
+from fastsim_store.text.decimals import parse_decimals
 
 NUMBER = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.I)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"}
@@ -105,12 +107,14 @@ def _readings(cell: str) -> dict[str, float]:
 
 def parse_spaced(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
     """Parse rows of `dim` numbers that fit float32, one space or tab apart. Else give None."""
-    return _parse(rows, dim, _spaced_json)
+    by_json = functools.partial(_parse, as_json=_spaced_json)
+    gap = b"\t" if rows and b"\t" in rows[0] else b" "
+    return parse_decimals(rows, dim, gap, by_json)
 
 
 def parse_listed(rows: Sequence[bytes], dim: int) -> NDArray[np.float32] | None:
     """Parse rows as `parse_spaced` does, but with commas between their numbers."""
-    return _parse(rows, dim, _listed_json)
+    return parse_decimals(rows, dim, b",", functools.partial(_parse, as_json=_listed_json))
 
 
 def _listed_json(rows: Sequence[bytes]) -> bytes:
