@@ -10,8 +10,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from wcwidth import wcswidth
-
 from fastsim_store.support.display import printable
 
 Records = Iterable[Sequence[object]]
@@ -22,6 +20,8 @@ _NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def text_table(columns: Sequence[str], records: Records) -> str:
+    from wcwidth import wcswidth  # 2 MiB, which a search that prints nothing does without
+
     records = list(records)
     lines = [[_shown(value) for value in record] for record in [columns, *records]]
     for place in range(len(columns)):
