@@ -272,7 +272,7 @@ MATRICES = {
     "upper, headed": ",cat,dog,car,sky\ncat,9,5,1\ndog,7,2\ncar,4\nsky\n",
     "R's dist": ",cat,dog,car\ndog,9,,\ncar,5,7,\nsky,1,2,4\n",
     "R's dist, printed": "    cat dog car\ndog   9\ncar   5   7\nsky   1   2   4\n",
-    "R's dist, turned": ",dog,car,sky\ncat,9,5,1\ndog,,7,2\ncar,,,4\n",
+    "R's dist, turned": ",DOG,CAR,sky\ncat,9,5,1\ndog,,7,2\ncar,,,4\n",
     "no first row": ",cat,dog,car,sky\ndog,9\ncar,5,7\nsky,1,2,4\n",
 }
 
@@ -293,6 +293,14 @@ def test_evaluate_takes_a_matrix(store, saved, layout):
         scores = fastsim.evaluate(store, source, draws=0).scores
         assert scores["used"][0] == scores["total"][0] == 6
         assert scores["score"][0] == pytest.approx(fastsim.mantel(store, source).statistic)
+
+
+@pytest.mark.parametrize(
+    "text", ["cat\ndog,1\ncar,0,1\nsky,0,0,1\n", "Pilot\ndog,9\ncar,5,7\nsky,1,2,4\n"]
+)
+def test_a_triangle_that_may_have_a_diagonal_or_a_title_is_refused(store, saved, text):
+    with pytest.raises(fastsim.FastsimError, match="whether this triangle has its diagonal"):
+        fastsim.mantel(store, saved(text))
 
 
 def test_a_file_with_zeros_on_its_diagonal_must_say_what_it_holds(store, saved):
@@ -356,4 +364,5 @@ def test_a_list_holds_only_its_words(saved, text):
 def test_a_list_keeps_what_may_be_words(saved):
     assert read_words(saved("cat,3\ndog,4\ntotal,2\n")) == ["cat", "dog", "total"]
     assert read_words(saved("cat\nNA\n", "list.txt")) == ["cat", "NA"]
+    assert len(read_groups(saved("athens greece oslo\nathens greece rome\na b c\n"), 3)) == 3
     assert read_groups(saved("german,english\ncat,dog\n"), 2)[0] == ("german", "english")

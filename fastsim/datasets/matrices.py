@@ -141,6 +141,12 @@ def _labelled_down(rows: list[Row]) -> bool:
     )
 
 
+def _is_like(cell: str, labels: list[str], strictly: bool) -> bool:
+    """Tell whether a lone cell looks like one more label, and not like a title or a count."""
+    titled = cell[0].isupper() and not any(label[0].isupper() for label in labels)
+    return not (is_number(cell) or titled or (strictly and " " in cell))
+
+
 def _under_own_labels(rows: list[Row], origin: str) -> list[Row]:
     """Give rows that are `_labelled_down` their labels as a header too.
 
@@ -150,14 +156,20 @@ def _under_own_labels(rows: list[Row], origin: str) -> list[Row]:
     start = valued[0]
     stop = valued[-1] + 1
     values = [row.cells[1 : row.width] for row in rows[start:stop]]
-    if all(len(some) <= place for place, some in enumerate(values, 1)):
-        if len({tuple(some[place:]) for place, some in enumerate(values)}) > 1 or len(values) < 3:
-            if not start or is_number(rows[start - 1].cells[0]):
-                raise InputError(f"{origin} lacks the first word of its triangle, or a header")
-            start -= 1
-    elif len(values[0]) > len(values) or (
-        len(values[-1]) == 1 and len({tuple(some[:1]) for some in values}) > 1
-    ):
+    lower = all(len(some) <= place for place, some in enumerate(values, 1))
+    if lower or len(values[-1]) == 1:
+        edge = {tuple(some[at:] if lower else some[:1]) for at, some in enumerate(values)}
+        diagonal = len(edge) == 1 and len(values) > 2
+        beside = rows[:start][-1:] if lower else rows[stop:][:1]
+        labels = [row.cells[0] for row in rows[start:stop]]
+        if diagonal == any(_is_like(row.cells[0], labels, diagonal) for row in beside):
+            raise InputError(
+                f"{origin}: cannot tell whether this triangle has its diagonal. Put all its words "
+                "in a header"
+            )
+        start -= lower and not diagonal
+        stop += not lower and not diagonal
+    elif len(values[0]) > len(values):
         stop += 1
     header = Row(rows[start].line, ["", *(row.cells[0] for row in rows[start:stop])])
     return [*rows[:start], header, *rows[start:]]
@@ -235,6 +247,8 @@ def _squared(matrix: Matrix, words: list[str] | None) -> Matrix:
                 break
     matrix = matrix._replace(values=values)
     if down and across:
+        places = label_places(across, down)
+        across = [down[at] if at >= 0 else own for at, own in zip(places, across, strict=True)]
         options = [[*across, down[-1]], across, [down[0], *across], [*down, across[-1]], down]
     else:
         options = [across or down or words or []]

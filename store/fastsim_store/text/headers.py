@@ -212,8 +212,11 @@ def _has_names(row: Row, names: Collection[str], values: list[bool]) -> bool:
     return matches >= 4 or (matches >= 2 and 2 * matches > row.filled)
 
 
-def label_rows(header: Sequence[str], below: Sequence[Sequence[str]]) -> int:
-    """Count the rows under a header that only describe its columns, as a survey's export has."""
+def label_rows(header: Sequence[str], below: Sequence[Sequence[str]], sure: bool = True) -> int:
+    """Count the rows under a header that only describe its columns, as a survey's export has.
+
+    Unless it is `sure` to be a header, words that the next row shares with it show nothing.
+    """
     for place, cells in enumerate(below[:2]):
         if any(cell.lstrip('"').startswith(('{"ImportId"', "{'ImportId'")) for cell in cells):
             return place + 1
@@ -232,6 +235,8 @@ def label_rows(header: Sequence[str], below: Sequence[Sequence[str]]) -> int:
         column = [row[place] for row in below[1:] if row[place:] and not is_missing(row[place])]
         if column and not is_missing(label) and all(map(is_number, column)):
             over_numbers.add(keys[place])
+    if not (sure or over_numbers):
+        return 0
     reworded = {name for name, key in under.items() if name[2:] and name in key}
     wordy = any(" " in cell.strip() for cell in first)
     signs = len(over_numbers | restated) + bool(over_numbers and wordy and reworded)

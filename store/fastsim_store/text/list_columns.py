@@ -52,7 +52,7 @@ def list_parts(rows: list[Row], is_header: IsHeader | None = None) -> Parts:
     start = next(named, next(wide, 0))
     body = [row.cells for row in rows[start + 1 :] or rows]
     textual = rows and rows[start].filled > 1 and not any(map(is_number, rows[start].cells))
-    if textual and 0 < label_rows(rows[start].cells, body) < len(body):
+    if textual and 0 < label_rows(rows[start].cells, body, sure=False) < len(body):
         return Parts(rows[:start], rows[start], rows[start + 1 :])
     width = usual(map(len, body))
     numeric = _numeric_columns(body, width)
