@@ -39,6 +39,7 @@ def can_fuse(raw: StoreFile, candidates: Candidates) -> bool:
         return False
     arrays = raw.norms, raw.repeats, *raw.screen.arrays.values()
     plain = candidates.penalties is None and candidates.surplus is None
+    plain &= not (candidates.repeats and raw.repeat_count)  # which a fused read leaves out
     return plain and all(array.start is not None for array in arrays)
 
 

@@ -32,6 +32,11 @@ class QuerySource:
         return cls(range(len(rows)), lambda some: gather(store.raw.vectors, rows[some]), leave_out)
 
     @classmethod
+    def of_store(cls, store: Store) -> Self:
+        """Take as queries all the rows of any store."""
+        return cls(range(len(store)), store.vectors.__getitem__)
+
+    @classmethod
     def of_vectors(cls, vectors: Floats, leave_out: LeaveOut = None) -> Self:
         return cls(range(len(vectors)), lambda some: np.array(vectors[some], order="C"), leave_out)
 

@@ -268,6 +268,11 @@ class Scan:
                 break
         return found[:count]
 
+    def reached(self, queries: int) -> None:
+        """Show so many queries as done, for a job that skips some pairs or screens some twice."""
+        self._pairs_done = queries * len(self.candidates.rows)
+        self._show_progress()
+
     def counts(self) -> Counter[str]:
         """How many pairs were screened by "codes" or by "floats", and how many were "rescored"."""
         return sum((worker.counts for worker in self._workers), Counter[str]())

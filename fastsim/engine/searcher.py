@@ -2,8 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from fastsim.engine.analogy_batch import (
     question_batches,
 )
 from fastsim.engine.blocks import can_fuse
+from fastsim.engine.close_pairs import PAIR_BYTES, Pairs, close_pairs, duplicate_rows
 from fastsim.engine.gather import gather
 from fastsim.engine.machine import has_integer_kernel
 from fastsim.engine.metrics import metric_number, score_pairs, turned
@@ -42,20 +43,25 @@ from fastsim.kernels.analogies import ADD
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim_store.store import Store
-from fastsim_store.support.resources import Resources
+from fastsim_store.support.resources import Advance, Resources, planned_with, require_memory
 from fastsim_store.support.threads import slices
 
 _MOST_QUESTIONS = 2**15
 _QUESTION_BYTES = 200
+_MOST_PAIRS_HELD = 2**21
 
 
 class Searcher:
-    """Owns the plan, buffers and threads of any number of searches of one store."""
+    """Owns the plan, buffers and threads of any number of searches of one store.
 
-    def __init__(self, store: Store, resources: Resources) -> None:
+    Each search has a progress bar, unless `advance` adds its queries to one of the caller's.
+    """
+
+    def __init__(self, store: Store, resources: Resources, advance: Advance | None = None) -> None:
         self.store = store
         self.resources = resources
         self._raw = store.raw
+        self._advance = advance
         self.counts = Counter[str]()  # as `Scan.counts`, over all its searches
 
     def top_k(
@@ -202,6 +208,29 @@ class Searcher:
         places, rows, scores = map(np.concatenate, zip(*pieces, strict=True))
         return places, rows, scores
 
+    def pairs(
+        self, queries: QuerySource | None, low: float, metric: str
+    ) -> Generator[Pairs, None, None]:
+        """Stream the pairs of a query and any row whose sort key is `low` or more, in their order.
+
+        Without queries, they are the pairs of the store's own rows, each once. A fifth of the
+        budget is left to the caller.
+        """
+        asked = QuerySource.of_store(self.store) if queries is None else queries
+        every_row = Candidates(RowSet.first(self._raw.rows), repeats=True)
+        with self._pairing("Pairing", asked, every_row) as (scan, room):
+            yield from close_pairs(scan, asked, queries is None, low, metric_number(metric), room)
+
+    def duplicates(self, low: float, metric: str) -> Generator[Pairs, None, None]:
+        """Stream the rows that reach `low` with an earlier, kept row; that row; and the score."""
+        size = -(-self._raw.rows // 8)
+        with planned_with(lambda: next(self.pairs(None, low, metric))):
+            require_memory(self.resources.memory, 4 * size, "a bit for each row")
+        dropped = np.zeros(size, np.uint8)
+        kept = Candidates(RowSet.first(self._raw.rows), repeats=True, surplus=dropped)
+        with self._pairing("Comparing", QuerySource.of_store(self.store), kept) as (scan, room):
+            yield from duplicate_rows(scan, low, metric_number(metric), room)
+
     def top_k_by(self, score: Score, k: int, candidates: Candidates, leave_out: list[int]) -> Found:
         """Find the best `k` rows for one query under any score. Every row is read in full."""
         k = min(k, len(candidates.rows))
@@ -241,6 +270,18 @@ class Searcher:
         return vector_bytes(self._raw.dim) + 4 * self._raw.dim + left_out_bytes(queries.leave_out)
 
     @contextmanager
+    def _pairing(
+        self, label: str, queries: QuerySource, candidates: Candidates
+    ) -> Iterator[tuple[Scan, int]]:
+        """Yield a scan, and how many pairs there is room for beside it."""
+        memory = self.resources.memory
+        room = min(_MOST_PAIRS_HELD, memory // 5 // PAIR_BYTES)
+        held = room * PAIR_BYTES + memory // 5
+        needs = len(queries), candidates, self._query_bytes(queries)
+        with self._scan(label, *needs, held=held) as scan:
+            yield scan, room
+
+    @contextmanager
     def _scan(
         self, label: str, count: int, candidates: Candidates, query_bytes: int, **needs: int
     ) -> Iterator[Scan]:
@@ -248,10 +289,11 @@ class Searcher:
         self._raw.fit_cache(self.resources.memory)
         self._raw.expect_scattered_reads(self.resources.memory)
         surplus = 0 if candidates.surplus is None else candidates.surplus.nbytes
-        needs["held"] = self._raw.cache_bytes + surplus
+        needs["held"] = needs.get("held", 0) + self._raw.cache_bytes + surplus
         needs["rotation"] = self._raw.screen.levels.rotation_bytes if self._raw.screen else 0
         plan = make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)
-        progress = self.resources.progress_bar(label, count, "queries")
+        bar = self.resources.progress_bar(label, count, "queries")
+        progress = bar if self._advance is None else nullcontext(self._advance)
         with KeptState.taken(self._raw) as kept, progress as advance:
             kept.small.workers.clear()  # the plan has spent the whole budget
             yield (scan := Scan(self._raw, candidates, plan, kept.threads, advance))
