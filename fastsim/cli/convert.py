@@ -1,5 +1,6 @@
 """Commands that make stores, from files of vectors or from other stores."""
 
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import fastsim
 from fastsim.cli import options
 from fastsim.cli.options import opens
 from fastsim.cli.words import lookup_options
-from fastsim_store.errors import FastsimWarning
+from fastsim_store.errors import FastsimWarning, InputError
 from fastsim_store.support.display import printable
 
 _encoding = click.option(
@@ -21,14 +22,16 @@ _writing = options.combined(options.overwrite, options.resources, options.temp_d
 
 
 @click.command("convert")
-@click.argument("source")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.argument("target")
-@click.option("--words", metavar="FILE", help="The words of a table that has none, one a line.")
+@click.option(
+    "--words", metavar="FILE", help="The words of a table that has none. [default: row numbers]"
+)
 @click.option(
     "--keep", metavar="FILE", callback=options.word_file, help="Keep only the words of this list."
 )
 @click.option("--limit", type=int, metavar="N", help="Read only the first N rows, before --keep.")
-@click.option("--key", metavar="COLUMN", help="The column of words, by name or number from 1.")
+@click.option("--key", metavar="COLUMN", help="The column of keys, by name or number from 1.")
 @click.option(
     "--columns", metavar="A,B:Z", help="The columns of values: names, numbers from 1, or ranges."
 )
@@ -55,18 +58,35 @@ _writing = options.combined(options.overwrite, options.resources, options.temp_d
 @options.overwrite
 @options.resources
 @options.temp_dir
-def convert_command(source: str, target: str, **settings: Any) -> None:
+def convert_command(sources: tuple[str, ...], target: str, **settings: Any) -> None:
     """Convert any vectors file to a store.
 
     SOURCE is word2vec, GloVe, fastText, CSV, TSV, JSON Lines, NumPy, Parquet, safetensors, HDF5,
     fvecs or fbin, which may be compressed or in an archive; a spaCy or transformer folder; a store;
     hf://OWNER/MODEL; or - for standard input. TARGET appears only once it is complete.
 
+    Shards are several files, a folder, a pattern in quotes or hf://datasets/OWNER/NAME. They are
+    read in natural order. To append, name a store first.
+
     \b
+    fastsim convert old.h5 'new/*.parquet' all.h5
     fastsim convert glove.6B.zip glove.h5 --member glove.6B.300d.txt
     fastsim convert hf://sentence-transformers/all-MiniLM-L6-v2 minilm.h5
     """
+    source = sources[0] if len(sources) == 1 else list(sources)
+    if len(sources) > 1 and os.path.isfile(target):
+        _refuse_shard_as_target(target)
     _make_and_report(lambda: fastsim.convert(source, target, **settings))
+
+
+def _refuse_shard_as_target(target: str) -> None:
+    """Keep the last shard safe if a shell expanded a pattern, and the target was forgotten."""
+    from fastsim_store.sources.hdf5 import is_store
+
+    if not is_store(target):
+        raise InputError(
+            f"{printable(target)} is no store, so it may be the last shard. Name the target last"
+        )
 
 
 @click.command("lsa")
@@ -98,7 +118,8 @@ def _make_and_report(make: Callable[[], "fastsim.Store"]) -> None:
 @click.command("transform")
 @click.argument("store")
 @click.argument("target")
-@click.option("--unit-first", is_flag=True, help="Scale to length 1 before the other steps.")
+@click.option("--truncate", type=int, metavar="N", help="Keep the first N dimensions (Matryoshka).")
+@click.option("--unit-first", is_flag=True, help="Scale to length 1 before the steps below.")
 @click.option("--remove", metavar="FILE", help="Project out the directions in this .npy file.")
 @click.option("--centre", "--center", is_flag=True, help="Subtract the mean vector.")
 @click.option("--remove-top", default=0, metavar="N", help="Project out N principal components.")

@@ -1,4 +1,4 @@
-"""Post-processing: centring, projections, whitening and unit length."""
+"""Post-processing: truncation, centring, projections, whitening and unit length."""
 
 import numbers
 import os
@@ -13,7 +13,7 @@ from fastsim.compare.moments import SOLVER_MATRICES, Moments, Side, plan, stream
 from fastsim.derive.writing import RowMap, derive, stand_in
 from fastsim.engine.rowset import RowSet
 from fastsim.engine.threads import serial_blas
-from fastsim.kernels.exact import Doubles
+from fastsim.kernels.exact import Doubles, Floats
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim_store.errors import InputError, InputTypeError, StoreError
 from fastsim_store.sources.base import Request, Source, check_shape
@@ -109,6 +109,7 @@ def transform(
     store: StoreLike,
     target: PathLike,
     *,
+    truncate: int | None = None,
     unit_first: bool = False,
     remove: ArrayLike | PathLike | None = None,
     centre: bool = False,
@@ -135,8 +136,10 @@ def transform(
         The vectors to start from.
     target : path
         The store to write. It appears only once it is complete.
+    truncate : int, optional
+        Keep this many leading dimensions, as Matryoshka models are trained to allow.
     unit_first : bool
-        Scale each vector to length 1 before the other steps.
+        Scale each vector to length 1 before the steps that follow.
     remove : array-like or path, optional
         A direction to project out, a row for each of several, or a .npy file of them.
     centre : bool
@@ -168,6 +171,8 @@ def transform(
     >>> pets = fastsim.convert([[1, 0], [3, 4]], "pets.h5", words=["cat", "dog"])
     >>> fastsim.transform(pets, "centred.h5", centre=True)["dog"].tolist()
     [1.0, 2.0]
+    >>> fastsim.transform(pets, "short.h5", truncate=1)["dog"].tolist()
+    [3.0]
     """
     unit_first, centre, whiten, unit = map(bool, (unit_first, centre, whiten, unit))
     resources = Resources.of(memory, threads, progress, temp_dir)
@@ -175,19 +180,25 @@ def transform(
         raise InputError(f"remove_top must be a whole number, not {remove_top!r:.60}")
     top = positive_int(remove_top, "remove_top") if remove_top else 0
     fit = _Fit(centre, top, None if dim is None else positive_int(dim, "dim"), whiten)
-    if not (unit_first or unit or fit.steps()) and remove is None and matrix is None:
+    truncate = None if truncate is None else positive_int(truncate, "truncate")
+    if not (truncate or unit_first or unit or fit.steps()) and remove is None and matrix is None:
         raise InputError(
             "transform needs a step, such as centre=True. fastsim.convert makes a copy"
         )
     if among is not None and not fit.steps():
         raise InputError("among chooses the rows to fit on, but none of these steps is fitted")
     with using(store) as opened:
-        directions = None if remove is None else _directions(remove, opened)
-        last = None if matrix is None else _matrix(matrix, fit.dim or opened.dim)
-        fit.check(opened.dim - (0 if directions is None else len(directions)), str(opened.path))
+        if (width := truncate or opened.dim) > opened.dim:
+            has = _counted(opened.dim, "dimension")
+            raise InputError(f"truncate={width} is more than the {has} of {opened.path}")
+        what = f"{opened.path}{' once truncated' * bool(truncate)}"
+        directions = None if remove is None else _directions(remove, width, what)
+        last = None if matrix is None else _matrix(matrix, fit.dim or width)
+        fit.check(width - (0 if directions is None else len(directions)), what)
         rows = candidate_rows(opened, among)
         where = "" if among is None else f" (fitted on {len(rows):,} rows)"
         steps = [
+            *[f"kept the first {_counted(width, 'dimension')}"] * bool(truncate),
             *["scaled to unit length"] * unit_first,
             *([] if directions is None else [f"removed {_counted(len(directions), 'direction')}"]),
             *(step + where for step in fit.steps()),
@@ -195,7 +206,7 @@ def transform(
             *["scaled to unit length"] * unit,
         ]
 
-        given = RowMap(unit_first, directions, matrix=last, unit=unit)
+        given = RowMap(unit_first, directions, matrix=last, unit=unit, width=truncate)
 
         def build(request: Request) -> Source:
             return fit.added_to(given, opened, rows, resources).applied_to(opened, steps, request)
@@ -243,14 +254,15 @@ class _Fit:
         self, given: RowMap, store: Store, resources: Resources
     ) -> list[Callable[[], object]]:
         """List the checks of the budget for fitting, and for applying what is fitted."""
+        dim = given.width or store.dim
         if self.centre:
-            given = replace(given, mean=stand_in(store.dim))
+            given = replace(given, mean=stand_in(dim))
         if self.dim or self.whiten:
-            width = self.dim or store.dim if given.matrix is None else given.matrix.shape[1]
-            given = replace(given, matrix=stand_in(store.dim, width))
+            width = self.dim or dim if given.matrix is None else given.matrix.shape[1]
+            given = replace(given, matrix=stand_in(dim, width))
         elif self.top:
-            given = replace(given, components=stand_in(self.top, store.dim))
-        fitting = [lambda: plan([store.dim], resources, **self._sums)] if self.steps() else []
+            given = replace(given, components=stand_in(self.top, dim))
+        fitting = [lambda: plan([dim], resources, **self._sums)] if self.steps() else []
         return [*fitting, lambda: given.require(store, resources)]
 
     def added_to(self, given: RowMap, store: Store, rows: RowSet, resources: Resources) -> RowMap:
@@ -259,6 +271,8 @@ class _Fit:
         if not len(rows):
             raise InputError(f"among names no row of {store.path}, so there is nothing to fit on")
         side = Side.of(store, rows.read)
+        if given.width:
+            side = _truncated(side, given.width)
         (sums,) = stream_moments([side], len(rows), resources, unit=given.unit_first, **self._sums)
         with serial_blas():
             if self.centre:
@@ -273,15 +287,26 @@ class _Fit:
             return replace(given, matrix=matrix if given.matrix is None else matrix @ given.matrix)
 
 
-def _directions(remove: Any, store: Store) -> Doubles:
+def _truncated(side: Side, width: int) -> Side:
+    """Cut a side's vectors short. Few are read at a time, as the plan counts only `width`."""
+
+    def vectors(part: slice) -> Floats:
+        step = max(1, (part.stop - part.start) * width // side.dim)
+        pieces = (slice(at, min(at + step, part.stop)) for at in range(part.start, part.stop, step))
+        return np.concatenate([side.vectors(piece)[:, :width].copy() for piece in pieces])
+
+    return Side(width, vectors)
+
+
+def _directions(remove: Any, dim: int, what: str) -> Doubles:
     values = _numbers_in(remove, "remove")
-    if values.ndim not in (1, 2) or values.shape[-1] != store.dim:
+    if values.ndim not in (1, 2) or values.shape[-1] != dim:
         raise InputError(
-            f"remove must be one vector or a row for each, of {store.dim} dimensions as in "
-            f"{store.path}, but its shape is {values.shape}"
+            f"remove must be one vector or a row for each, of {dim} dimensions as in "
+            f"{what}, but its shape is {values.shape}"
         )
     with serial_blas():
-        return _orthonormal(values.reshape(-1, store.dim))
+        return _orthonormal(values.reshape(-1, dim))
 
 
 def _matrix(matrix: Any, dim: int) -> Doubles:

@@ -139,9 +139,10 @@ class RowMap:
     matrix: Doubles | None = None  # multiplies from the right
     offset: Doubles | None = None  # is added
     unit: bool = False
+    width: int | None = None  # the leading dimensions, to which a vector is cut before all else
 
     def __call__(self, vectors: Floats) -> Doubles:
-        rows = vectors.astype(np.float64)
+        rows = vectors[:, : self.width].astype(np.float64)
         if self.unit_first:
             scale_to_unit(rows)
         if self.directions is not None:

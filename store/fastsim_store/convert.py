@@ -53,20 +53,23 @@ def convert(
 
     Parameters
     ----------
-    source : path or table
+    source : path, table, or list of them
         A vectors file or model folder, "-" for standard input, `hf://owner/model[/file]`, an array
-        with `words`, a DataFrame, gensim's KeyedVectors, a dict, an iterable of `(words, block)`,
-        or a store, to take a subset of it or to bring its codes up to date.
+        or tensor, a pandas, polars or Arrow table, a Hugging Face data set, gensim's KeyedVectors,
+        a dict, an iterable of `(words, block)`, or a store, to take a subset of it or to bring its
+        codes up to date. Shards come as a list, a pattern such as "parts/*.parquet", a folder or
+        `hf://datasets/owner/name`, and are read in natural order. To append, list a store first.
     target : path
         The store to write. It appears only once it is complete.
     words : list of str or path, optional
-        The words of a table that has none, in row order.
+        The words of a table that has none, in row order. Default: the rows' numbers.
     keep : list of str or pathlib.Path, optional
         Keep only these words, or those in that file, in the source's order.
     limit : int, optional
         Read only this many first rows. It applies before `keep`.
     key : str or int, optional
-        The column that holds the words, by name or by number from 1.
+        The column that holds the keys, by name or by number from 1. Default: one named for the
+        word, else an id, else the one column of text.
     columns : list of str or int, optional
         The columns that hold the values, likewise. "V1:V300" or "3:302" names a range.
     invalid : {"error", "skip"}
@@ -99,11 +102,15 @@ def convert(
 
     Examples
     --------
+    >>> import numpy as np
     >>> store = fastsim.convert([[1, 0], [0.5, 2]], "pets.h5", words=["cat", "dog"])
     >>> store["dog"].tolist(), store.report.rows
     ([0.5, 2.0], 2)
     >>> list(fastsim.convert(store, "dogs.h5", keep=["dog"]).words)
     ['dog']
+    >>> more = fastsim.convert([store, np.eye(2)], "more.h5", words=["eel", "fox"])
+    >>> list(more.words)
+    ['cat', 'dog', 'eel', 'fox']
     """
     path = as_path(target, "the target")
     resources = Resources.of(memory, threads, progress, temp_dir)

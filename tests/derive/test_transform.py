@@ -54,6 +54,14 @@ def everything(x):
     [
         ({"centre": True}, centred),
         ({"unit": True}, unit),
+        ({"truncate": 5}, lambda x: x[:, :5]),
+        ({"truncate": 5, "unit": True}, lambda x: unit(x[:, :5])),
+        ({"truncate": 5, "unit_first": True, "centre": True}, lambda x: centred(unit(x[:, :5]))),
+        ({"truncate": 7, "centre": True, "whiten": True}, lambda x: whitened(x[:, :7])),
+        (
+            {"truncate": 7, "remove": DIRECTIONS[:, :7], "matrix": MATRIX[:7]},
+            lambda x: without(x[:, :7], DIRECTIONS[:, :7]) @ MATRIX[:7],
+        ),
         ({"centre": True, "remove_top": 3}, lambda x: without(centred(x), top(x, 3))),
         ({"remove_top": 1}, lambda x: without(x, top(x, 1))),
         ({"centre": True, "dim": 4}, PCA(4).fit_transform),
@@ -136,3 +144,17 @@ def test_the_source_is_neither_replaced_nor_trusted(store, transformed, tmp_path
     (tmp_path / "damaged.h5").write_bytes(data)
     with pytest.raises(fastsim.FastsimError, match="damaged.h5 is damaged"):
         transformed(tmp_path / "damaged.h5", unit=True)
+
+
+def test_truncating_keeps_the_bits_and_cannot_widen(transformed):
+    for steps, message in [
+        ({"truncate": 13}, "truncate=13 is more than the 12 dimensions"),
+        ({"truncate": 0}, "truncate"),
+        ({"truncate": 3, "dim": 4}, "once truncated can vary in only 3"),
+        ({"truncate": 3, "remove": DIRECTIONS}, "of 3 dimensions"),
+    ]:
+        with pytest.raises(fastsim.FastsimError, match=message):
+            transformed(**steps)
+    short = transformed(truncate=3)
+    assert np.asarray(short.vectors).tobytes() == TABLE[:, :3].tobytes()
+    assert short.report.steps[-1] == "kept the first 3 dimensions"

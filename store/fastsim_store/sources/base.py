@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,29 @@ class Source:
     rows: int | None = None
     notes: list[str] = field(default_factory=list)  # may grow until the last block is read
     traits: Traits = field(default_factory=Traits)
-    names: Sequence[str] = ()  # of the dimensions, where a header gives them
+    names: Sequence[str] = ()  # of the dimensions, or of the one column or array that holds them
+    keyed_by_row: bool = False  # whether it is a store whose keys are its row numbers
+    starts: list[tuple[int, str]] = field(default_factory=list)  # each shard's first row and name
+
+    def where(self, row: int) -> str:
+        """Name a row that has been read, by its shard if there are several."""
+        earlier = (shard for shard in reversed(self.starts) if shard[0] <= row)
+        start, origin = next(earlier, (0, self.origin))
+        return f"{origin}, row {row - start}"
+
+
+class Layout(NamedTuple):
+    """The columns that were chosen in a table, which its other shards must have too."""
+
+    origin: str
+    names: list[str | None]
+    word: int | None
+    values: list[int]
+    listed: bool  # whether the values are one column of lists
+
+    @property
+    def value_names(self) -> list[str]:
+        return [name for place in self.values if (name := self.names[place])]
 
 
 @dataclass(frozen=True)
@@ -66,6 +88,8 @@ class Request:
     files: ExitStack = field(default_factory=ExitStack)
     traits: Traits = field(default_factory=Traits)
     notes: list[str] = field(default_factory=list)
+    first_number: int = 0  # the key of a first row that has none, which runs on across shards
+    layouts: list[Layout] = field(default_factory=list)  # the first shard's, once it is known
 
     def __post_init__(self) -> None:
         if self.limit is not None:

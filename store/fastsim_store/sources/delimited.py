@@ -11,6 +11,7 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     Block,
+    Layout,
     Request,
     Source,
     Tally,
@@ -18,10 +19,15 @@ from fastsim_store.sources.base import (
     joined,
     long_word,
 )
-from fastsim_store.sources.columns import KEY_NAMES, Choice, Column, choose_columns
+from fastsim_store.sources.columns import KEY_NAMES, Column, choose_columns
 from fastsim_store.sources.dialects import list_delimiter, wrong_width
-from fastsim_store.sources.sample import bracket_delimiter, find_delimiter, is_vector, listed_values
-from fastsim_store.sources.vocabulary import given_words, labelled
+from fastsim_store.sources.sample import (
+    bracket_delimiter,
+    find_delimiter,
+    is_vector,
+    listed_values,
+)
+from fastsim_store.sources.vocabulary import given_words, labelled, starts_with_values
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row, split_rows, usual
 from fastsim_store.text.headers import WORD_NAMES, Role, find_header
@@ -164,11 +170,19 @@ def _describe_columns(header: list[str] | None, sample: list[Row]) -> list[Colum
             holds = "text"
         else:
             holds = "number"
-        columns.append(Column(name, holds))
-    keyed = all(row.cells[0].strip().isdigit() for row in sample)
-    if header is None and keyed and columns[0].holds == "number":
-        columns[0] = Column("id", "number")
+        columns.append(Column(name, holds, () if holds == "vector" else cells))
     return columns
+
+
+def _is_numbered(sample: list[Row], stream: Stream, request: Request) -> bool:
+    """Tell whether the first cells of a table with no header are keys or an index."""
+    rows = [row.cells for row in sample]
+    if request.words is not None and not any(map(_has_fraction, rows)):
+        keyed = not all(is_value(cell) for cells in rows for cell in cells)
+    else:
+        settled = request.words is not None or request.chooses_columns or request.layouts
+        keyed = bool(settled) or not starts_with_values(rows, stream)
+    return keyed and all(re.fullmatch(r"\s*-?\d+\s*", cells[0]) for cells in rows)
 
 
 def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Source:
@@ -191,14 +205,16 @@ def read_delimited(stream: Stream, request: Request, plain_from: int = 0) -> Sou
     if not sample:
         raise InputError(f"{name} holds no vectors")
     columns = _describe_columns(header, sample)
+    if header is None and columns[0].holds == "number" and _is_numbered(sample, stream, request):
+        columns[0] = columns[0]._replace(name="row")
     choice = choose_columns(columns, name, request, need_words=request.words is None)
     table = _Table(name, request, len(columns), choice, sample, delimiter)
     wanted = itertools.islice(itertools.chain(sample, rows), request.limit)
     blocks = joined(table.blocks(wanted), request)
     if choice.word is None:
-        words = given_words(request, None, name, None)
+        words = given_words(request, None, name, stream.path)
         blocks = labelled((vectors for _, vectors in blocks), words, name, request)
-    return Source(blocks, "tsv" if delimiter == "\t" else "csv", name, names=choice.names)
+    return Source(blocks, "tsv" if delimiter == "\t" else "csv", name, names=choice.value_names)
 
 
 def _lines(stream: Stream, request: Request, plain_from: int) -> Iterator[str]:
@@ -224,7 +240,7 @@ class _Table:
         name: str,
         request: Request,
         width: int,
-        choice: Choice,
+        choice: Layout,
         sample: list[Row],
         delimiter: str,
     ) -> None:

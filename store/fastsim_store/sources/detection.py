@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from fastsim_store.sources import fasttext, parquet
+from fastsim_store.sources import fasttext
+from fastsim_store.sources.arrow import PARQUET_MAGIC, read_parquet
 from fastsim_store.sources.base import Request, Source
 from fastsim_store.sources.delimited import is_header, read_delimited
 from fastsim_store.sources.dialects import has_two_separators, list_delimiter
@@ -12,15 +13,17 @@ from fastsim_store.sources.flat import flat_format, read_fbin, read_fvecs
 from fastsim_store.sources.hdf5 import read_hdf5
 from fastsim_store.sources.jsonl import is_json_lines, read_json_lines
 from fastsim_store.sources.npy import read_npy
-from fastsim_store.sources.parquet import read_parquet
 from fastsim_store.sources.plain import read_headerless, read_with_header
 from fastsim_store.sources.safetensors import read_safetensors
 from fastsim_store.sources.sample import (
+    BASE64_ADVICE,
     HEADER,
     METADATA,
     bracket_delimiter,
     find_delimiter,
     find_header,
+    is_base64,
+    is_vector,
     most_values,
     values_at_end,
 )
@@ -66,7 +69,7 @@ def _binary_format(stream: Stream) -> str | None:
     head = stream.head(_HEAD)
     if head.startswith(arrays.MAGIC):
         return "npy"
-    if head.startswith(parquet.MAGIC) and _CONTROL.search(head):
+    if head.startswith(PARQUET_MAGIC) and _CONTROL.search(head):
         return "parquet"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
@@ -138,6 +141,11 @@ def _text_format(stream: Stream, columns_named: bool) -> str:
     if delimiter is None and columns_named:
         return "glove"
     if delimiter is None:
+        last = rows[-1].decode(errors="replace").strip()
+        if last.startswith('"') and is_vector(last.strip('"')):  # its only column
+            return "csv"
+        if any(map(is_base64, re.split(r'[\s,;|"]+', last))):
+            raise NotATableError(f"{name} has no numbers, but text that {BASE64_ADVICE}")
         raise NotATableError(
             f"{name} is not a table of vectors: its lines are not a word followed by numbers. "
             "For another order, name the columns with key= and columns= (--key, --columns)"
@@ -199,6 +207,6 @@ def read_format(format: str, stream: Stream, request: Request) -> Source:
         request.refuse_words(stream.name)
     if format not in (*_WITH_COLUMNS, "safetensors", "hdf5"):
         request.refuse_member(stream.name)
-    if format not in (*_WITH_COLUMNS, "glove", "word2vec-text"):
+    if format not in (*_WITH_COLUMNS, "glove", "word2vec-text", "hdf5"):
         request.refuse_columns(stream.name)
     return (_TEXT | _BINARY)[format](stream, request)

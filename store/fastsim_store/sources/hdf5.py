@@ -1,7 +1,7 @@
 """An array in an HDF5 file, such as those of ann-benchmarks, or a store as a source."""
 
 import math
-import posixpath
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,11 +24,14 @@ from fastsim_store.sources.base import (
     listing,
     recoded,
 )
-from fastsim_store.sources.vocabulary import numbered
+from fastsim_store.sources.columns import key_array
+from fastsim_store.sources.named import read_each, vector_names
+from fastsim_store.sources.vocabulary import given_words, labelled, numbered
 from fastsim_store.store import Store, blocks
 from fastsim_store.support.display import printable, quoted
+from fastsim_store.support.paths import as_path
 from fastsim_store.support.threads import spans
-from fastsim_store.text.headers import WORD_NAMES
+from fastsim_store.text.arrays import Header
 from fastsim_store.text.streams import Stream
 
 _TRUTH = ("neighbors", "distances")  # ann-benchmarks' answers, which are no vectors
@@ -56,7 +59,9 @@ def read_store(store: Store, request: Request) -> Source:
         traits.steps.append(f"kept the first {request.limit:,} rows")
     if request.keep is not None:
         traits.steps.append(f"kept the words of a list of {len(request.keep):,}")
-    return Source(_store_blocks(store, request), "store", origin, raw.rows, traits=traits)
+    by_row = not traits.integer_keys and store.words[-1] == str(raw.rows - 1)
+    rows = _store_blocks(store, request)
+    return Source(rows, "store", origin, raw.rows, traits=traits, keyed_by_row=by_row)
 
 
 def _store_blocks(store: Store, request: Request) -> Iterator[Block]:
@@ -69,41 +74,54 @@ def _store_blocks(store: Store, request: Request) -> Iterator[Block]:
 
 def read_hdf5(stream: Stream, request: Request) -> Source:
     name = stream.name
-    if stream.path and stream.seekable_file and _is_store(stream):
+    if stream.path and stream.seekable_file and is_store(stream.path):
         return read_store(request.files.enter_context(Store(stream.path)), request)
     file, _ = request.on_disk(stream)
     with _library_errors(name):
         root = request.files.enter_context(h5py.File(file, "r", rdcc_nbytes=request.block_bytes))
         arrays = _arrays(root, name)
-        table = arrays[chosen := _table_name(arrays, name, request)]
+        if keys := vector_names(arrays, request):
+            return _read_each(root, keys, name, request)
+        table = root[chosen := _table_name(arrays, name, request)]
         rows, dim = check_shape(table.shape, name)
         _check_whole(table, name)
-        lists = [
-            n for n, a in arrays.items() if a.shape == (rows,) and h5py.check_string_dtype(a.dtype)
-        ]
-        lists = [n for n in lists if posixpath.basename(n).lower() in WORD_NAMES] or lists
-        if request.words is None and len(lists) > 1:
-            raise InputError(
-                f"{name} has several arrays of text ({listing(lists)}). "
-                "Give the words with words= (--words)"
-            )
-        if request.words is None and lists:
-            _check_whole(arrays[lists[0]], name)
-            request = replace(request, words=_words(arrays[lists[0]], name, request))
-    if request.words is None and chosen not in ("train", "test"):
-        request.notes.append("it holds no words, so the keys are row numbers")
+        lists = {
+            path: bool(h5py.check_string_dtype(each.dtype))
+            for path, each in arrays.items()
+            if each.shape == (rows,) and each.dtype.kind in "SOiu"
+        }
+        lists = {path: text for path, text in lists.items() if text or arrays[path].dtype != "O"}
+        if key := key_array(lists, name, request):
+            _check_whole(root[key], name)
+            request = replace(request, key=None, words=_words(root[key], name, request))
 
     def tables() -> Iterator[NDArray[Any]]:
         with _library_errors(name):
             for start, stop in request.spans(rows, dim, table.dtype.itemsize):
                 yield table[start:stop]
 
-    return Source(numbered(tables(), stream, request, rows), "hdf5", name, rows)
+    if chosen in ("train", "test"):
+        blocks = numbered(tables(), stream, request, rows)
+    else:
+        blocks = labelled(
+            tables(), given_words(request, rows, name, stream.path), name, request, rows
+        )
+    return Source(blocks, "hdf5", name, rows, names=[chosen])
 
 
-def _is_store(stream: Stream) -> bool:
-    assert stream.path
-    file = open_file(stream.path)
+def _read_each(root: h5py.File, keys: dict[str, str], name: str, request: Request) -> Source:
+    def load(path: str) -> Any:
+        with _library_errors(name):
+            _check_whole(array := root[path], name)
+            return array[()]
+
+    return read_each(keys, load, "hdf5", name, request)
+
+
+def is_store(path: object) -> bool:
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(os.path.expanduser(path)):
+        return False
+    file = open_file(as_path(path, "a source"))
     try:
         with catalogue(file) as found:
             return found.attribute("format") == FORMAT_NAME
@@ -113,22 +131,33 @@ def _is_store(stream: Stream) -> bool:
         file.close()
 
 
-def _arrays(root: h5py.File, name: str) -> dict[str, h5py.Dataset]:
+def _arrays(root: h5py.File, name: str) -> dict[str, Header]:
     """List a file's arrays: only those behind hard links, which cannot lead to another file."""
-    found: dict[str, Any] = {}
-    root.visititems(found.__setitem__)
     if "format_version" in root.attrs and "format" in root.attrs:
         raise InputError(f"{name} is a packed store, or a graph. Only an unpacked store converts")
-    if any("pandas_type" in each.attrs for each in found.values()):
+    found: dict[str, Header | None] = {}
+
+    def look_at(path: str, link: object) -> None:
+        if not isinstance(link, h5py.HardLink):
+            return
+        if "pandas_type" in (each := root[path]).attrs:
+            found[path] = None
+        elif isinstance(each, h5py.Dataset):
+            found[path] = Header(each.shape or (), False, each.dtype)
+
+    root.visititems_links(look_at)
+    if None in found.values():
         raise InputError(
             f"{name} is a DataFrame that pandas saved. If you trust it (it may hold pickles), "
             'convert it with: fastsim.convert(pandas.read_hdf(path), "out.h5")'
         )
-    return {path: each for path, each in found.items() if isinstance(each, h5py.Dataset)}
+    return {path: header for path, header in found.items() if header}
 
 
-def _table_name(arrays: dict[str, h5py.Dataset], name: str, request: Request) -> str:
-    tables = [path for path, each in arrays.items() if each.ndim == 2 and each.dtype.kind in "fiub"]
+def _table_name(arrays: dict[str, Header], name: str, request: Request) -> str:
+    tables = [
+        path for path, each in arrays.items() if len(each.shape) == 2 and each.dtype.kind in "fiub"
+    ]
     if request.member is not None:
         chosen = [path for path in tables if path == request.member.strip("/")]
     else:
@@ -158,10 +187,11 @@ def _check_whole(array: h5py.Dataset, name: str) -> None:
         raise InputError(f"{what} is incomplete: some of it was never written")
 
 
-def _words(array: h5py.Dataset, name: str, request: Request) -> Iterator[bytes]:
+def _words(array: h5py.Dataset, name: str, request: Request) -> Iterator[Any]:
     with _library_errors(name):
         for start, stop in spans(len(array), max(64, request.block_bytes // MAX_WORD_BYTES)):
-            yield from recoded(array[start:stop].tolist(), request.encoding, name)
+            keys = array[start:stop].tolist()
+            yield from keys if array.dtype.kind in "iu" else recoded(keys, request.encoding, name)
 
 
 @contextmanager

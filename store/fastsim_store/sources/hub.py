@@ -2,16 +2,20 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fastsim_store.errors import FileError, InputError, MissingFileError
+from fastsim_store.errors import FastsimError, FileError, InputError, MissingFileError
 from fastsim_store.sources.base import listing
 from fastsim_store.support.display import printable
 
 _ADDRESS = re.compile(r"hf://|https?://(www\.)?(huggingface\.co|hf\.co)/")
 _TABLES = (
     *(".safetensors", ".txt", ".vec", ".bin", ".npy", ".npz", ".csv", ".tsv", ".parquet", ".jsonl"),
-    *(".gz", ".bz2", ".xz", ".zip", ".h5", ".hdf5", ".fvecs", ".fbin"),
+    *(".gz", ".bz2", ".xz", ".zip", ".h5", ".hdf5", ".fvecs", ".fbin", ".ndjson"),
+    *(".bvecs", ".u8bin", ".i8bin", ".f16bin"),
 )
 
 
@@ -23,6 +27,15 @@ def _reason(error: BaseException) -> str:
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"the hub answered {status}"
     return printable(str(error).strip().partition("\n")[0]) or type(error).__name__
+
+
+def _matches(path: list[str], pattern: list[str]) -> bool:
+    """Match a path as glob does: * stays within a name, and ** stands for any folders."""
+    if not path or not pattern:
+        return not path and pattern in ([], ["**"])
+    if pattern[0] == "**":
+        return _matches(path, pattern[1:]) or _matches(path[1:], pattern)
+    return fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])
 
 
 class HubAddress:
@@ -45,30 +58,37 @@ class HubAddress:
         self._repository = parsed.id
         self._revision = parsed.revision
         self.file = parsed.path_in_repo
+        self.is_pattern = any(mark in self.file for mark in "*?[")
         self._unanswered: dict[str, str] = {}  # files that the hub could not be asked for, and why
 
     def find(self, name: str) -> Path | None:
         """Fetch a file from the folder that the address names."""
         return self.fetch(posixpath.join(self.file, name))
 
-    def sibling(self, name: str) -> Path | None:
-        """Fetch a file beside the one that the address names."""
-        return self.fetch(posixpath.join(posixpath.dirname(self.file), name))
-
     def fetch(self, file: str) -> Path | None:
         """Download a file. None if the hub lacks it, or is away and the cache lacks it too."""
         from huggingface_hub import errors, hf_hub_download
 
+        with self._hub_errors(f"cannot download {self.name}"):
+            try:
+                revision = self._revision
+                return Path(
+                    hf_hub_download(self._repository, file, repo_type=self._kind, revision=revision)
+                )
+            except errors.LocalEntryNotFoundError as error:
+                self._note_no_answer(file, error.__cause__ or error)
+            except errors.EntryNotFoundError:
+                pass
+        return None
+
+    @contextmanager
+    def _hub_errors(self, failure: str) -> Iterator[None]:
+        from huggingface_hub import errors
+
         try:
-            revision = self._revision
-            return Path(
-                hf_hub_download(self._repository, file, repo_type=self._kind, revision=revision)
-            )
-        except errors.LocalEntryNotFoundError as error:
-            self._note_no_answer(file, error.__cause__ or error)
-            return None
-        except errors.EntryNotFoundError:
-            return None
+            yield
+        except FastsimError:
+            raise
         except errors.GatedRepoError as error:
             raise FileError(
                 f"{self.name} is gated: accept its terms on the hub, then set HF_TOKEN"
@@ -80,7 +100,7 @@ class HubAddress:
         except errors.HFValidationError as error:
             raise InputError(f"{self.name} is not a valid name on the hub: {error}") from error
         except Exception as error:  # the client's HTTP library differs between its releases
-            raise FileError(f"cannot download {self.name}: {_reason(error)}") from error
+            raise FileError(f"{failure}: {_reason(error)}") from error
 
     def _note_no_answer(self, file: str, error: BaseException) -> None:
         """Note that the hub gave no answer about a file, or raise its refusal.
@@ -128,12 +148,34 @@ class HubAddress:
             "hf://owner/model/FILE names another file"
         )
 
-    def _files(self) -> list[str]:
-        """List the repository's files, with those that may be tables first."""
+    def shards(self) -> list[str]:
+        """List the files that the address matches as a pattern or, in a data set, as a folder."""
+        if not self.is_pattern and self._kind != "dataset":
+            return []
+        with self._hub_errors(f"cannot list the files of {self.name}"):
+            names = self._listed()
+        if self.is_pattern:
+            return [name for name in names if _matches(name.split("/"), self.file.split("/"))]
+        inside = [name for name in names if not self.file or name.startswith(f"{self.file}/")]
+        return [name for name in inside if name.endswith(_TABLES)]
+
+    def name_of(self, file: str) -> str:
+        """Give the address of another file of the repository."""
+        kind = f"{self._kind}s/" if self._kind else ""
+        revision = f"@{self._revision}" if self._revision else ""
+        return printable(f"hf://{kind}{self._repository}{revision}/{file}")
+
+    def _listed(self) -> list[str]:
         from huggingface_hub import list_repo_files
 
+        return list(
+            list_repo_files(self._repository, repo_type=self._kind, revision=self._revision)
+        )
+
+    def _files(self) -> list[str]:
+        """List the repository's files, with those that may be tables first."""
         try:
-            names = list_repo_files(self._repository, repo_type=self._kind, revision=self._revision)
+            names = self._listed()
         except Exception:  # the failure to report is the download's
             return []
         shown = [name for name in names if not posixpath.basename(name).startswith(".")]

@@ -1,10 +1,15 @@
 """NumPy's files: .npy, which is a header and the bare values, and .npz, a zip of those.
 
-One array of an .npz is the table, and another may be its words.
+One array of an .npz is the table, and another may be its keys; or each is one key's vector.
 """
 
+import math
+import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +17,12 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
 from fastsim_store.sources.base import Request, Source, check_dtype, check_shape, listing
+from fastsim_store.sources.columns import key_array
+from fastsim_store.sources.named import is_one_vector, keys_in, read_each, vector_names
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
 from fastsim_store.support.positional import read_at
 from fastsim_store.text.arrays import Header, array_words, read_header, refuse_pickled
-from fastsim_store.text.headers import WORD_NAMES
-from fastsim_store.text.streams import Stream, open_member, truncated
+from fastsim_store.text.streams import Stream, open_member, open_path, truncated
 
 
 def table_shape(stream: Stream, header: Header) -> tuple[int, int]:
@@ -64,10 +70,16 @@ def read_npz(archive: zipfile.ZipFile, stream: Stream, request: Request) -> Sour
     def member(name: str) -> Stream:
         return open_member(archive, f"{name}.npy", stream, request.files)
 
-    request.refuse_columns(stream.name)
+    def load(name: str) -> NDArray[Any]:
+        with ExitStack() as files:
+            return read_vector(open_member(archive, f"{name}.npy", stream, files))
+
     headers = {}
     for name in (name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")):
-        headers[name] = read_header(member(name))
+        with ExitStack() as files:
+            headers[name] = read_header(open_member(archive, f"{name}.npy", stream, files))
+    if keys := vector_names(headers, request):
+        return read_each(keys, load, "npz", stream.name, request)
     tables = [name for name, header in headers.items() if len(header.shape) == 2]
     if not tables:
         sparse = ". For a sparse matrix, pass scipy.sparse.load_npz(path)" * ("indptr" in headers)
@@ -78,20 +90,43 @@ def read_npz(archive: zipfile.ZipFile, stream: Stream, request: Request) -> Sour
             f"name the table of {stream.name} with member= (--member). It has {listing(tables)}"
         )
     words = None
-    lists = [n for n, h in headers.items() if len(h.shape) == 1 and h.dtype.kind in "USO"]
-    if request.words is None and lists:
-        rows = headers[chosen[0]].shape[0]
-        lists = [name for name in lists if headers[name].shape == (rows,)] or lists
-        lists = [name for name in lists if name.lower() in WORD_NAMES] or lists
-        if len(lists) > 1:
-            raise InputError(
-                f"{stream.name} has several arrays of text ({listing(lists)}). "
-                "Give the words with words= (--words)"
-            )
-        vocabulary = member(lists[0])
-        words = listed_words(
-            array_words(vocabulary, read_header(vocabulary), request.encoding), request
-        )
+    rows = headers[chosen[0]].shape[0]
+    lists = {n: True for n, h in headers.items() if len(h.shape) == 1 and h.dtype.kind in "USO"}
+    lists = {name: True for name in lists if headers[name].shape == (rows,)} or lists
+    lists |= {n: False for n, h in headers.items() if h.shape == (rows,) and h.dtype.kind in "iu"}
+    if key := key_array(lists, stream.name, request):
+        header = read_header(vocabulary := member(key))
+        keys_read = array_words(vocabulary, header, request.encoding)
+        words = listed_words(keys_read if lists[key] else map(int, keys_read), request)
     source = read_npy(member(chosen[0]), request, words)
-    source.format = "npz"
-    return source
+    return replace(source, format="npz", names=chosen)
+
+
+def read_vector(stream: Stream) -> NDArray[Any]:
+    """Read a .npy file that holds one vector."""
+    header = read_header(stream)
+    refuse_pickled(stream, header)
+    check_dtype(header.dtype, stream.name)
+    check_shape((1, math.prod(header.shape)), stream.name)
+    values = stream.array(header.shape, header.dtype)
+    stream.drain()
+    return values
+
+
+def read_vector_files(paths: list[Path], origin: str, request: Request) -> Source | None:
+    """Read files such as cat.npy as a row each. None unless the first holds a lone vector."""
+
+    def load(path: str) -> NDArray[Any]:
+        with ExitStack() as files:
+            return read_vector(open_path(Path(path), files))
+
+    if any(path.suffix != ".npy" for path in paths):
+        return None
+    with ExitStack() as files:
+        shapes = [read_header(open_path(path, files)).shape for path in paths[:2]]
+    # A shard may have one row too, but then a number tells it from the others.
+    numbered = len({re.sub(r"\d+", "", str(path)) for path in paths}) == 1
+    if not all(map(is_one_vector, shapes)) or (len(shapes[0]) == 2 and numbered):
+        return None
+    keys = keys_in([path.with_suffix("").as_posix() for path in paths])
+    return read_each(dict(zip(map(str, paths), keys, strict=True)), load, "npy", origin, request)

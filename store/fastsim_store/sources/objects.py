@@ -1,4 +1,4 @@
-"""Tables that are already Python objects: arrays, DataFrames, KeyedVectors and blocks."""
+"""Tables that are already Python objects: arrays, tensors, frames, KeyedVectors and blocks."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,128 +10,125 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
-from fastsim_store.sources.base import Block, Request, Source, check_dtype, check_shape, joined
-from fastsim_store.sources.columns import Column, choose_columns
+from fastsim_store.sources.arrow import is_arrow, read_arrow
+from fastsim_store.sources.base import Block, Request, Source, check_shape, joined, listing
+from fastsim_store.sources.columns import SAMPLE_ROWS, Column, choose_columns
+from fastsim_store.sources.values import as_array, is_list, stacked, usual_width
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
-from fastsim_store.text.cells import usual
-
-_FRAME_ORIGIN = "the DataFrame"
-_SAMPLE = 100  # rows
-_LISTS = (list, tuple, np.ndarray)
+from fastsim_store.text.headers import WORD_NAMES
 
 
-def _read_frame(frame: Any, request: Request) -> Source:
+def _read_frame(frame: Any, origin: str, request: Request) -> Source:
     """Read a DataFrame. Its words are the index, unless that only numbers the rows."""
     columns = [_frame_column(name, values) for name, values in frame.items()]
-    numbered = frame.index.dtype.kind in "iu" and (
-        type(frame.index).__name__ == "RangeIndex" or any(c.holds == "text" for c in columns)
+    index = frame.index
+    numbered = index.dtype.kind in "iu" and (
+        type(index).__name__ == "RangeIndex"
+        or any(column.holds == "text" or column.is_id for column in columns)
     )
+    if Column(str(index.name), "number").is_id and not any(c.label in WORD_NAMES for c in columns):
+        numbered = False
     words = request.words
     choosing = request
-    if request.key is not None and request.key in frame.index.names:
-        words = frame.index.get_level_values(request.key)
+    if request.key is not None and request.key in index.names:
+        words = index.get_level_values(request.key)
         choosing = replace(request, key=None)
-    word, values, listed, names = choose_columns(
-        columns, _FRAME_ORIGIN, choosing, words is None and numbered
-    )
-    if words is None:
-        words = frame.index if word is None else frame.iloc[:, word]
-    if len(frame) and listed:
+    choice = choose_columns(columns, origin, choosing, words is None and numbered)
+    values = choice.values
+    if words is None and choice.word is not None:
+        words = frame.iloc[:, choice.word]
+    elif words is None and not (numbered and np.array_equal(index, np.arange(len(frame)))):
+        words = index
+    if len(frame) and choice.listed:
         lists = frame.iloc[:, values[0]]
-        width = usual(len(cell) for cell in lists.iloc[:_SAMPLE] if isinstance(cell, _LISTS))
-        rows, dim = check_shape((len(frame), width), _FRAME_ORIGIN)
+        rows, dim = check_shape((len(frame), usual_width(lists.iloc[:SAMPLE_ROWS])), origin)
         spans = request.spans(rows, dim, itemsize=16)
-        tables = (stacked(lists.iloc[a:b], dim, a, _FRAME_ORIGIN, request) for a, b in spans)
+        tables = (stacked(lists.iloc[a:b], dim, a, origin, request) for a, b in spans)
     else:
-        rows, dim = check_shape((len(frame), len(values)), _FRAME_ORIGIN)
+        rows, dim = check_shape((len(frame), len(values)), origin)
         spans = request.spans(rows, dim, itemsize=16)
-        tables = (_frame_numbers(frame.iloc[a:b].iloc[:, values]) for a, b in spans)
-    labels = given_words(replace(request, words=words, key=None), rows, _FRAME_ORIGIN, None)
-    blocks = labelled(tables, labels, _FRAME_ORIGIN, request, rows)
-    return Source(blocks, "DataFrame", _FRAME_ORIGIN, rows, names=names)
+        tables = (_frame_numbers(frame.iloc[a:b].iloc[:, values], origin) for a, b in spans)
+    labels = given_words(replace(request, words=words, key=None), rows, origin, None)
+    blocks = labelled(tables, labels, origin, request, rows)
+    return Source(blocks, "DataFrame", origin, rows, names=choice.value_names)
 
 
 def _frame_column(name: object, values: Any) -> Column:
+    cells = values.iloc[:SAMPLE_ROWS].tolist()
     if values.dtype.kind in "fiub":
-        return Column(str(name), "number")
-    cells = values.iloc[:_SAMPLE].dropna().tolist() if values.dtype.kind == "O" else []
-    if cells and all(isinstance(cell, float | np.floating | Decimal) for cell in cells):
-        return Column(str(name), "number")
-    return Column(str(name), "vector" if cells and isinstance(cells[0], _LISTS) else "text")
+        return Column(str(name), "number", cells)
+    given = values.iloc[:SAMPLE_ROWS].dropna().tolist() if values.dtype.kind == "O" else []
+    if given and all(isinstance(cell, float | np.floating | Decimal) for cell in given):
+        return Column(str(name), "number", cells)
+    if given and is_list(given[0]) and not any(isinstance(v, str | dict) for v in given[0][:1]):
+        return Column(str(name), "vector")
+    return Column(str(name), "text", cells)
 
 
-def _frame_numbers(part: Any) -> NDArray[Any]:
+def _frame_numbers(part: Any, origin: str) -> NDArray[Any]:
     try:
         return np.asarray(part.to_numpy(np.float64, True, na_value=np.nan))
     except (ValueError, TypeError) as error:
-        raise InputTypeError(
-            f"{_FRAME_ORIGIN} has a value that is not a number: {error}"
-        ) from error
+        raise InputTypeError(f"{origin} has a value that is not a number: {error}") from error
 
 
-def stacked(
-    lists: Iterable[Any], dim: int, first_row: int, origin: str, request: Request
-) -> NDArray[Any]:
-    """Stack rows that each come as a list. One of another length is a fault."""
-    rows = list(lists)
-    for place, values in enumerate(rows):
-        if not hasattr(values, "__len__") or isinstance(values, str) or _length(values) != dim:
-            where = f"{origin}, row {first_row + place}"
-            request.fault(first_row + place, InputError(f"{where}: expected {dim:,} values"))
-            rows[place] = [0] * dim
-        elif isinstance(values, list) and None in values:
-            rows[place] = [np.nan if value is None else value for value in values]
-    table = _as_array(rows, origin)
-    check_shape(table.shape, origin)
-    return table
+def is_table(table: object) -> bool:
+    """Tell whether an object is a whole table, and not a row or a block with its words."""
+    shape = getattr(table, "shape", None)
+    return is_arrow(table) or (isinstance(shape, tuple) and len(shape) == 2)
 
 
-def _length(values: Any) -> int:
-    return len(values) if getattr(values, "ndim", 1) else -1
-
-
-def _as_array(values: Any, origin: str) -> NDArray[Any]:
-    try:
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-        if array.dtype == object and array.size and isinstance(array.flat[0], Decimal):
-            array = array.astype(np.float64)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{origin} is not a table of numbers: {error}") from error
-    check_dtype(array.dtype, origin)
-    return array
-
-
-def read_object(table: Any, request: Request) -> Source:
-    """Read any Python object, told by its attributes so that pandas and gensim are not imported."""
-    table = getattr(table, "wv", table) if not hasattr(table, "iloc") else table
+def read_object(table: Any, request: Request, shard: str = "") -> Source:
+    """Read any Python object, told by its attributes so that its library need not be imported."""
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        return _read_frame(table, request)
+        return _read_frame(table, shard or "the DataFrame", request)
+    if is_arrow(table):
+        table, request = _split(table, request)
+        return read_arrow(table, shard or f"the {type(table).__name__}", request)
+    table = getattr(table, "wv", table) if not hasattr(table, "iloc") else table
     request.refuse_columns(f"the {type(table).__name__}")
     if hasattr(table, "index_to_key"):
         return _read_keyed_vectors(table, request)
-    if isinstance(getattr(table, "shape", None), tuple):
-        return _read_array(table, request, "array")
-    if request.words is not None:
-        return _read_array(_as_array(table, "the array"), request, "array")
+    if isinstance(getattr(table, "shape", None), tuple) and hasattr(table, "__getitem__"):
+        return _read_array(table, request, "array", shard)
+    whole = hasattr(table, "__array__") or hasattr(table, "__dlpack__")
+    if request.words is not None or whole or _lists_rows(table):
+        return _read_array(as_array(table, "the array"), request, "array", shard)
     if isinstance(table, Mapping):
         rows = _mapped(table, request)
         return Source(joined(rows, request), "mapping", "the mapping", len(table))
     if isinstance(table, Iterable) and not isinstance(table, bytes):
         return Source(_given_blocks(table, request), "blocks", "the blocks")
     raise InputTypeError(
-        f"cannot convert {type(table).__name__}. Give a path, an array with words=, a DataFrame, "
-        "KeyedVectors or an iterable of (words, vectors)"
+        f"cannot convert {type(table).__name__}. Give a path, an array, a DataFrame, an Arrow "
+        "table, KeyedVectors or an iterable of (words, vectors)"
     )
 
 
+def _split(table: Any, request: Request) -> tuple[Any, Request]:
+    """Take the one split of a Hugging Face DatasetDict, or the one that `member` names."""
+    if not isinstance(table, Mapping):
+        return table, request
+    chosen = [name for name in table if request.member in (None, name)]
+    if len(chosen) != 1:
+        raise InputError(f"name the split of the data set with member=. It has {listing(table)}")
+    return table[chosen[0]], replace(request, member=None)
+
+
+def _lists_rows(table: object) -> bool:
+    """Tell whether this is a list of rows of numbers."""
+    row = table[0] if isinstance(table, list | tuple) and table else None
+    return is_list(row) and not any(is_list(cell) or isinstance(cell, str) for cell in row)  # type: ignore[union-attr]
+
+
 def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]:
-    """Yield copies of a table's slices, be it an array, a map, an h5py dataset or sparse."""
+    """Yield copies of a table's slices, be it an array, a tensor, an h5py dataset or sparse."""
     for start, stop in request.spans(table.shape[0], table.shape[1], itemsize=8):
-        yield np.array(_as_array(table[start:stop], origin), order="C")
+        yield np.array(as_array(table[start:stop], origin), order="C")
 
 
-def _read_array(table: Any, request: Request, format: str) -> Source:
-    origin = f"the {format}"
+def _read_array(table: Any, request: Request, format: str, shard: str = "") -> Source:
+    origin = shard or f"the {format}"
     rows, _ = check_shape(table.shape, origin)
     words = given_words(request, rows, origin, None)
     tables = _copies(table.tocsr() if hasattr(table, "tocsr") else table, request, origin)
@@ -155,12 +152,8 @@ def _read_keyed_vectors(keyed: Any, request: Request) -> Source:
 
 
 def _mapped(vectors: Mapping[Any, Any], request: Request) -> Iterator[Block]:
-    lengths = (np.size(vector) for vector in itertools.islice(vectors.values(), 100))
     origin = "the mapping"
-    try:
-        dim = usual(lengths)
-    except ValueError as error:
-        raise InputError(f"{origin} is not a table of numbers: {error}") from error
+    dim = usual_width(itertools.islice(vectors.values(), SAMPLE_ROWS))
     items = zip(listed_words(iter(vectors), request), vectors.values(), strict=True)
     for row, (word, vector) in enumerate(itertools.islice(items, request.limit)):
         check_shape((0, dim), origin)
@@ -173,11 +166,9 @@ def _given_blocks(pairs: Iterable[Any], request: Request) -> Iterator[Block]:
     for number, pair in enumerate(pairs, 1):
         origin = f"block {number}"
         if not isinstance(pair, tuple | list) or len(pair) != 2 or np.isscalar(pair[1]):
-            raise InputTypeError(
-                f"{origin} is not a pair of words and vectors. An array needs words="
-            )
+            raise InputTypeError(f"{origin} is not a pair of words and vectors")
         words = pair[0]
-        table = _as_array(pair[1], origin)
+        table = as_array(pair[1], origin)
         if isinstance(words, str):
             words = [words]
             table = np.atleast_2d(table)

@@ -29,7 +29,12 @@ from fastsim_store.sources.sample import (
     read_header,
     values_at_end,
 )
-from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
+from fastsim_store.sources.vocabulary import (
+    given_words,
+    labelled,
+    sibling_vocabulary,
+    starts_with_values,
+)
 from fastsim_store.text.cells import usual
 from fastsim_store.text.lines import CUT_SHORT, first_lines, line_batches, skipped
 from fastsim_store.text.numbers import NUMBER, parse_fields
@@ -80,6 +85,9 @@ def read_headerless(stream: Stream, request: Request) -> Source:
     starts = [line.split()[0] for line in data if not line.startswith(b"# ")] or [b""]
     numeric = all(map(NUMBER.fullmatch, starts))
     wordless = numeric and request.format is None and any(b"." in start for start in starts)
+    if numeric and not wordless and request.words is None and request.format is None:
+        fields = [line.decode("latin-1").split() for line in data]
+        wordless = starts_with_values(fields, stream)
     if wordless or (numeric and request.words is not None):
         return _read_wordless(stream, request, usual(len(line.split()) for line in data))
     request.refuse_words(stream.name)
@@ -100,9 +108,8 @@ def read_headerless(stream: Stream, request: Request) -> Source:
 
 def _read_wordless(stream: Stream, request: Request, dim: int) -> Source:
     if request.words is None and not (stream.path and sibling_vocabulary(stream.path)):
-        raise InputError(
-            f"the lines of {stream.name} start with numbers, not words. Give the words with "
-            'words= (--words) or, if those numbers are the words, pass format="glove" (--format)'
+        request.notes.append(
+            'its lines start with numbers. If those are the words, pass format="glove" (--format)'
         )
     check_shape((0, dim), stream.name)
     words = given_words(request, None, stream.name, stream.path)

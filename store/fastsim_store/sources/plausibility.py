@@ -30,7 +30,7 @@ _DECIMAL = re.compile(rb"[+-]?\d*[.,]\d{2,}(e[+-]?\d+)?|-\d*[.,]\d+", re.IGNOREC
 _NUMBERED = re.compile(rb"(\D*)(\d+)")
 _NUMERALS = re.compile(rb"[-+\d.eE,;:|\s]")
 _TEXT = ("glove", "word2vec-text", "csv", "tsv", "sparse")
-_WITH_COLUMNS = ("glove", "word2vec-text", "csv", "tsv", "jsonl", "parquet", "DataFrame")
+_WITH_COLUMNS = ("glove", "word2vec-text", "csv", "tsv", "jsonl", "parquet", "DataFrame", "Arrow")
 # The caller made these tables, or fastsim did, so no reading was chosen.
 _GIVEN = ("array", "KeyedVectors", "mapping", "blocks", "store")
 
@@ -201,6 +201,7 @@ def screened(table: Source, request: Request) -> Iterator[Block]:
 class _Screen:
     def __init__(self, table: Source, request: Request) -> None:
         self._origin = table.origin
+        self._where = table.where
         self._request = request
         self._sample = Sample(table, request)
         self._skipped = Tally("invalid rows, left out")
@@ -230,7 +231,7 @@ class _Screen:
                 self._unseen.pop(word, None)
         if len(bad := np.flatnonzero(wanted & ~good)) and not self._first_fault:
             row = int(bad[0])
-            where = f"{self._origin}, row {start + row}"
+            where = self._where(start + row)
             self._first_fault = known.get(row) or _fault(where, words[row], values[row])
             if self._request.invalid == "error":
                 raise InputError(f"{self._first_fault}. {SKIP_ADVICE}")

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_JSON_BYTES
 from fastsim_store.sources.base import Block, Request, Source, check_shape, listing
+from fastsim_store.sources.named import read_each, vector_names
 from fastsim_store.sources.tokenizer import Finder, parse_json, read_json, read_tokens
 from fastsim_store.sources.vocabulary import given_words, labelled, sibling_vocabulary
 from fastsim_store.support.display import quoted
 from fastsim_store.support.positional import read_at
+from fastsim_store.text.arrays import Header
 from fastsim_store.text.streams import Stream, open_path, reading, truncated
 
 _DTYPES = {
@@ -26,6 +28,8 @@ _DTYPES = {
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
+_TOKENIZERS = ("tokenizer.json", "vocab.json", "vocab.txt", "config.json")
+_OWN_NAME = re.compile(r"(?!model\b).*\.safetensors$")
 PADDING = "padding rows without a token, dropped"
 # What the architectures call their token table. "shared" leads, as T5 and BART also keep copies.
 _TABLE_NAMES = [
@@ -92,6 +96,10 @@ class Tensors:
             raise truncated(self._name)
         return Tensor(self._file, self._name, kind, shape, self._start + span[0])
 
+    def vector(self, name: str) -> NDArray[Any]:
+        tensor = self.get(name)
+        return tensor.read(0, tensor.shape[0])
+
 
 def read_model(find: Finder, origin: str, request: Request) -> Source | None:
     """The table of a model folder, whole or in shards. None if it has no safetensors."""
@@ -123,10 +131,16 @@ def read_safetensors(stream: Stream, request: Request, find: Finder | None = Non
     origin = stream.name
     request.refuse_columns(origin)
     tables = [name for name, shape in tensors.shapes.items() if len(shape) == 2]
+    headers = {n: Header(shape, False, np.dtype("f4")) for n, shape in tensors.shapes.items()}
+    if not find and (keys := vector_names(headers, request)):
+        return read_each(keys, tensors.vector, "safetensors", origin, request)
     name = _table_name(tables, request, origin)
     _refuse_packed(name, tensors.shapes, origin)
     table = _TokenTable(tensors, name, request)
-    if request.words is not None or (stream.path and sibling_vocabulary(stream.path)):
+    # One tensor under a name of the user's own, with no tokenizer, is a saved array.
+    named = stream.path and _OWN_NAME.match(stream.path.name)
+    alone = named and not find and len(headers) == 1 and not any(map(stream.sibling, _TOKENIZERS))
+    if request.words is not None or alone or (stream.path and sibling_vocabulary(stream.path)):
         words = given_words(request, table.rows, origin, stream.path)
         spans = request.spans(table.rows, table.dim, itemsize=8)
         blocks = labelled((table.read(*span) for span in spans), words, origin, request, table.rows)

@@ -18,7 +18,19 @@ _BRACKETED = re.compile(r"\s*\[.*\]\s*", re.DOTALL)
 _LISTED = re.compile(r"\s*[({]?\s*[-+]?[\d.][-+\d.eE]*[ ,;|]+[-+]?[\d.]")
 # A whole vector in brackets. NumPy breaks it over more lines than are sampled.
 _VECTOR_CELL = re.compile(
-    rb'([\t;,|])(?:"?\[ *-?\d[-+\d.e, ]*+\]"?(?:\1|$)|"\[ *-?\d[-+\d.e, ]{30,}+\n +-?\d)', re.M
+    rb'([\t;,|])(?:"?\[ *-?\d[-+\d.e, ]*+\]"?(?:\1|$)'
+    rb'|"?[\w.]+\(\[+ *-?\d|"\[ *-?\d[-+\d.e, ]{30,}+\n +-?\d)',
+    re.M,
+)
+# As libraries print a vector: tensor([0.5, 2.0], device='cuda:0'), array([[0.5, 2.0]]), c(0.5, 2).
+_PRINTED = re.compile(
+    r"\s*(?:<tf\.Tensor[^\[]*|[\w.]+\()(\[.*\])[^\]]*\)>?\s*|\s*c(\(.*,.*\))\s*", re.S
+)
+_PRINTED_VALUE = re.compile(r"(?:np\.\w+|Decimal|tensor)\('?([^()']*)'?\)")
+_BASE64 = re.compile(r"(?:[A-Za-z\d+/]{4})+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?")
+BASE64_ADVICE = (
+    "seems to be base64, which does not say what type its values have. Decode it first. For "
+    'OpenAI\'s float32: numpy.frombuffer(base64.b64decode(text), "<f4")'
 )
 
 HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*(?:\n|\Z)")
@@ -39,7 +51,7 @@ def _is_field(field: bytes) -> bool:
 
 def is_vector(cell: str) -> bool:
     """Whether one cell holds a list of values, in brackets or not."""
-    if _BRACKETED.fullmatch(cell):
+    if _BRACKETED.fullmatch(cell) or _PRINTED.fullmatch(cell):
         return any(map(is_value, listed_values(cell)[:2]))
     return (
         bool(_LISTED.match(cell))
@@ -48,8 +60,16 @@ def is_vector(cell: str) -> bool:
     )
 
 
+def is_base64(cell: str) -> bool:
+    unlike_a_name = cell.endswith("=") or (len(cell) >= 16 and not cell.islower())
+    return unlike_a_name and bool(_BASE64.fullmatch(cell))
+
+
 def listed_values(cell: str) -> list[str]:
     """The values in one cell, as Python prints a list, NumPy an array, or a join of them."""
+    if "(" in cell:
+        printed = _PRINTED.fullmatch(cell)
+        cell = _PRINTED_VALUE.sub(r"\1", printed[1] or printed[2] if printed else cell)
     text = cell.strip().lstrip("[({").rstrip("])}").replace(";", " ").replace("|", " ")
     decimal_commas = "." not in text and re.search(r"\d,\d+ +-?\d|\d -?\d+,\d", text)
     return (text if decimal_commas else text.replace(",", " ")).split()

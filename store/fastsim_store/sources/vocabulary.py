@@ -5,9 +5,10 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Iterator, Mapping, Set, Sized
+from collections.abc import Iterator, Mapping, Sequence, Set, Sized
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,21 @@ from fastsim_store.sources.base import Block, Request
 from fastsim_store.support.arguments import described
 from fastsim_store.support.display import quoted
 from fastsim_store.support.paths import as_path
+from fastsim_store.text.numbers import is_value
 from fastsim_store.text.streams import Stream, open_path
 from fastsim_store.text.word_lists import ListReader
 
 _INTEGER = re.compile(rb"0|-?[1-9]\d*")
+_WHOLE = re.compile(r"\s*[-+]?\d{1,40}\s*")
+NUMBERED = "it holds no words, so the keys are row numbers. words= (--words) gives others"
+
+
+class RunningKeys(itertools.chain[bytes]):
+    """Keys that may go on past the end of a table: row numbers, or the words of several shards."""
+
+
+def row_numbers(first: int) -> RunningKeys:
+    return RunningKeys(b"%d" % row for row in itertools.count(first))
 
 
 def word_bytes(word: object, row: int) -> bytes:
@@ -31,6 +43,10 @@ def word_bytes(word: object, row: int) -> bytes:
     if isinstance(word, numbers.Integral) and not isinstance(word, bool):
         return b"%d" % int(word)
     if not isinstance(word, str):
+        if isinstance(word, UUID):
+            return str(word).encode()
+        if hasattr(word, "as_py"):  # an item of an Arrow array
+            return word_bytes(word.as_py(), row)
         hint = ""
         if isinstance(word, float) and math.isnan(word):
             hint = ". pandas reads the words 'null' and 'nan' so unless keep_default_na=False"
@@ -44,6 +60,9 @@ def word_bytes(word: object, row: int) -> bytes:
 def listed_words(words: object, request: Request, first_row: int = 0) -> Iterator[bytes]:
     if isinstance(words, str | bytes | Set) or not np.iterable(words):
         raise InputTypeError(f"words must be a list in row order, not {type(words).__name__}")
+
+    if hasattr(words, "detach"):  # a tensor of ids
+        words = (each.tolist() for each in words)
 
     def encoded(word: object, row: int) -> bytes:
         try:
@@ -61,15 +80,15 @@ def listed_words(words: object, request: Request, first_row: int = 0) -> Iterato
 def given_words(
     request: Request, rows: int | None, origin: str, beside: Path | None
 ) -> Iterator[bytes]:
-    """The words from `words=`, or else from NAME.vocab beside the table."""
+    """The words from `words=`, or else from NAME.vocab beside the table, or else row numbers."""
     words = request.words
     if words is None and beside is not None:
         words = sibling_vocabulary(beside)
     if words is None:
-        raise InputError(
-            f"{origin} holds no words. Give them with words= (--words), as a list or a file of "
-            "one word a line" + (", or put that file beside it as NAME.vocab" if beside else "")
-        )
+        request.notes.append(NUMBERED + ", as does NAME.vocab beside it" * bool(beside))
+        return row_numbers(request.first_number)
+    if isinstance(words, RunningKeys):
+        return words
     if isinstance(words, str | os.PathLike):
         if not os.fspath(words):
             raise InputError("words must be a list or a file's name, not empty text")
@@ -97,6 +116,28 @@ def sibling_vocabulary(table: Path) -> Path | None:
     return next((p for p in candidates[: 1 + packed] if p != table and p.is_file()), None)
 
 
+def starts_with_values(rows: Sequence[Sequence[str]], stream: Stream) -> bool:
+    """Tell whether the whole numbers that start lines of bare numbers are values, and not keys.
+
+    Keys count up, or differ from one another and from the values. In doubt, only a vocabulary
+    beside the file can tell, and without one it is refused.
+    """
+    firsts = [row[0].strip() for row in rows if row]
+    cells = [cell for row in rows for cell in row[1:] if cell.strip()]
+    if len(firsts) < 2 or not all(map(_WHOLE.fullmatch, firsts)) or not all(map(is_value, cells)):
+        return False
+    counts = all(int(second) - int(first) == 1 for first, second in itertools.pairwise(firsts))
+    if counts or (2 * len(set(firsts)) > len(firsts) and not all(map(_WHOLE.fullmatch, cells))):
+        return False
+    if stream.path and sibling_vocabulary(stream.path):
+        return True
+    raise InputError(
+        f"the lines of {stream.name} start with whole numbers, which may be keys or values. For "
+        "keys, pass key=1 (--key 1). For values, give the words with words= (--words), or pass "
+        'columns="1:" (--columns 1:) to number the rows'
+    )
+
+
 def labelled(
     tables: Iterator[NDArray[Any]],
     words: Iterator[bytes],
@@ -110,11 +151,13 @@ def labelled(
         start = 0
         while start < len(table):
             if not (some := _some(words, len(table) - start, request.block_bytes)):
+                if isinstance(words, RunningKeys):
+                    raise InputError(f"the words run out at row {done + start} of {origin}")
                 total = rows or done + len(table) + sum(map(len, tables))
                 raise _mismatch(origin, total, done + start)
             yield some, table[start : (start := start + len(some))]
         done += len(table)
-    if rows is None and done == request.limit:
+    if isinstance(words, RunningKeys) or (rows is None and done == request.limit):
         return
     count = done + sum(1 for _ in words)
     if count != (rows or done):
@@ -139,9 +182,8 @@ def _mismatch(origin: str, rows: int, words: int) -> InputError:
 def numbered(
     tables: Iterator[NDArray[Any]], stream: Stream, request: Request, rows: int | None
 ) -> Iterator[Block]:
-    """Label a table that has no words, with those given or else with its rows' numbers."""
+    """Label a table in a format that never has words, so that row numbers need no remark."""
+    words: Iterator[bytes] = row_numbers(request.first_number)
     if request.words is not None or (stream.path and sibling_vocabulary(stream.path)):
         words = given_words(request, rows, stream.name, stream.path)
-        return labelled(tables, words, stream.name, request, rows)
-    keys = (b"%d" % row for row in itertools.count())
-    return ((list(itertools.islice(keys, len(table))), table) for table in tables)
+    return labelled(tables, words, stream.name, request, rows)

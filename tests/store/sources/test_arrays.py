@@ -35,7 +35,6 @@ def test_npy(tmp_path, file, order, dtype):
 @pytest.mark.parametrize(
     ("values", "words", "message"),
     [
-        (VECTORS, None, "holds no words"),
         (VECTORS, NAMES[1:], "40 rows, but its vocabulary has 39"),
         (VECTORS, iter([*NAMES, "x"]), "40 rows, but its vocabulary has 41"),
         (VECTORS.astype(object), NAMES, "pickled"),
@@ -134,7 +133,7 @@ def test_blocks_may_reuse_their_buffer():
     [
         ([(["a"], [[1, 2]]), (["b"], [[1]])], "block 2 has 1 dimensions"),
         ([(["a", "b"], [[1, 2]])], "1 rows but 2 words"),
-        ([[1.0, 2.0]], "needs words="),
+        ([["a", 1.0, 2.0]], "not a pair of words and vectors"),
         ([], "holds no vectors"),
     ],
 )

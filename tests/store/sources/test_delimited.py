@@ -70,6 +70,8 @@ def test_a_table_without_words(tmp_path):
     words, vectors = sample(5, 3)
     pd.DataFrame(vectors).to_csv(tmp_path / "t", index=False)
     assert_holds(read(tmp_path / "t", words=words), words, vectors)
+    assert_holds(read(tmp_path / "t"), [b"0", b"1", b"2", b"3", b"4"], vectors)
+    pd.DataFrame(vectors, columns=["cat", "dog", "eel"]).to_csv(tmp_path / "t", index=False)
     with pytest.raises(FastsimError, match="no column of words"):
         read(tmp_path / "t")
 

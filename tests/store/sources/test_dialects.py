@@ -46,7 +46,8 @@ def table(rng, words, rows):
         columns.append((rng.choice(["count", "log_freq", "aoa"]), [rng.random() for _ in rows]))
     columns += values + [("class", [rng.randrange(3) for _ in rows])] * (rng.random() < 0.3)
     if columns[0][0] and rng.random() < 0.4:
-        columns.insert(0, (rng.choice(["", "X", "id"]), range(1, len(rows) + 1)))
+        index = rng.choice(["", "X", "id" if columns[0][0] == "word" else "index"])
+        columns.insert(0, (index, range(1, len(rows) + 1)))
     text = io.StringIO(rng.choice(["", "", "My vectors\n"]))
     text.seek(0, 2)
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])

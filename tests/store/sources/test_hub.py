@@ -25,7 +25,7 @@ MODEL = {
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
-        found = self.server.files.get(self.path.removeprefix("/me/m/resolve/main/"), 404)
+        found = self.server.files.get(self.path.partition("/me/m/resolve/main/")[2], 404)
         content = found if isinstance(found, bytes) else b""
         self.send_response(200 if content else found)
         self.send_header("X-Repo-Commit", "1" * 40)
@@ -108,3 +108,33 @@ def test_an_array_finds_the_words_beside_it(hub):
     np.save(array := io.BytesIO(), TABLE)
     hub.files = {"v.npy": array.getvalue(), "v.vocab": b"a\nb\nc\n"}
     assert read("hf://me/m/v.npy").rows == ABC
+
+
+@pytest.fixture
+def shards(hub):
+    hub.files = {f"data/train-{n}.csv": b"word,x,y\nw%d,%d,0.5\n" % (n, n) for n in range(11)}
+    hub.files |= {"README.md": b"# Vectors", ".gitattributes": b"*.csv lfs", "plot.png": b"PNG"}
+    return [(b"w%d" % n, [n, 0.5]) for n in range(11)]
+
+
+@pytest.mark.parametrize("path", ["", "/data", "/data/train-*.csv", "/**/*.csv"])
+def test_the_shards_of_a_data_set(shards, path):
+    assert read(f"hf://datasets/me/m{path}").rows == shards
+
+
+def test_only_the_shards_that_are_read_are_fetched(hub, shards):
+    hub.files["data/train-2.csv"] = 403
+    assert read("hf://datasets/me/m", limit=2).rows == shards[:2]
+    with pytest.raises(FastsimError, match="train-2.csv.* 403"):
+        read("hf://datasets/me/m")
+
+
+def test_splits_are_not_mixed_and_a_shard_that_differs_is_named(hub, shards):
+    hub.files["data/test-0.csv"] = b"word,x\na,1.5\n"
+    with pytest.raises(FastsimError, match="several splits"):
+        read("hf://datasets/me/m")
+    assert read("hf://datasets/me/m/**/*train*").rows == shards
+    with pytest.raises(FastsimError, match="hf://datasets/me/m/data/train-0.csv differ"):
+        read("hf://datasets/me/m/data/*")
+    with pytest.raises(FastsimError, match="does not have"):
+        read("hf://datasets/me/m/*.csv")

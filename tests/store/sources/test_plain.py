@@ -78,7 +78,7 @@ def test_words_are_kept_and_oddities_reported(file, content, rows, note):
         (b"a 1 0\nb [1 0]\nc 1 1\n", "line 2"),
         (b"a 1 0\nb 1,0\nc 1 1\n", "line 2: expected 2"),
         (b"2 2\na 1,5 0,5\nb 0,5 1,5\n", "line 2: .*decimal point"),
-        (b"0.5 0.1\n0.2 0.3\n", "start with numbers, not words"),
+        (b"3 0 1\n0 2 5\n1 1 0\n", "keys or values.*--key.*--words"),
         (b"0 300\n", "holds no vectors"),
         (b"\n\n", "holds no vectors"),
         ("a 1 0\n".encode("utf-16-le"), "UTF-16.*--encoding"),
