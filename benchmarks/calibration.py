@@ -2,7 +2,8 @@
 
 Run `python -m benchmarks.calibration` for the tables of docs/statistics.md. It fails if a default
 test or interval misses its target. Every trial draws two equally good models, for the tests, and a
-worse one, for the intervals of a difference and for power.
+worse one, for the intervals of a difference and for power. The studies of designs.py have their own
+trials, and some need the real tables of `--store` and `--other`.
 """
 
 import argparse
@@ -16,7 +17,8 @@ import pandas as pd
 if not __package__:  # run as a file
     sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from benchmarks import nulls  # noqa: E402
+import fastsim  # noqa: E402
+from benchmarks import designs, nulls  # noqa: E402
 from fastsim import stats  # noqa: E402
 from fastsim.evaluation.comparison.significance import comparisons  # noqa: E402
 from fastsim.stats.means import sign_test  # noqa: E402
@@ -31,6 +33,13 @@ TARGETS = {
     "Interval of a score": (92, 100),
     "After Holm": (0, 6.5),
     "Points behind": (-100, 5),
+    "Mantel": (0, 8),
+    "Mantel, smooth": (0, 13),
+    "With groups": (0, 8),
+    "One label": (0, 7),
+    "Interval of an accuracy": (93, 100),
+    "Over relations": (0, 7.5),
+    "Both": (0, 7.5),
 }
 
 
@@ -160,6 +169,66 @@ TABLES = {
 }
 
 
+def mantel(design, effect, gaps=0):
+    return partial(designs.mantel_trial, design=design, effect=effect, gaps=gaps)
+
+
+def erring(by_category):
+    world = partial(designs.erring_stores, by_category=by_category)
+    return designs.generated(world, designs.difference_trial)
+
+
+def clusters(*sizes):
+    return partial(designs.cluster_trial, sizes=sizes)
+
+
+def accuracy(value, labels):
+    return partial(designs.accuracy_trial, accuracy=value, labels=labels)
+
+
+# For each table, each row's whole trial.
+DESIGNS = {
+    "mantel": {
+        "Another store, plus noise": mantel(designs.after_another_store, 0.45),
+        "Distance on a map, plus noise": mantel(designs.after_a_map, 0.15),
+        "Same or different category": mantel(designs.own_layout, 0.38),
+        "Only pairs within categories": mantel(designs.within_categories, 0.5),
+    },
+    "gaps": {
+        "Another store, 30% of pairs missing": mantel(designs.after_another_store, 0.45, 0.3),
+        "Same or different, 30% missing": mantel(designs.own_layout, 0.38, 0.3),
+        "Within categories, 30% missing": mantel(designs.within_categories, 0.5, 0.3),
+    },
+    "fields": {"Smooth fields": designs.generated(designs.smooth_fields, designs.smooth_trial)},
+    "differences": {"Stores err word by word": erring(0), "And by category": erring(0.8)},
+    "clusters": {
+        **{f"{k} clusters of 20": clusters(*[20] * k) for k in (2, 3, 5, 10)},
+        "3 of 5 to 100": clusters(5, 20, 100),
+        "5 of 5 to 100": clusters(5, 10, 20, 50, 100),
+        "10 of 5 to 100": clusters(5, 5, 5, 10, 10, 10, 20, 20, 50, 100),
+    },
+    "accuracies": {
+        "0.97, on 40 word pairs": accuracy(0.97, 2),
+        "0.97, in 40 clusters": accuracy(0.97, 1),
+        "0.7, on 40 word pairs": accuracy(0.7, 2),
+    },
+    "relations": {"14 relations": partial(designs.relation_trial, spread=0.25)},
+    "weat": {"Maths and arts, random attributes": designs.weat_trial},
+    "norms": {
+        **{f"{n} ratings": partial(designs.norms_trial, n=n) for n in (20, 30, 100)},
+        "30, shuffled": partial(designs.norms_trial, n=30, shuffled=True),
+    },
+    "ceiling": {f"{k} raters": partial(designs.ceiling_trial, raters=k) for k in (3, 10)},
+}
+NEEDS = {
+    "mantel": {"store", "other"},
+    "gaps": {"store", "other"},
+    "weat": {"store"},
+    "norms": {"store"},
+}
+TABLES |= {table: (lambda found, *_, **__: found, rows) for table, rows in DESIGNS.items()}
+
+
 def true_scores(table, draw, random):
     if table == "studies":
         return draw.population(random, POPULATION)
@@ -189,8 +258,15 @@ def main():
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--draws", type=int, default=0, help="to add the resampling tests")
     parser.add_argument("--row", default="", help="only the rows whose names hold this")
+    parser.add_argument("--store", help="a store of real English vectors, such as GloVe")
+    parser.add_argument("--other", help="a second one, for Mantel's control")
     arguments, missed = parser.parse_args(), []
+    paths = {"store": arguments.store, "other": arguments.other}
+    designs.STORES |= {name: fastsim.open(path) for name, path in paths.items() if path}
     for table in arguments.table or TABLES:
+        if lacking := NEEDS.get(table, set()) - designs.STORES.keys():
+            print(f"\nSkipped {table}, which needs --{' and --'.join(sorted(lacking))}")
+            continue
         for place, setting in enumerate(row for row in TABLES[table][1] if arguments.row in row):
             found = rates(table, setting, arguments.trials, arguments.draws)
             if not place:
