@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.stats.base import Values
+from fastsim.stats.clustered import Codes
 from fastsim.stats.resampling import rank_correlation
 
 _FEWEST_PAIRS = 3
@@ -44,7 +45,7 @@ class Raters:
         return self._figures | {"score_as_rater": _mean(rhos)}
 
 
-def _ceiling(given: pd.DataFrame, counts: Values) -> float:
+def _ceiling(given: pd.DataFrame, counts: Codes) -> float:
     """The root of the mean rating's reliability, by Spearman and Brown's formula."""
     # In this order, raters who saw the same items mostly fall into the same batch.
     raters = given.groupby("rater")["item"].min().sort_values(kind="stable").index.to_numpy()

@@ -94,11 +94,9 @@ def _one_rater(scores: pd.DataFrame, several_metrics: bool) -> list[str]:
             f"{row.store} {row.score_as_rater:.3f}" + f" by {row.metric}" * several_metrics
             for row in rows.itertuples()
         ]
-        texts.append(
-            f"Against the mean of the other raters, on {rows['used'].max():,} pairs of {task}, "
-            f"{listed([f'one rater scores {human:.3f}', *stores])}."
-        )
-    return texts
+        scored = listed([f"one rater scores {human:.3f}", *stores])
+        texts.append(f"on {rows['used'].max():,} pairs of {task}, {scored}")
+    return [f"Against the mean of the other raters: {'; '.join(texts)}."] if texts else []
 
 
 def score_sections(report: Results) -> list[Section]:
