@@ -56,7 +56,7 @@ class Clusters:
         self.concentration = float(sizes @ sizes)
         self.freedom = max(2.0, min(n - 1, 4 / self.concentration - 1))
         if apart := self._separate_clusters():
-            self.freedom = max(2.0 if apart > 2 else 1.0, 1 / self.overlap - 1)
+            self.freedom = max(_least_freedom(apart, self.overlap), 1 / self.overlap - 1)
             if apart < n:  # a cluster stands for both units of its items
                 self.concentration = 4 * self.overlap
 
@@ -109,6 +109,14 @@ class Clusters:
         of_units = self.totals(terms)
         of_dyads = np.bincount(self._dyads, terms)
         return float(of_units @ of_units - of_dyads @ of_dyads)
+
+
+def _least_freedom(clusters: int, overlap: float) -> float:
+    """A floor under the degrees of freedom of separate clusters, found by simulation."""
+    if clusters < 3:
+        return 1.0
+    # Where one or two clusters hold most of the weight, a floor of 2 rejects up to 16%.
+    return 4 / 3 if overlap > (0.4 if clusters < 5 else 0.6) else 2.0
 
 
 class Difference(NamedTuple):

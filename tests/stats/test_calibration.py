@@ -28,3 +28,15 @@ def test_the_defaults_hold_their_level_where_items_share_words(table, setting, b
 def test_the_error_of_a_whole_report_is_held():
     found = calibration.rates("reports", "15 tests on 353 pairs", trials=20)
     assert found["Uncorrected"] > 20 >= found["After Holm"]
+
+
+@pytest.mark.parametrize(
+    ("table", "setting", "trials"),
+    [
+        ("clusters", "3 clusters of 20", 300),
+        ("clusters", "3 of 5 to 100", 500),
+        ("accuracies", "0.97, on 40 word pairs", 200),
+    ],
+)
+def test_few_clusters_and_high_accuracies_hold_their_level(table, setting, trials):
+    assert not calibration.misses(calibration.rates(table, setting, trials))

@@ -47,11 +47,14 @@ def test_equal_clusters_give_students_test_of_their_means(k):
         assert found[1:] == approx((*expected.confidence_interval(), *expected))
 
 
-@pytest.mark.parametrize("sizes", [[5, 10, 20, 40, 100, 60], [50, 10, 10]])
-def test_unequal_clusters_have_fewer_degrees_of_freedom(sizes):
+@pytest.mark.parametrize(
+    ("sizes", "least"),
+    [([5, 10, 20, 40, 100, 60], 2), ([10, 20, 30], 2), ([5] * 9 + [100], 2), ([50, 10, 10], 4 / 3)],
+)
+def test_unequal_clusters_have_fewer_degrees_of_freedom(sizes, least):
     labels = np.arange(len(sizes)).repeat(sizes)
     a = np.random.default_rng(0).normal(size=len(labels)) + labels
-    freedom = max(2, 1 / sum((size / sum(sizes)) ** 2 for size in sizes) - 1)
+    freedom = max(least, 1 / sum((size / sum(sizes)) ** 2 for size in sizes) - 1)
     found = stats.clustered_test(a, 0 * a, units=labels)
     assert found.p == approx(2 * scipy.stats.t.sf(abs(found.statistic), freedom))
 
