@@ -168,6 +168,7 @@ EXTRA_ROWS = {
     "Qualtrics' workbook": "ResponseId,cue,Q1\nResponse ID,cue,response\nR_1,cat,dog\n",
     "SurveyMonkey": "Respondent ID,cue,Q1\n,Response,Open-Ended Response\n11,cat,dog\n",
     "labels": "id,cue,Q1\nParticipant number,Cue word,response\n1,cat,dog\n",
+    "questions": "id,cue,Q1\n,Cue word,What comes to mind?\n1,cat,dog\n",
     "again": "id,cue,Q1\n1,cat,dog\nid,cue,Q1\n",
     "again, in capitals": "id,cue,Q1\n1,cat,dog\nID,Cue,q1\n",
 }
@@ -189,15 +190,19 @@ def test_closing_notes_are_no_data(store, saved, end):
     assert tally["rows"] == 1 + end.startswith(",,")
 
 
-def test_a_first_trial_is_not_taken_for_labels(store, saved):
-    text = "id,cue,response,rt\n1,cue,dog,timeout\n2,cat,dog,512\n3,cat,car,430\n"
-    assert fastsim.score(store, saved(text))["similarity"].notna().all()
+@pytest.mark.parametrize("first", ["cue,dog,timeout", "cue dog,sky car,", "cat,a dog in the rain,"])
+def test_a_first_trial_is_not_taken_for_labels(store, saved, first):
+    text = f"cue,response,rt\n{first}\ncat,dog,512\ncat,car,430\n"
+    assert fastsim.score(store, saved(text))["response_status"][0] != "empty"
 
 
 def test_a_survey_s_own_names_head_its_ratings(saved):
     text = f"Q1,Q2,Q3\nFirst,Second,How alike?\n{IMPORT_IDS}\ncat,dog,7\ncat,car,4\n"
     assert read_task(saved(text), columns=["Q1", "Q2", "Q3"]).items["rating"].tolist() == [7, 4]
     assert ratings(saved(text)) == [7, 4]
+    labelled = "word1,word2,rating\nOne word,The other,How alike?\ncat,dog,7\ncat,car,4\n"
+    assert ratings(saved(labelled)) == [7, 4]
+    assert ratings(saved("Study 2,wave 1\nx,y,P1,P2\ncat,dog,7,7\ncat,car,3,5\n")) == [7, 4]
 
 
 def test_a_header_in_another_order_is_refused(store, table):
@@ -352,6 +357,9 @@ def test_a_language_s_name_may_be_an_entry(store, saved, entry):
     [
         "word,count\ncat,3\ndog,4\nTotal,7\n",
         "cat,3\ndog,4\nSumme,7\n",
+        "Item,Frequency\nword,count\ncat,3\ndog,4\n",
+        "| word | n |\n|---|--:|\n| cat | 1 |\n| dog | 2 |\n",
+        "- cat\n- dog\n",
         "```text\ncat\ndog\n```\n",
         "word,freq\nThe word,per million\ncat,3\ndog,4\n",
         '"x"\n"cat"\nNA\n"dog"\n',

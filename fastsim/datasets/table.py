@@ -23,6 +23,7 @@ from fastsim_store.text.headers import (
     header_key,
     is_comment,
     numbers_its_columns,
+    qualtrics_rows,
     without_no_data,
 )
 from fastsim_store.text.lines import MAX_CELLS, too_large
@@ -103,6 +104,10 @@ def _header_and_body(
             return Role.HEADER
         if _section_name(row) is not None:
             return Role.TITLE
+        if (added := qualtrics_rows([other.cells for other in below[:2]])) and (
+            2 * row.filled > below[added - 1].filled
+        ):
+            return Role.HEADER
         if not numeric and row is first_wide:
             others = list(filter(is_wide, below[:HEADER_WITHIN]))
             if _names_in_other_words(row, others):

@@ -213,8 +213,9 @@ def _read_columns(table: UserTable, columns: Sequence[str]) -> _Columns:
     for name, place in places.items():
         if place is None and name != "length":
             listed = ", ".join(quoted(name) for name in table.header or () if name) or "no header"
+            advice = ". Give that name to its column of words" * (name == "word")
             raise InputError(
-                f"the lexicon, {table.origin}, has no column {name!r}. It has {listed}"
+                f"the lexicon, {table.origin}, has no column {name!r}. It has {listed}{advice}"
             )
     given = {name: place for name, place in places.items() if place is not None}
     words = table.cells(given.pop("word"))

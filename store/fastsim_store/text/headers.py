@@ -195,10 +195,6 @@ def find_header(
     if start is None:
         return Parts([], None, rows)
     if unnamed is not None and any(row.filled >= rows[unnamed].filled for row in rows[start:]):
-        for above in range(max(0, unnamed - 2), unnamed):  # a survey's names are in its top row
-            below = [row.cells for row in rows[above + 1 : above + _ROWS_BELOW]]
-            if rows[above].filled > 1 and above + label_rows(rows[above].cells, below) == unnamed:
-                return Parts(rows[:above], rows[above], rows[above + 1 :])
         return Parts(rows[:unnamed], rows[unnamed], rows[unnamed + 1 :])
     return Parts(rows[:start], None, rows[start:])
 
@@ -212,14 +208,21 @@ def _has_names(row: Row, names: Collection[str], values: list[bool]) -> bool:
     return matches >= 4 or (matches >= 2 and 2 * matches > row.filled)
 
 
+def qualtrics_rows(below: Sequence[Sequence[str]]) -> int:
+    """Count the next rows up to Qualtrics' row of import ids, if that is one of the first two."""
+    for place, cells in enumerate(below[:2]):
+        if any(cell.lstrip('"').startswith(('{"ImportId"', "{'ImportId'")) for cell in cells):
+            return place + 1
+    return 0
+
+
 def label_rows(header: Sequence[str], below: Sequence[Sequence[str]], sure: bool = True) -> int:
     """Count the rows under a header that only describe its columns, as a survey's export has.
 
     Unless it is `sure` to be a header, words that the next row shares with it show nothing.
     """
-    for place, cells in enumerate(below[:2]):
-        if any(cell.lstrip('"').startswith(('{"ImportId"', "{'ImportId'")) for cell in cells):
-            return place + 1
+    if count := qualtrics_rows(below):
+        return count
     if len(below) < 2 or any(map(is_number, first := below[0])):
         return 0
     names = list(map(header_key, header))
@@ -229,18 +232,23 @@ def label_rows(header: Sequence[str], below: Sequence[Sequence[str]], sure: bool
     surveyed = restated & _SURVEY_NAMES or len(_SURVEY_NAMES.intersection(keys)) > 1
     if surveyed or "openendedresponse" in keys or under.get("respondentid") == "":
         return 1
-    # Labels or units: text where the other rows have numbers. One alone may be a slip.
     over_numbers = set()
+    over_words = set()  # phrases
     for place, label in enumerate(first):
         column = [row[place] for row in below[1:] if row[place:] and not is_missing(row[place])]
         if column and not is_missing(label) and all(map(is_number, column)):
-            over_numbers.add(keys[place])
-    if not (sure or over_numbers):
+            over_numbers.add(label)
+        elif " " in label.strip() and 4 * sum(" " in cell.strip() for cell in column) < len(column):
+            over_words.add(label)
+    if any(label[0].isdigit() for label in over_numbers) or not (sure or over_numbers):
         return 0
-    reworded = {name for name, key in under.items() if name[2:] and name in key}
-    wordy = any(" " in cell.strip() for cell in first)
-    signs = len(over_numbers | restated) + bool(over_numbers and wordy and reworded)
-    return int(signs > 1 and not any(key[:1].isdigit() for key in over_numbers))
+    # One sign alone may be a slip in the first row of data.
+    reworded = {key for name, key in under.items() if name[2:] and name in key and name != key}
+    asked = [label for label in over_words if label.endswith("?") or len(label.split()) > 3]
+    wordy = bool(over_words) and all(" " in label.strip() for label in first if label)
+    signs = len(set(map(header_key, over_numbers)) | restated) + is_names(first)
+    signs += bool(over_words and reworded) + (wordy and bool(over_numbers or asked))
+    return int(signs > 1)
 
 
 def name_like(header: Sequence[str], cells: Iterable[str]) -> set[str]:

@@ -243,7 +243,7 @@ class ListReader:
             stream = text_stream(stream, self.files, self.encoding)
         else:
             text = "\n".join(read_text(stream, self.files, self.encoding, stray=True).lines)
-            text = _unfenced(_SPACE_AFTER_QUOTES.sub(r"\1", text.replace("\n\ufeff", "\n")))
+            text = _without_markdown(_SPACE_AFTER_QUOTES.sub(r"\1", text.replace("\n\ufeff", "\n")))
             stream = Stream(io.BytesIO(text.encode(errors="surrogateescape")), name)
         if _JSON.match(stream.head(2**12)):
             data = read_whole(stream)
@@ -363,10 +363,16 @@ class ListReader:
         return header
 
 
-def _unfenced(text: str) -> str:
-    """Blank the fences of a list that was pasted as a block of Markdown."""
+def _without_markdown(text: str) -> str:
+    """Undo the fences, the table or the bullets of a pasted list. Lines keep their numbers."""
     fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)``` *\s*", text, re.DOTALL)
-    return fenced[1] + fenced[2] if fenced else text
+    text = fenced[1] + fenced[2] if fenced else text
+    if re.match(r"\s*\|.*\| *\n\|( *:?-+:? *\|)+ *\n", text):
+        lines = (re.sub(r"^[-|: ]+$", "", line).strip("| ") for line in text.split("\n"))
+        return "\n".join(re.sub(r" *\| *", "\t", line) for line in lines)
+    if re.fullmatch(r"(\n*+[-*\u2022] [^\W\d].*+){2,}+\s*", text):
+        return re.sub(r"(?m)^. ", "", text)
+    return text
 
 
 def _without_total(rows: list[Row], name: str) -> list[Row]:
