@@ -246,6 +246,8 @@ def label_rows(header: Sequence[str], below: Sequence[Sequence[str]], sure: bool
     reworded = {key for name, key in under.items() if name[2:] and name in key and name != key}
     asked = [label for label in over_words if label.endswith("?") or len(label.split()) > 3]
     wordy = bool(over_words) and all(" " in label.strip() for label in first if label)
+    if len(restated) == 1 and not any(" " in label.strip() for label in first):
+        restated.clear()  # "cue" is a word too
     signs = len(set(map(header_key, over_numbers)) | restated) + is_names(first)
     signs += bool(over_words and reworded) + (wordy and bool(over_numbers or asked))
     return int(signs > 1)
