@@ -49,7 +49,7 @@ def named_groups(
             folded.setdefault(text.casefold(), set()).add(name)
     names = []
     for label in labels:
-        given = sorted(exact.get(label) or folded.get(label.casefold(), ()))
+        given = sorted(exact.get(label) or folded.get(label.casefold(), set()))
         if len(given) != 1:
             held = " and ".join(map(quoted, given)) or "none"
             raise InputError(
