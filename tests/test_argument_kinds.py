@@ -83,7 +83,7 @@ LISTING = {
     "density": lambda a, b, x: experiments.density(a, x),
     "forward_flow": lambda a, b, x: experiments.forward_flow(a, x),
     "fluency_switches": lambda a, b, x: experiments.fluency_switches(a, x),
-    "divergent_association": lambda a, b, x: experiments.divergent_association(a, x),
+    "divergent_association": lambda a, b, x: experiments.divergent_association(a, x, valid=False),
 }
 
 PAIRING = {

@@ -16,7 +16,7 @@ MANUAL = sorted(ROOT.glob("docs/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 EXAMPLES = {page: re.findall(r"```pycon\n(.*?)```", TEXTS[page], re.DOTALL) for page in PAGES}
-NEEDS_DATA = re.compile(r"evaluate\(|datasets\.|safeguards\.")
+NEEDS_DATA = re.compile(r"evaluate\(|datasets\.|safeguards\.|divergent_association\(store, words\)")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda p: p.name)

@@ -53,6 +53,7 @@ REFUSED = {
     "store": ["nonsense", "", "ab\0c", True, 1, 1.5, b"w1", object(), CLOSED],
     "key": [1.5, NAN, 1j, b"w1", object()],
     "collection": [1.5, NAN, 1j, object(), [object()], CUBE],
+    "codes": [True, 1j, object(), [object()], CUBE],
     "anything": [],
 }
 # An argument's kind: by "function.parameter" or parameter, and otherwise by its annotation.
@@ -60,6 +61,7 @@ KIND_OF_NAME = {
     r"(__contains__|has_index_for|log_\w+)\.\w+|load\.mmap|get_index\.default": "anything",
     r"evaluate\.(ridge|diagnostics)": "flag or words",
     "memory": "memory",
+    "missing": "codes",
     r"(most_similar|similar_by)\w*\.topn": "integer",
     "metric|rule|unknown|method|how|alternative|measures?|statistic|correction|format|encoding"
     "|unicode_errors|split|by|kind|part|lookup|protocol|invalid|sections": "choice",
@@ -91,7 +93,9 @@ NOT_CALLED = re.compile(
 )
 NEVER_CALLED = "Internal", "Always an error"  # how such a method's docstring starts
 # These may refuse the usual arguments, as they need the public data sets or a larger study.
-MAY_REFUSE = re.compile(r"fastsim\.(datasets\.(?!read_task|load)|safeguards\.|Report\.\w+_corr)")
+MAY_REFUSE = re.compile(
+    r"fastsim\.(datasets\.(?!read_task|load)|safeguards\.|Report\.\w+_corr|experiments\.divergent)"
+)
 
 
 @pytest.fixture(scope="module")

@@ -61,7 +61,7 @@ def locate(file: str, data_dir: DataDir = None) -> Path:
     remedy = f'Get it with: fastsim datasets {name} --fetch --data-dir "{folder}"'
     if not path.is_file():
         raise MissingFileError(f"{path} does not exist. {remedy}")
-    if not _is_intact(path, dataset.files[member]):
+    if not is_intact(path, dataset.files[member]):
         raise FileError(f"{path} is not the published file: its SHA-256 differs. {remedy}")
     return path
 
@@ -98,10 +98,10 @@ def fetch(name: str, data_dir: DataDir = None, *, progress: bool | None = None) 
 
 def is_present(dataset: Dataset, data_dir: DataDir = None) -> bool:
     folder = data_folder(data_dir) / dataset.name
-    return all(_is_intact(folder / member, digest) for member, digest in dataset.files.items())
+    return all(is_intact(folder / member, digest) for member, digest in dataset.files.items())
 
 
-def _is_intact(path: Path, digest: str) -> bool:
+def is_intact(path: Path, digest: str) -> bool:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == digest
@@ -115,7 +115,7 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
     path = folder / dataset.name / member
     digest = dataset.files[member]
     url = dataset.url(member)
-    if _is_intact(path, digest):
+    if is_intact(path, digest):
         return path
     import requests
 

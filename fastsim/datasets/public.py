@@ -60,7 +60,7 @@ def load(source: "str | os.PathLike[str] | pd.DataFrame | Task", data_dir: DataD
     name, _, part = source.partition("/")
     dataset = DATASETS[name]
     if dataset.kind not in COLUMNS:
-        raise InputError(f"{name} is no task: it is used by the diagnostics and the ridge map")
+        raise InputError(f"{name} is no task: it serves a diagnostic, a measure or the ridge map")
     items, more = _READERS.get(name, _plain_pairs)(dataset, data_dir)
     frame = pd.DataFrame(items, columns=COLUMNS[dataset.kind])
     task = Task(name, dataset.kind, dataset.measures, frame, dataset=name, **more)

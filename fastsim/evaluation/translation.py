@@ -17,6 +17,7 @@ from fastsim.search.neighbours import neighbours
 from fastsim.search.results import text_column
 from fastsim.stats import accuracy_interval
 from fastsim.stats.base import Values
+from fastsim.words.spellings import folded, uppered
 from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Groups, group_list, is_gap
 from fastsim.words.unknown import spelling_hint
@@ -170,7 +171,7 @@ def _ranks(
 ) -> Values:
     """The place of each list's first right row, or NaN."""
     rows_of: dict[str, list[int]] = {word: [row] for word, row in row_of.items()}
-    key: Any = {"casefold": str.casefold, "upper": str.upper, "row": str}[protocol.match]
+    key: Any = {"casefold": folded, "upper": uppered, "row": str}[protocol.match]
     if protocol.match != "row":
         rows = np.unique(found[found >= 0])
         rows_of = {key(word): [] for word in row_of}

@@ -1,11 +1,11 @@
 from .agreement import Mantel as Mantel
 from .bias import Weat as Weat
 from .bias import weat as weat
+from .divergence import divergent_association as divergent_association
 from .neighbourhood import density as density
 from .norms import Norms as Norms
 from .norms import extend_norms as extend_norms
 from .scales import project as project
-from .sequences import divergent_association as divergent_association
 from .sequences import fluency_switches as fluency_switches
 from .sequences import forward_flow as forward_flow
 from .stimuli import Stimuli as Stimuli

@@ -1,94 +1,61 @@
-"""Measures of the words that one participant gave, in order."""
+"""Measures of the words that participants gave, in order.
+
+Each is a function of many lists, which announces nothing. The public ones call it with one list.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fastsim.engine.rowset import Rows
 from fastsim.experiments.nearness import vector_blocks
 from fastsim.kernels.exact import Doubles
 from fastsim.search.similarity import resolved_scores
-from fastsim.stats.base import count as whole_number
 from fastsim.stats.base import unit_rows
+from fastsim.words.capitals import caseless_in
+from fastsim.words.compounds import compound_readings
 from fastsim.words.lookup import LookupLike
-from fastsim.words.resolved import Resolved
+from fastsim.words.resolved import EXACT, RESPELT, Resolved
 from fastsim.words.resolver import resolve
-from fastsim.words.texts import Texts, text_list, tidied, without_gaps
-from fastsim.words.unknown import accept
-from fastsim_store.errors import warn_caller
-from fastsim_store.store import StoreLike, using
+from fastsim.words.tally import Mask, Tallied, Tally, tally_of
+from fastsim.words.texts import Texts, text_list, without_gaps
+from fastsim.words.unknown import accept, check_unknown, shown_keys
+from fastsim_store.store import Store, StoreLike, using
+from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, memory_bytes
+from fastsim_store.text.missing import Codes, Missing
 
 
-def divergent_association(
-    store: StoreLike,
-    words: Texts,
-    *,
-    count: int = 7,
-    valid: Texts | None = None,
-    lookup: LookupLike = "flexible",
-    memory: Memory = None,
-) -> float:
-    """Score the Divergent Association Task (Olson et al., 2021).
+class Measured(NamedTuple):
+    """A measure of some lists, whose words lie end to end."""
 
-    The score is 100 times the mean cosine distance among the first `count` valid, distinct words.
+    values: Doubles  # for each list or, if the measure says so, for each word
+    found: Resolved
+    starts: Rows  # each list's first place, and then the end
+    scored: Mask  # the words that the values rest on
+    reasons: dict[str, Mask]  # why others were left out, as `tally_of` takes them
 
-    Parameters
-    ----------
-    store : Store or path
-        The vectors. The published norms hold for GloVe 840B only.
-    words : list of str
-        One participant's answers, which are put in lower case. One is valid if a single key of the
-        store stands for it. A warning names those passed over.
-    count : int
-        How many to score.
-    valid : list of str, optional
-        A dictionary, such as a list of nouns, that a valid word must also be in.
-    lookup, memory
-        As for `fastsim.match`.
-
-    Returns
-    -------
-    float
-        NaN if there are too few valid words.
-
-    Examples
-    --------
-    >>> round(fastsim.experiments.divergent_association("minilm.h5", ["cat", "dog"], count=2), 1)
-    57.6
-    """
-    count = whole_number(count, "count", 2)
-    budget = memory_bytes(memory)
-    answers = _lowered(text_list(words, ordered=True), "words")
-    allowed = None if valid is None else {*_lowered(valid, "valid")}
-    with using(store) as opened:
-        found = resolve(opened, answers, lookup, memory=budget)
-        usable = found.scorable("cosine") & (found.rows >= 0)
-        firsts: dict[int, int] = {}
-        passed = []
-        for place, answer in enumerate(answers):
-            if answer and len(firsts) < count:
-                is_valid = usable[place] and (allowed is None or answer in allowed)
-                if not is_valid or firsts.setdefault(found.ids[place], place) != place:
-                    passed.append(repr(answer))
-        notes = [f"passed over {', '.join(passed)}, as not valid or repeated"] if passed else []
-        if len(firsts) < count:
-            notes.append(f"only {len(firsts)} words are valid, and count is {count}: no score")
-        if notes:
-            warn_caller("; ".join(notes))
-        if len(firsts) < count:
-            return np.nan
-        chosen = found.at(np.array(list(firsts.values())))
-        accept([chosen], "error")
-        return float(100 * _earlier_distances(chosen, budget).sum() / (count * (count - 1) / 2))
+    def tally(self, place: int | None = None) -> Tally:
+        """What became of one list's words, or of all."""
+        some = np.arange(*(self.starts[[0, -1] if place is None else [place, place + 1]]))
+        reasons = {why: marked[some] for why, marked in self.reasons.items()}
+        return tally_of(self.found, self.scored[some], sides=some[None], reasons=reasons)
 
 
+@checked
 def forward_flow(
     store: StoreLike,
     words: Texts,
     *,
     lookup: LookupLike = "flexible",
     unknown: str = "skip",
+    missing: Missing = None,
     memory: Memory = None,
-) -> float:
+) -> Tallied:
     """Find how far a chain of associations moves on (Gray et al., 2019).
 
     It is the mean, from the second word on, of a word's mean cosine distance to all earlier words.
@@ -99,33 +66,60 @@ def forward_flow(
         The vectors.
     words : list of str
         The chain, with its seed word first.
+    missing : list of str, optional
+        The codes for a missing answer, as for `fastsim.score`.
     lookup, unknown, memory
-        As for `fastsim.neighbours`. A word that is skipped leaves the chain.
+        As for `fastsim.neighbours`. No step is measured across a word that is skipped: the next
+        word only counts as an earlier one. A compound may be run together, as in "polarbear".
 
     Returns
     -------
     float
-        NaN for fewer than two words.
+        NaN if no step can be measured. Its `tally` says what became of the words.
 
     Examples
     --------
     >>> round(fastsim.experiments.forward_flow("minilm.h5", ["candle", "fire", "truck", "road"]), 2)
     0.88
     """
+    check_unknown(unknown)
     budget = memory_bytes(memory)
     with using(store) as opened:
-        found = resolve(opened, text_list(words, ordered=True), lookup, memory=budget)
-        chain = found.at(np.flatnonzero(accept([found], unknown, "cosine")[0]))
-        totals = _earlier_distances(chain, budget)[1:]
-    return float(np.mean(totals / np.arange(1, len(chain)))) if len(totals) else np.nan
+        chain = without_codes(text_list(words, ordered=True), missing)
+        flows = forward_flows(opened, [chain], lookup, budget)
+        _announce(flows.found, unknown)
+    return Tallied.of(flows.values[0], flows.tally(0))
 
 
+def forward_flows(
+    store: Store, chains: Sequence[Sequence[Any]], lookup: LookupLike, memory: int
+) -> Measured:
+    """Find each chain's forward flow."""
+    found, starts = read_lists(store, chains, lookup, memory)
+    usable = found.scorable("cosine")
+    places = np.flatnonzero(usable)
+    owners = starts.searchsorted(places, "right") - 1
+    earlier = np.arange(len(places)) - owners.searchsorted(owners)
+    totals = earlier_distances(found.at(places), earlier, memory)
+    steps = _follows(usable, starts)[places]
+    sums = np.bincount(owners[steps], totals[steps] / earlier[steps], len(chains))
+    counts = np.bincount(owners[steps], minlength=len(chains))
+    values = np.divide(sums, counts, out=np.full(len(chains), np.nan), where=counts > 0)
+    # A word counts if it makes a step, or comes before one.
+    lasts = np.full(len(chains), -1)
+    np.maximum.at(lasts, owners[steps], places[steps])
+    scored = usable & (np.arange(len(found)) <= np.repeat(lasts, np.diff(starts)))
+    return Measured(values, found, starts, scored, {"with no step": usable})
+
+
+@checked
 def fluency_switches(
     store: StoreLike,
     words: Texts,
     *,
     lookup: LookupLike = "flexible",
     unknown: str = "skip",
+    missing: Missing = None,
     memory: Memory = None,
 ) -> pd.DataFrame:
     """Mark the switches in a fluency list, by drops in similarity (Hills et al., 2012).
@@ -138,57 +132,133 @@ def fluency_switches(
         The vectors.
     words : list of str
         One participant's list, in order.
+    missing : list of str, optional
+        The codes for a missing answer, as for `fastsim.score`.
     lookup, unknown, memory
-        As for `fastsim.neighbours`. A word that is skipped keeps its place.
+        As for `fastsim.neighbours`. A word that is skipped keeps its place, and nothing is
+        measured across it. A compound may be run together, as in "polarbear".
 
     Returns
     -------
     DataFrame
         Each `word`, its `similarity` to the one before, and whether it is a `switch`. That is NA
         where one of the three cosines is lacking, as for the first two words and the last.
+        `status` and `keys` say how each word was read, and `attrs["tally"]` counts them.
 
     Examples
     --------
     >>> animals = ["cat", "dog", "whale", "dolphin", "shark"]
     >>> fastsim.experiments.fluency_switches("minilm.h5", animals).round(2)
-          word  similarity  switch
-    0      cat         NaN    <NA>
-    1      dog        0.42    <NA>
-    2    whale        0.19    True
-    3  dolphin        0.46   False
-    4    shark        0.34    <NA>
+          word  similarity  switch status     keys
+    0      cat         NaN    <NA>  exact      cat
+    1      dog        0.42    <NA>  exact      dog
+    2    whale        0.19    True  exact    whale
+    3  dolphin        0.46   False  exact  dolphin
+    4    shark        0.34    <NA>  exact    shark
     """
+    check_unknown(unknown)
     budget = memory_bytes(memory)
     with using(store) as opened:
-        found = resolve(opened, text_list(words, ordered=True), lookup, memory=budget)
-        (usable,) = accept([found], unknown, "cosine")
-        later = np.flatnonzero(usable[1:] & usable[:-1]) + 1
-        steps = np.full(len(found) + 2, np.nan)
-        resources = Resources(budget, 1, progress=False)
-        steps[later + 1] = resolved_scores(found, later - 1, found, later, "cosine", resources)
-        for place in later[np.isnan(steps[later + 1])][:1]:
-            found.vectors([place - 1, place], "cosine")  # raises, naming the flat vector
-    before = steps[:-2]
-    own = steps[1:-1]
-    after = steps[2:]
+        typed = text_list(words, ordered=True)
+        steps = fluency_steps(opened, [without_codes(typed, missing)], lookup, budget)
+        _announce(steps.found, unknown)
+        table = fluency_table(steps._replace(found=replace(steps.found, texts=typed)))
+    if isinstance(words, pd.Series):
+        table.index = words.index
+    return table
+
+
+def fluency_steps(
+    store: Store, lists: Sequence[Sequence[Any]], lookup: LookupLike, memory: int
+) -> Measured:
+    """Find each word's cosine with the one before it in its list, or NaN."""
+    found, starts = read_lists(store, lists, lookup, memory)
+    usable = found.scorable("cosine")
+    later = np.flatnonzero(_follows(usable, starts))
+    values = np.full(len(found), np.nan)
+    resources = Resources(memory, 1, progress=False)
+    values[later] = resolved_scores(found, later - 1, found, later, "cosine", resources)
+    scored = np.zeros(len(found), bool)
+    scored[later] = True
+    scored[later - 1] = True
+    return Measured(values, found, starts, scored, {"with no step": usable})
+
+
+def fluency_table(steps: Measured) -> pd.DataFrame:
+    """A row for each word. A list's first word has no cosine, so no switch spans two lists."""
+    found = steps.found
+    padded = np.pad(steps.values, 1, constant_values=np.nan)
+    before = padded[:-2]
+    own = steps.values
+    after = padded[2:]
     switches = pd.arrays.BooleanArray(
         (before > own) & (own < after), np.isnan(before + own + after)
     )
-    columns = {"word": np.array(found.texts, object), "similarity": own, "switch": switches}
-    index = words.index if isinstance(words, pd.Series) else None
-    return pd.DataFrame({k: pd.Series(v, index, v.dtype) for k, v in columns.items()})
+    columns = {
+        "word": np.array(found.texts, object),
+        "similarity": own,
+        "switch": switches,
+        "status": found.statuses(),
+        "keys": np.array(list(map(shown_keys, found.keys())), object),
+    }
+    table = pd.DataFrame(
+        {name: pd.Series(each, dtype=each.dtype) for name, each in columns.items()}
+    )
+    table.attrs["tally"] = steps.tally()
+    return table
 
 
-def _lowered(texts: Texts, name: str) -> list[str]:
-    return [tidied(text).lower() for text in without_gaps(text_list(texts, name), name)[0]]
+def without_codes(answers: list[Any], missing: Missing) -> list[str]:
+    """One participant's answers, with "" for each gap and each code for a missing answer."""
+    words = without_gaps(answers, "words")[0]
+    codes = Codes.of(missing).among_words(set(words), "words")
+    return ["" if word in codes else word for word in words]
 
 
-def _earlier_distances(found: Resolved, memory: int) -> Doubles:
-    """Sum each word's cosine distances to those before it."""
+def end_to_end(lists: Sequence[Sequence[Any]]) -> tuple[list[Any], Rows]:
+    """The lists' words in one list, and where each list starts, and the last ends."""
+    return list(itertools.chain.from_iterable(lists)), np.cumsum([0, *map(len, lists)])
+
+
+def read_lists(
+    store: Store, lists: Sequence[Sequence[Any]], lookup: LookupLike, memory: int
+) -> tuple[Resolved, Rows]:
+    """Look up lists of responses, each as it would be alone, with their run-together compounds."""
+    texts, starts = end_to_end(lists)
+    words = without_gaps(texts, "words")[0]
+    caseless = np.zeros(len(words), bool)
+    for start, stop in itertools.pairwise(starts.tolist()):
+        caseless[start:stop] = caseless_in(words[start:stop])
+    found = resolve(store, texts, lookup, caseless=caseless, memory=memory)
+    if not (readings := compound_readings(found, starts)):
+        return found, starts
+    spelt_out = [readings.get(place, word) for place, word in enumerate(words)]
+    found = resolve(store, spelt_out, lookup, caseless=caseless, memory=memory)
+    found.status[[place for place in readings if found.status[place] == EXACT]] = RESPELT
+    return replace(found, texts=texts), starts
+
+
+def earlier_distances(found: Resolved, earlier: Rows, memory: int) -> Doubles:
+    """Sum each word's cosine distances to the `earlier` ones of its list, which is 0 at a start."""
     totals = np.empty(len(found))
     running = np.zeros(found.store.dim)
     for part, vectors in vector_blocks(found, memory, "cosine"):
         for place, unit in enumerate(unit_rows(vectors.astype(float)), part.start):
-            totals[place] = place - (unit * running).sum()
+            if not earlier[place]:
+                running[:] = 0
+            totals[place] = earlier[place] - (unit * running).sum()
             running += unit
     return totals
+
+
+def _follows(usable: Mask, starts: Rows) -> Mask:
+    """Mark each usable word that comes straight after another of its list."""
+    follows = usable & np.roll(usable, 1)
+    follows[starts[starts < len(usable)]] = False
+    return follows
+
+
+def _announce(found: Resolved, unknown: str) -> None:
+    (kept,) = accept([found], unknown, "cosine")
+    for place in np.flatnonzero(kept & ~found.scorable("cosine"))[:1]:
+        found.vectors([place], "cosine")  # raises, naming the flat vector

@@ -100,22 +100,30 @@ def respellings(
     untidy = np.flatnonzero(texts != tidy)
     trimmed = _each(str.strip, texts[untidy])
     inside = trimmed != tidy[untidy]
-    marked = np.flatnonzero(~np.fromiter(map(str.isalnum, tidy), bool, len(tidy)))
-    stripped = _each(bare, tidy[marked])
-    edged = (stripped != tidy[marked]) & (stripped != "")
     owners, forms = _joined(
         (untidy[inside], trimmed[inside]),
         *_rejoined(np.arange(len(tidy)), tidy, joiners),
     )
+    letters = map(str.isalnum, map(methodcaller("replace", " ", ""), tidy))
+    marked = np.flatnonzero(~(np.fromiter(letters, bool, len(tidy)) & _is_ascii(texts)))
+    if not len(marked):
+        return owners, forms, np.ones(len(forms), bool)
+    stripped = _each(bare, tidy[marked])
+    edged = (stripped != tidy[marked]) & (stripped != "")
     plain = ~np.isin(owners, marked[edged])
     owners, forms = _joined((owners, forms), *_rejoined(marked[edged], stripped[edged], joiners))
-    places = np.arange(len(forms))
-    marked = np.flatnonzero(np.isin(owners, marked) | ~_is_ascii(forms))
+    plain = np.append(plain, np.ones(len(owners) - len(plain), bool))
+    places, forms = _with_other_marks(forms, np.flatnonzero(np.isin(owners, marked)))
+    return owners[places], forms, plain[places]
+
+
+def _with_other_marks(forms: Strings, marked: Rows) -> tuple[Rows, Strings]:
+    """The forms; then some with each apostrophe, with no last stop, and decomposed."""
     straight = _each(straightened, forms[marked])
     quoting = _holding("'", straight)
-    stopped = marked[np.fromiter(map(methodcaller("endswith", "."), straight), bool, len(marked))]
+    stopped = marked[[form.endswith(".") and form != "." for form in straight]]
     places, forms = _joined(
-        (places, forms),
+        (np.arange(len(forms)), forms),
         *(
             (marked[quoting], _each(methodcaller("replace", "'", apostrophe), straight[quoting]))
             for apostrophe in "'\u2019\u02bc"
@@ -125,10 +133,7 @@ def respellings(
     wide = np.flatnonzero(~_is_ascii(forms))
     decomposed = _each(functools.partial(unicodedata.normalize, "NFD"), forms[wide])
     differs = decomposed != forms[wide]
-    places, forms = _joined((places, forms), (places[wide[differs]], decomposed[differs]))
-    plain = np.append(plain, np.ones(len(owners) - len(plain), bool))
-    some = forms != ""
-    return owners[places[some]], forms[some], plain[places[some]]
+    return _joined((places, forms), (places[wide[differs]], decomposed[differs]))
 
 
 def _rejoined(

@@ -10,13 +10,14 @@ _STRAIGHT = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 _OF_THE_WORD = "#%&@§‰"
 # Marks that part words even with no space beside them. A comma or colon in a number does not.
 _BREAK = re.compile(
-    r"""[\s;!?¡¿()\[\]{}«»\u2013-\u2015\u201c-\u201e\u2026\u2039\u203a]+|\.{2,}|-{2,}"""
+    r"""[;!?¡¿()\[\]{}«»\u2013-\u2015\u201c-\u201e\u2026\u2039\u203a]+|\.{2,}|-{2,}"""
     r"|[\u060c\u061b\u061f\u0964\u0965\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a"
     r"\uff1b\uff1f]+|(?<!\d)[,:]|[,:](?!\d)"
     r'|(?<![\u05d0-\u05ea])"|"(?![\u05d0-\u05ea])'  # within a Hebrew word, it marks an acronym
 )
 # The end of a sentence. The full stop of Mr. or J. is none.
 _END = re.compile(r"[!?\u2026]|(?<![A-Z])(?<!\b[A-Z][a-z])(?<!Mrs)(?<!\.\w)\.(?=\W*\s)")
+_MAY_END = re.compile(r"[.!?\u2026]\W*\w")  # a quicker test than that
 _DOTTED = re.compile(r"(?:[^\W\d]{1,2}\.){2,}")  # u.s., Ph.D.
 _SIGNED = re.compile(r"[-.\u2013]\.?\d")  # -99, .5
 # Where a word that has no key may part: at _, a hyphen, a stop or slash between words, a clitic.
@@ -29,7 +30,7 @@ _JOINT = re.compile(
 
 def straightened(text: str) -> str:
     """The text with ' for each kind of apostrophe."""
-    return text.translate(_STRAIGHT)
+    return text.replace("`", "'") if text.isascii() else text.translate(_STRAIGHT)
 
 
 def bare(text: str) -> str:
@@ -47,9 +48,15 @@ def bare(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """Split a text at spaces and punctuation, but for that within a word, as in don't and u.s."""
-    if text.replace(" ", "").isalnum() and text.isascii():
-        return text.split()
-    return list(filter(None, map(bare, _BREAK.split(straightened(text)))))
+    words = []
+    for chunk in straightened(text).split():
+        if chunk.isalnum():
+            words.append(chunk)
+        elif chunk[-1] in ",!?" and chunk[:-1].isalnum():
+            words.append(chunk[:-1])
+        else:
+            words += filter(None, map(bare, _BREAK.split(chunk)))
+    return words
 
 
 def pieces_of(word: str) -> list[str]:
@@ -71,13 +78,11 @@ def idle_capitals(text: str, words: list[str]) -> list[int]:
         return list(range(len(words)))
     if not any(word[0].islower() for word in words):
         return []
-    firsts = []
-    place = 0
-    for sentence in _END.split(text):
-        if place < len(words) and _has_first_capital(words[place]):
-            firsts.append(place)
-        place += len(words_of(sentence))
-    return list(dict.fromkeys(firsts))
+    firsts = [0]
+    if _MAY_END.search(text):
+        for sentence in _END.split(text)[:-1]:
+            firsts.append(firsts[-1] + len(words_of(sentence)))
+    return [at for at in dict.fromkeys(firsts) if at < len(words) and _has_first_capital(words[at])]
 
 
 def sentence_words(text: str) -> list[str]:

@@ -43,6 +43,14 @@ def folded(word: str) -> str:
     return word.lower() if word.isascii() else normal(unicodedata.normalize("NFD", word).casefold())
 
 
+def lowered(word: str, turkish: bool = False) -> str:
+    """The word in lower case: by Turkish rules if asked, or if it has Turkish letters."""
+    if word.isascii() and not turkish:
+        return word.lower()
+    word = normal(word)
+    return (word.translate(_TURKISH_LOWER) if _reads_as_turkish(word, turkish) else word).lower()
+
+
 def uppered(word: str) -> str:
     return normal(word.upper())
 
@@ -78,7 +86,7 @@ def any_case_rows(
         return rows
     turkish = _is_turkish(raw)
     if lower_first:
-        rows = spelt_rows(raw, [_lowered(word, turkish) for word in words])
+        rows = spelt_rows(raw, [lowered(word, turkish) for word in words])
         rows[rows >= limit] = -1
     places = np.flatnonzero(rows < 0)
     others = [words[place] for place in places.tolist()]
@@ -95,12 +103,12 @@ def any_case_rows(
 
 def may_be_missed(word: str) -> bool:
     """Whether a word may have a key although none has its casefold()."""
-    return not word.isascii() or "I" in word or word.startswith("i")
+    return not word.isascii() or (("I" in word or word.startswith("i")) and word.isalpha())
 
 
 def _is_doubtful(word: str, found: bool, turkish: bool) -> bool:
     if not found:
-        return may_be_missed(word) or (turkish and "i" in word)
+        return may_be_missed(word) or (turkish and "i" in word.lower())
     return bool(_SHARP_S.search(word)) or ("I" in word and _reads_as_turkish(word, turkish))
 
 
@@ -109,7 +117,7 @@ def _likeliest(word: str, keys: Candidates, turkish: bool, lower_first: bool, st
     ranked = []
     for row, key in keys:
         usually = folded(key) == folded(word)
-        in_turkish = _lowered(key, True) == _lowered(word, True)
+        in_turkish = lowered(key, True) == lowered(word, True)
         gap = _sharp_s_gap(word, key)
         if (usually or in_turkish) and not (strict and gap == _OTHER_WORD):
             by_the_language = in_turkish if turkish else usually
@@ -123,13 +131,6 @@ def _sharp_s_gap(word: str, key: str) -> int:
     if more >= 0:
         return 0 if word.count("SS") >= more else _OTHER_WORD
     return 1 if key.count("SS") >= -more else _OTHER_WORD
-
-
-def _lowered(word: str, turkish: bool) -> str:
-    if word.isascii() and not turkish:
-        return word.lower()
-    word = normal(word)
-    return (word.translate(_TURKISH_LOWER) if _reads_as_turkish(word, turkish) else word).lower()
 
 
 def _reads_as_turkish(word: str, in_turkish_store: bool) -> bool:
@@ -164,7 +165,7 @@ def _forms(word: str) -> list[str]:
     """The forms of a word that the index does not join."""
     forms = {word, normal(word)}
     if not {"i", "I", "İ", _DOTLESS}.isdisjoint(word):
-        lower = _lowered(word, True)
+        lower = lowered(word, True)
         capitals = lower.replace("i", "İ").upper()
         forms |= {lower, capitals, capitals[0] + lower[1:]}
     return list(forms | {unicodedata.normalize("NFD", form) for form in forms})

@@ -204,7 +204,8 @@ class Steps:
         for place, text in enumerate(tidy.tolist()):
             if text.isalnum():
                 continue
-            words = words_of(text) if self._respells else text.split(" ")
+            is_plain = not self._respells or text.replace(" ", "").isalnum()
+            words = text.split(" ") if is_plain else words_of(text)
             if len(words) == 1 and self._respells:
                 words = pieces_of(words[0])
             if len(words) > 1:

@@ -74,7 +74,7 @@ def tally_of(
     """
     sides = np.arange(len(found))[None] if sides is None else sides
     status = found.status[sides]
-    scored = found.known[sides].all(axis=0) if scored is None else scored
+    scored = np.asarray(found.known[sides].all(axis=0) if scored is None else scored)
     marks = [
         ("missing", (status == EMPTY).any(axis=0)),
         *(reasons or {}).items(),

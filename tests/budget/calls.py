@@ -60,7 +60,7 @@ CALLS = {
     "mantel": "b, a, words=words, permutations=9",
     "stimuli": "a, words[:3], {'any': (-1, 1)}, lexicon=some",
     "experiments.density": "a, words",
-    "experiments.divergent_association": "a, words",
+    "experiments.divergent_association": "a, words, valid=False",
     "experiments.extend_norms": "a, dict(zip(words, itertools.count())), words, folds=2",
     "experiments.fluency_switches": "a, words",
     "experiments.forward_flow": "a, words",

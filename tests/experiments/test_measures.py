@@ -17,7 +17,8 @@ def test_divergent_association(store, words, cosine):
     expected = 100 * np.mean([1 - cosine(*pair) for pair in itertools.combinations(words[:7], 2)])
     answers = [words[0].upper(), "zzz", words[0], None, "tea pot", *words[1:9]]
     with pytest.warns(fastsim.FastsimWarning, match="passed over 'zzz', 'w10x', 'tea pot'"):
-        assert experiments.divergent_association(store, answers) == pytest.approx(expected)
+        found = experiments.divergent_association(store, answers, valid=False)
+    assert found == pytest.approx(expected)
     with pytest.warns(fastsim.FastsimWarning, match="only 6 words are valid"):
         assert np.isnan(experiments.divergent_association(store, words[:9], valid=words[3:]))
 
