@@ -90,7 +90,7 @@ class Sheet:
         unit = self.cells.unit if self.cells else "row"
         like = name_like(names, texts)
         named = np.fromiter(map(like.__contains__, texts), bool, len(texts))
-        suspects = named[sides].any(axis=0)
+        suspects = named[sides[0]] | named[sides[1]]
         if "" in texts:  # programs start their closing notes in the first column
             empty = np.flatnonzero(np.fromiter(map(operator.not_, texts), bool)[sides].all(axis=0))
             starts = list(map(str, self.frame.iloc[empty, 0]))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.text.numbers import ERROR_CELL, is_number
 
-Missing = str | float | Iterable[str | float] | None
+Missing = str | int | Iterable[str | float] | None
 
 # As R, pandas and MySQL write a gap. No table of words means them as words.
 WRITTEN_GAPS = frozenset({"NA", "N/A", "NaN", "<NA>", "\\N"})
@@ -45,7 +45,8 @@ class Codes(NamedTuple):
         listed: list[Any] = [missing]
         if isinstance(missing, Iterable) and not isinstance(missing, str | bytes | Mapping):
             listed = list(missing)
-        if bool in map(type, listed) or not all(isinstance(c, str | numbers.Real) for c in listed):
+        wrong = isinstance(missing, float) or bool in map(type, listed)
+        if wrong or not all(isinstance(code, str | numbers.Real) for code in listed):
             raise InputTypeError(
                 f"missing must be a list of codes, such as ['NA', -99], not {missing!r:.60}"
             )
