@@ -8,7 +8,6 @@ import tempfile
 import pytest
 
 from benchmarks.released import CHECKOUT, extract_commit
-from benchmarks.test_search import sample
 
 SEARCH = """
 import pathlib, sys, fastsim
@@ -23,7 +22,7 @@ print(int(peak) / 1024, found.rows.sum())
 def test_first_search(store, baseline_store, race, record, pytestconfig, count):
     commit = pytestconfig.getoption("baseline")
     earlier = extract_commit(commit, pytestconfig.cache.mkdir(f"tree-{commit}"))
-    words = "\n".join(sample(store, count)[1]).encode()
+    words = "\n".join(store.words[1 :: len(store) // count][:count]).encode()
 
     def first_search(tree, path):
         def run():
