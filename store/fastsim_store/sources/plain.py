@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastsim_store.sources.base import (
     long_word,
 )
 from fastsim_store.sources.delimited import read_delimited
-from fastsim_store.sources.dialects import Bare, Dialect, Separated, Spaced, find_separators
+from fastsim_store.sources.dialects import Bare, Dialect, Separated, Spaced, Tidy, find_separators
 from fastsim_store.sources.sample import (
     METADATA,
     counted,
@@ -35,12 +36,15 @@ from fastsim_store.sources.vocabulary import (
     sibling_vocabulary,
     starts_with_values,
 )
+from fastsim_store.support.threads import in_order
 from fastsim_store.text.cells import usual
 from fastsim_store.text.lines import CUT_SHORT, first_lines, line_batches, skipped
 from fastsim_store.text.numbers import NUMBER, parse_fields
 from fastsim_store.text.streams import Stream
 
 _BLANK = re.compile(rb"[ \t]")
+_MOST_THREADS = 4  # more would only wait for the GIL
+_WORKING_SIZES = 64  # the memory for each thread, in batches of text
 
 
 def read_with_header(stream: Stream, request: Request) -> Source:
@@ -131,8 +135,8 @@ class _Rows:
         spaced = Tally("words with a space or tab (a surplus number would look the same)")
         # Small enough to stay in the processor's cache from one step to the next.
         size = min(self._request.block_bytes // 8, 2**18, 2**11 * (self._dialect.dim + 1))
-        for lines in line_batches(self._stream, size, self._line):
-            words, vectors = self._tidy(lines[:limit]) or self._untidy(lines, limit)
+        for lines, tidy in self._parsed_batches(size, whole=limit is None):
+            words, vectors = self._accepted(lines, tidy, limit) or self._untidy(lines, limit)
             self._line = self._line + len(lines)
             self._done = self._done + len(words)
             if isinstance(self._dialect, Spaced) and _BLANK.search(b"".join(words)):
@@ -147,14 +151,26 @@ class _Rows:
         if NUMBER.fullmatch(spaced.first.rpartition(b" ")[2]) and self._request.invalid == "error":
             self._request.notes[-1] += f". It may be a row that is too long. {SKIP_ADVICE}"
 
-    def _tidy(self, lines: Sequence[bytes]) -> Block | None:
+    def _parsed_batches(self, size: int, whole: bool) -> Iterator[tuple[list[bytes], Tidy]]:
+        """Threads parse ahead, but only if the `whole` text is wanted and its lines are short."""
+        resources = self._request.resources
+        threads = min(resources.threads, _MOST_THREADS, resources.memory // (_WORKING_SIZES * size))
+        ahead = whole and 32 * self._dialect.dim <= size
+        batches = in_order(
+            lambda lines: (lines, self._dialect.tidy(lines)),
+            line_batches(self._stream, size, self._line),
+            max(1, threads) if ahead else 1,
+        )
+        return self._request.files.enter_context(closing(batches))
+
+    def _accepted(self, lines: Sequence[bytes], tidy: Tidy, limit: int | None) -> Block | None:
         if not self._begun and lines[0].startswith(b"#"):
             return None
-        words, vectors = self._dialect.tidy(lines)
+        words, vectors = tidy
         if vectors is None or max(map(len, words)) > MAX_WORD_BYTES:
             return None
         self._begun = True
-        return words, vectors
+        return words[:limit], vectors[:limit]
 
     def _untidy(self, lines: Sequence[bytes], limit: int | None) -> Block:
         words: list[bytes] = []
