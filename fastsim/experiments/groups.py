@@ -45,8 +45,8 @@ def named_groups(
             raise InputTypeError(f"groups needs one name or number a word, not {group!r:.60}")
         if not pd.isna(group) and not is_missing(name := trimmed(cell_text(group))):
             text = trimmed(cell_text(word))
-            exact.setdefault(text, set()).add(name)
-            folded.setdefault(text.casefold(), set()).add(name)
+            exact.setdefault(text, set()).add(name.casefold())
+            folded.setdefault(text.casefold(), set()).add(name.casefold())
     names = []
     for label in labels:
         given = sorted(exact.get(label) or folded.get(label.casefold(), set()))

@@ -162,6 +162,7 @@ FILES = {
     "a header": TABLE.to_csv(index=False),
     "no header": TABLE.to_csv(index=False, header=False, sep="\t"),
     "groups first": TABLE.iloc[:, ::-1].to_csv(index=False, header=["Kategorie", "Wort"], sep=";"),
+    "capitals": TABLE.to_csv(index=False).replace(",a", ",A ", 1),
     "numbers": TABLE.replace({"a": "1", "b": "2"}).to_csv(index=False, header=False),
     "more columns": "Study 1\n\n" + TABLE.assign(word=TABLE["word"].str.upper(), n=3).to_csv(),
 }
