@@ -36,7 +36,7 @@ from fastsim.experiments.permuting import (
 )
 from fastsim.kernels.exact import Doubles
 from fastsim.stats.base import count, number
-from fastsim.stats.clustered import clustered_test
+from fastsim.stats.clustered import Clusters, difference
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
@@ -59,7 +59,7 @@ Pairwise: TypeAlias = TableSource | Task | Store | NDArray[Any]
 _FEWEST_WORDS = 4
 _CELL_BYTES = 24
 _PAIR_BYTES = 160
-_CONTROL_BYTES = 64  # more for each pair: the control, and its polynomials
+_EXTRA_BYTES = 64  # for each pair: a control and its polynomials, or the test between two stores
 
 
 @checked
@@ -175,7 +175,8 @@ def mantel(
         found = [resolve(one, given.labels, lookup, memory=memory) for one in stores.values()]
         usable = np.logical_and.reduce(accept(found, unknown, check_metric(metric)))
         used, places = among(given, usable)
-        _check_size(len(used.labels), len(used.values), dim, resources.memory, control is not None)
+        extra = control is not None or other is not None
+        _check_size(len(used.labels), len(used.values), dim, resources.memory, extra)
         models = {
             name: _similarities(one.at(places), metric, resources.memory)
             for name, one in zip(stores, found, strict=True)
@@ -267,13 +268,13 @@ def _tally(found: list[Resolved], usable: NDArray[np.bool_], places: Rows) -> Ta
     return tally_of(found[0], np.isin(np.arange(len(usable)), places), reasons=reasons)
 
 
-def _check_size(words: int, pairs: int, dim: int, memory: int, control: bool = False) -> None:
+def _check_size(words: int, pairs: int, dim: int, memory: int, extra: bool = False) -> None:
     if words < _FEWEST_WORDS or pairs < _FEWEST_WORDS:
         raise InputError(
             f"the test needs at least {_FEWEST_WORDS} words and pairs, but the judgements have "
             f"{pairs} pairs of {words} words with vectors"
         )
-    held = _CELL_BYTES * words**2 + (_PAIR_BYTES + _CONTROL_BYTES * control) * pairs
+    held = _CELL_BYTES * words**2 + (_PAIR_BYTES + _EXTRA_BYTES * extra) * pairs
     # Half of it must hold a vector of each side, for the model's scores.
     least = 2 * TILE_BYTES + max(64 * dim, held)
     require_memory(memory, least, f"permuting {words:,} words")
@@ -311,8 +312,8 @@ def _p_difference(
         if groupings:
             return difference_over_groups(scores, values, control, used, groupings[0])
         if control is None:
-            units = np.column_stack([used.first, used.second])
-            return clustered_test(*scores, gold=values, units=units).p
+            clusters = Clusters(np.column_stack([used.first, used.second]))
+            return difference("spearman", scores[0], scores[1], values, clusters).p
     except InputError as error:
         warn_caller(f"the difference between the stores cannot be tested: {error}")
     return None

@@ -213,12 +213,13 @@ def test_the_result_says_what_became_of_the_words(store):
     assert "6 of 9 rows scored (1 respelt or composed)" in repr(found)
 
 
-@pytest.mark.parametrize("gaps", [[], [(0, 1)]])
-def test_a_control_keeps_to_the_budget(make_store, gaps):
+@pytest.mark.parametrize("controlled", [True, False])
+def test_a_control_and_a_second_store_keep_to_the_budget(make_store, controlled):
     store = make_store(np.random.default_rng(0).normal(size=(400, 4)))
     words, memory = list(store), 26 * 2**20
-    given = without(noise(0, words), *gaps)
-    options = {"control": noise(1, words), "other": store, "groups": np.arange(400) % 2}
+    given = without(noise(0, words), (0, 1))
+    options = {"control": noise(1, words), "groups": np.arange(400) % 2} if controlled else {}
+    options["other"] = store
     with pytest.raises(fastsim.BudgetError):
         fastsim.mantel(store, given, memory=memory - 2**21, **options)
     fastsim.pairwise(store, words[:2])  # which loads the kernel
