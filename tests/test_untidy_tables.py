@@ -374,3 +374,12 @@ def test_a_list_keeps_what_may_be_words(saved):
     assert read_words(saved("cat\nNA\n", "list.txt")) == ["cat", "NA"]
     assert len(read_groups(saved("athens greece oslo\nathens greece rome\na b c\n"), 3)) == 3
     assert read_groups(saved("german,english\ncat,dog\n"), 2)[0] == ("german", "english")
+
+
+def test_an_encoding_applies_to_the_words_to_keep(saved, tmp_path):
+    vectors = saved("bär 1 0\ncar 0 1\nsky 1 1\n", "vectors.txt", "cp1252")
+    words = saved("bär\nsky\n", "keep.txt", "cp1252")
+    given = ["convert", vectors, tmp_path / "kept.h5", "--keep", words, "--encoding", "cp1252"]
+    assert CliRunner().invoke(main, list(map(str, given))).exit_code == 0
+    with fastsim.open(tmp_path / "kept.h5") as kept:
+        assert list(kept) == ["bär", "sky"]

@@ -15,7 +15,10 @@ from fastsim_store.errors import FastsimWarning, InputError
 from fastsim_store.support.display import printable
 
 _encoding = click.option(
-    "--encoding", metavar="NAME", help="The text's encoding, such as cp1252. [default: UTF-8]"
+    "--encoding",
+    metavar="NAME",
+    is_eager=True,  # --keep reads its list in it
+    help="The text's encoding, such as cp1252. [default: UTF-8]",
 )
 
 _writing = options.combined(options.overwrite, options.resources, options.temp_dir)
