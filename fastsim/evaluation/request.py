@@ -15,6 +15,8 @@ from fastsim.datasets.public import toefl_file
 from fastsim.datasets.registry import SUITES
 from fastsim.engine.metrics import check_metric
 from fastsim.search.analogy import RULES
+from fastsim.words.capitals import in_capitals
+from fastsim.words.spellings import has_turkish_letters, lowered
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.store import Store, StoreLike
 from fastsim_store.support.arguments import described
@@ -28,6 +30,10 @@ _NO_TOEFL = (
     "The suite's TOEFL test is scored only from your own copy: its authors give it on request."
 )
 _HOW_TO_NAME = "name them with a dict, or as NAME=PATH on the command line"
+_WORD_COLUMNS = (
+    *("word1", "word2", "cue", "response", "probe", "choices"),
+    *("a", "a_star", "b", "answers"),
+)
 _MAGNITUDES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 
 
@@ -57,6 +63,27 @@ class Loaded:
         if not self.tasks:
             raise InputError(f"cannot score {skipped}: {why}")
         self.notes += [f"{skipped} is left out: {why}."] if skipped else []
+
+    def lower_capitals(self) -> None:
+        """Put in lower case, with a note, each column in capitals of the user's own tasks."""
+        for place, task in enumerate(self.tasks):
+            names = [name for name in _WORD_COLUMNS if name in task.items and not task.dataset]
+            columns = {name: _in_lower_case(task.items[name]) for name in names}
+            if changed := {name: words for name, words in columns.items() if words is not None}:
+                self.tasks[place] = dataclasses.replace(task, items=task.items.assign(**changed))
+                self.notes.append(
+                    f"{task.name} is in capitals, and was read in lower case: {', '.join(changed)}."
+                )
+
+
+def _in_lower_case(column: pd.Series) -> pd.Series | None:
+    """A column of words or of their tuples in lower case, or None unless it is in capitals."""
+    words = column.explode().dropna().tolist()
+    if not in_capitals(words, column=True):
+        return None
+    turkish = has_turkish_letters("".join(words))
+    lower = {word: lowered(word, turkish) if word.isupper() else word for word in words}
+    return column.map(lambda c: lower[c] if isinstance(c, str) else tuple(map(lower.get, c)))
 
 
 def named_stores(stores: Stores) -> dict[str, StoreLike]:

@@ -147,6 +147,11 @@ def evaluate(
         except MissingFileError as error:
             raise MissingFileError(f"the store {error}") from error
         loaded = request.load_tasks(tasks, data_dir)
+        if protocol.lookup in (
+            "casefold",
+            "flexible",
+        ):  # the rules that would find keys in capitals
+            loaded.lower_capitals()
         metrics, rules = request.settings(metric, rule, loaded.suites)
         if not rules:
             loaded.skip_analogies(metrics)

@@ -35,6 +35,7 @@ Keys = tuple[str, ...]
 _ALL = slice(None)
 _NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _BUILT_AT_ONCE = 2**14  # values of composed vectors, each of which takes about 40 bytes
+_READ_AT_ONCE = 2**16  # values of their words, as a read costs far more than a row
 _SUBWORD_BYTES = 2**20
 
 
@@ -46,16 +47,23 @@ def weighted_sum(vectors: Floats, weights: ArrayLike, unit: bool = False) -> Dou
     return total
 
 
-def _means(phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool) -> Doubles:
-    """Each phrase's weighted mean. Only one word of each is held at a time."""
+def _means(
+    phrases: Sequence[Phrase], read: Callable[[Rows], Floats], unit: bool, at_once: int
+) -> Doubles:
+    """Each phrase's weighted mean. About `at_once` words are held at a time, or one of each."""
     sums: Any = None
     totals = np.zeros(len(phrases))
+    turns = max(1, at_once // len(phrases))
     places = list(range(len(phrases)))
     turn = 0
     while places:
         going = [phrases[place] for place in places]
+        if not turn % turns:
+            held = np.unique([id_ for parts, _ in going for id_ in parts[turn : turn + turns]])
+            vectors = read(held)
         weights = np.array([shares[turn] if shares else 1.0 for _, shares in going])
-        terms = _terms(read(np.array([parts[turn] for parts, _ in going], np.int64)), weights, unit)
+        words = held.searchsorted([parts[turn] for parts, _ in going])
+        terms = _terms(vectors[words], weights, unit)
         if sums is None:
             sums = terms
         else:
@@ -186,7 +194,8 @@ class Resolved:
             phrases = np.array([isinstance(recipe, tuple) for recipe in recipes])
             if phrases.any() and self.lookup:
                 chosen = list(itertools.compress(recipes, phrases))
-                vectors[places[phrases]] = _means(chosen, self._vectors_of, self.lookup.unit)
+                words = _READ_AT_ONCE // raw.dim
+                vectors[places[phrases]] = _means(chosen, self._vectors_of, self.lookup.unit, words)
             if not phrases.all() and raw.subwords:
                 texts = list(itertools.compress(recipes, ~phrases))
                 vectors[places[~phrases]] = raw.subwords.vectors(texts, _SUBWORD_BYTES)

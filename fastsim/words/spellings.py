@@ -51,6 +51,10 @@ def lowered(word: str, turkish: bool = False) -> str:
     return (word.translate(_TURKISH_LOWER) if _reads_as_turkish(word, turkish) else word).lower()
 
 
+def has_turkish_letters(text: str) -> bool:
+    return bool(_TURKISH_LETTER.search(text))
+
+
 def uppered(word: str) -> str:
     return normal(word.upper())
 
@@ -134,7 +138,7 @@ def _sharp_s_gap(word: str, key: str) -> int:
 
 
 def _reads_as_turkish(word: str, in_turkish_store: bool) -> bool:
-    return in_turkish_store or bool(_TURKISH_LETTER.search(word))
+    return in_turkish_store or has_turkish_letters(word)
 
 
 def _is_turkish(raw: StoreFile) -> bool:

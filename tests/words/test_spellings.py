@@ -139,6 +139,22 @@ def test_evaluation_finds_a_word_in_any_form(store_of, tmp_path, lookup):
     assert list(report.scores["used"]) == [3]
 
 
+def test_evaluation_reads_a_column_in_capitals_in_lower_case(store_of):
+    words = ["dog", "car", "sky", "cat"]
+    store = store_of([*words, *map(str.upper, words)])
+    pairs = pd.DataFrame({"word1": words[:3] * 2, "word2": ["cat"] * 3 + words[1:3] + words[:1]})
+    pairs["rating"] = fastsim.similarity(store, pairs)
+    capitals = pairs.assign(word1=pairs["word1"].str.upper())
+    report = fastsim.evaluate(store, capitals, draws=0)
+    assert report.scores["score"][0] == pytest.approx(1) and "lower case: word1" in report.notes[0]
+    exact = fastsim.Protocol(lookup="exact")
+    assert fastsim.evaluate(store, capitals, protocol=exact, draws=0).scores["score"][0] < 0.99
+    choices = pd.DataFrame({"probe": words, "choice1": words, "choice2": words[::-1]})
+    choices = choices.assign(answer=words).map(str.upper)
+    choices["probe"] = words
+    assert fastsim.evaluate(store, choices, draws=0).scores["score"][0] == 1
+
+
 def test_the_default_protocol_prefers_the_same_word(store_of):
     store = store_of(["busse", "buße", LIGHT, "masse"])
     keys = fastsim.match(store, ["Buße", "Iş\u0131k", "Maße"], lookup="casefold")["keys"]
