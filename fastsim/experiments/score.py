@@ -210,7 +210,10 @@ def _new_columns(
             new["rank"] = pd.Series(places[spread]).astype("Int64")
     if flat := np.count_nonzero((known & np.isnan(scores))[spread]):
         warn_caller(f"{flat:,} rows have no {metric}: a word's vector in {store.path} is flat")
-    facts = {"status": found.statuses(), "keys": np.array([*map(shown_keys, found.keys())], object)}
+    facts = {
+        "status": found.statuses(),
+        "keys": np.array([*map(shown_keys, found.each_keys())], object),
+    }
     if wanted.density:
         facts["density"] = measure_densities()
     for label, side in zip(labels, sides, strict=True):

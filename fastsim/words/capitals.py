@@ -21,24 +21,23 @@ BOOLEANS = frozenset(
 )
 _LEAST_TEXTS = 3  # one or two may well be acronyms
 _LONGEST_ACRONYM = 4
-_SAMPLE = 2**11
+_SAMPLE = 2**12
 
 
 def in_capitals(texts: Sequence[str], *, column: bool = False) -> bool:
     """Whether most of some texts, and of the distinct ones, are in capitals throughout.
 
     One or two are too few to tell, unless they are a table's `column` and too long for acronyms.
+    Of very many, it goes by a sample.
     """
-    count = sum(map(str.isupper, texts))
-    if count < (1 if column else _LEAST_TEXTS):
+    some = texts if len(texts) <= _SAMPLE else random.Random(0).sample(texts, _SAMPLE)
+    count = sum(map(str.isupper, some))
+    if count < (1 if column else _LEAST_TEXTS) or count <= sum(map(str.islower, some)):
         return False
-    if count <= sum(map(str.islower, texts)):
-        return False
-    some = set(texts if len(texts) <= _SAMPLE else random.Random(0).sample(texts, _SAMPLE))
-    some = {text for text in some if len(text) > 1 and text.lower() != text.upper()}
-    capitals = list(filter(str.isupper, some))
+    cased = {text for text in some if len(text) > 1 and text.lower() != text.upper()}
+    capitals = list(filter(str.isupper, cased))
     enough = count >= _LEAST_TEXTS or any(len(text) > _LONGEST_ACRONYM for text in capitals)
-    return enough and 2 * len(capitals) > len(some)
+    return enough and 2 * len(capitals) > len(cased)
 
 
 def caseless_in(texts: Sequence[str], columns: int = 1) -> Mask:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsim.words.lookup import LookupLike
-from fastsim.words.resolved import EXACT, UNKNOWN, Keys, Resolved
+from fastsim.words.resolved import UNKNOWN, Keys, Resolved
 from fastsim.words.resolver import Texts, resolve
 from fastsim.words.texts import text_list
 from fastsim.words.unknown import hint
@@ -16,13 +16,11 @@ from fastsim_store.format.suggestions import suggestions_for
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, memory_bytes
-from fastsim_store.support.threads import slices
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SUGGEST = 100
-_KEYS_AT_ONCE = 2**14
 
 
 @checked
@@ -89,14 +87,7 @@ def match_columns(found: Resolved, suggest: int) -> dict[str, Any]:
     if advice := hint(found):
         warn_caller(f"{found.known.sum():,} of {len(found):,} texts were found. {advice}")
     texts = np.fromiter(found.texts, object, len(found))
-    # Where each text is its own key, nothing need be read.
-    keys = np.empty(len(found), object)
-    own = (found.status == EXACT) & (found.lookup is None or found.store.raw.spelling.plain)
-    keys[own] = np.fromiter(zip(texts[own]), object)
-    others = np.flatnonzero(~own)
-    for part in slices(len(others), _KEYS_AT_ONCE):
-        keys[others[part]] = np.fromiter(found.keys(others[part]), object)
-
+    keys = found.each_keys()
     unknown = found.status == UNKNOWN
     firsts = list(itertools.islice(dict.fromkeys(texts[unknown]), min(suggest, len(found))))
     guesses: dict[str, Keys] = dict(

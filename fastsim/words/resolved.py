@@ -36,6 +36,7 @@ _ALL = slice(None)
 _NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _BUILT_AT_ONCE = 2**14  # values of composed vectors, each of which takes about 40 bytes
 _READ_AT_ONCE = 2**16  # values of their words, as a read costs far more than a row
+_KEYS_AT_ONCE = 2**14
 _SUBWORD_BYTES = 2**20
 
 
@@ -169,6 +170,16 @@ class Resolved:
             (tuple(itertools.islice(words, len(parts))) for parts in built),
         )
         return list(np.fromiter(keys, object, len(ids))[places])
+
+    def each_keys(self) -> NDArray[np.object_]:
+        """Every text's keys. Where a text is its own key, nothing need be read."""
+        keys = np.empty(len(self), object)
+        own = (self.status == EXACT) & (self.lookup is None or self.store.raw.spelling.plain)
+        keys[own] = np.fromiter(zip(itertools.compress(self.texts, own.tolist())), object)
+        others = np.flatnonzero(~own)
+        for part in slices(len(others), _KEYS_AT_ONCE):
+            keys[others[part]] = np.fromiter(self.keys(others[part]), object)
+        return keys
 
     def stand_ins(self) -> dict[str, Keys]:
         """The keys of each text that is not itself its key."""

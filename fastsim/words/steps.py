@@ -1,6 +1,7 @@
 """The steps by which the resolver finds a text, from the text as typed to a phrase's mean."""
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -67,7 +68,11 @@ class Steps:
     ) -> tuple[Rows, Codes]:
         texts, places = distinct_texts(texts) if repeats else (texts, slice(None))
         typed = _strings(texts)
-        tidy = _strings(list(map(tidied, texts)))
+        tidy = typed.copy()
+        # Nearly all texts are a plain word, and this test is several times quicker than tidying.
+        plain = map(operator.and_, map(str.isalnum, texts), map(str.isascii, texts))
+        others = np.flatnonzero(~np.fromiter(plain, bool, len(texts)))
+        tidy[others] = _strings(list(map(tidied, typed[others])))
         ids = np.full(len(texts), -1, np.int64)
         status = np.full(len(texts), EMPTY, np.uint8)
         status[np.flatnonzero(tidy)] = UNKNOWN
