@@ -17,6 +17,7 @@ from .conversion import export as export
 from .conversion import lsa as lsa
 from .conversion import verify as verify
 from .derive.align import align as align
+from .derive.drop import drop as drop
 from .derive.join import join as join
 from .derive.transform import transform as transform
 from .evaluation.diagnostics.options import Diagnostics as Diagnostics
@@ -34,10 +35,14 @@ from .search.graph_file import open_graph as open_graph
 from .search.knn_graph import knn_graph as knn_graph
 from .search.neighbours import neighbors as neighbors
 from .search.neighbours import neighbours as neighbours
+from .search.pairs import duplicates as duplicates
+from .search.pairs import pairs as pairs
 from .search.pairwise import pairwise as pairwise
 from .search.rank import rank as rank
+from .search.recall import recall as recall
 from .search.results import Neighbours as Neighbours
 from .search.similarity import similarity as similarity
+from .search.transformer import KNeighborsTransformer as KNeighborsTransformer
 from .search.within import within as within
 from .storage import BudgetError as BudgetError
 from .storage import FastsimError as FastsimError

@@ -85,6 +85,20 @@ CALLS = {
     "knn_graph": Writer(
         "out.h5", "a.h5", lambda o: fastsim.knn_graph("a.h5", "out.h5", 2, overwrite=o)
     ),
+    "Graph.export": Writer(
+        "out.hdf5",
+        "truth.h5 a.h5 v.npy v.vocab",
+        lambda o: fastsim.open_graph("truth.h5").export("out.hdf5", overwrite=o),
+    ),
+    "pairs": Writer(
+        "out.parquet",
+        "a.h5 b.h5",
+        lambda o: fastsim.pairs("a.h5", 0.5, "b.h5", "out.parquet", overwrite=o),
+    ),
+    "duplicates": Writer(
+        "out.csv", "a.h5", lambda o: fastsim.duplicates("a.h5", 0.5, output="out.csv", overwrite=o)
+    ),
+    "drop": Writer("out.h5", "a.h5", lambda o: fastsim.drop("a.h5", "out.h5", [1], overwrite=o)),
     "score": Writer(
         "out.csv",
         "a.h5 rated.csv",
@@ -129,6 +143,11 @@ COMMANDS = [
     ("join a.h5 b.h5 out.h5", "out.h5", ""),
     ("export a.h5 out.txt", "out.txt", ""),
     ("graph a.h5 out.h5 -k 2 --among words.txt", "out.h5", ""),
+    ("graph a.h5 out.hdf5 --queries b.h5", "out.hdf5", ""),
+    ("export-graph truth.h5 out.ivecs", "out.ivecs", "a.h5 v.npy"),
+    ("pairs a.h5 -t 0 --other b.h5 -o out.csv", "out.csv", ""),
+    ("duplicates a.h5 -t 0 -o out.tsv", "out.tsv", ""),
+    ("drop a.h5 out.h5 rows.csv", "out.h5", ""),
     ("score a.h5 rated.csv --rank --among words.txt -o out.tsv", "out.tsv", ""),
     ("stimuli a.h5 --from words.txt --band any=-1,1 -o out.csv", "out.csv", ""),
     ("mantel a.h5 rated.csv --words words.txt --permutations 9 --plot out.svg", "out.svg", ""),
@@ -158,6 +177,8 @@ def originals(tmp_path_factory):
     fastsim.convert(VECTORS, folder / "a.h5", words=WORDS).close()
     fastsim.convert(VECTORS[::-1] ** 3, folder / "b.h5", words=WORDS[::-1]).close()
     fastsim.export(folder / "a.h5", folder / "v.npy")
+    fastsim.knn_graph(folder / "a.h5", folder / "truth.h5", 2, queries=folder / "v.npy")
+    (folder / "rows.csv").write_text("row\n1\n")
     np.save(folder / "turn.npy", np.eye(4))
     pairs = list(itertools.combinations(WORDS[:6], 2))
     rated = "".join(f"{a},{b},{number % 7}\n" for number, (a, b) in enumerate(pairs))
@@ -479,17 +500,18 @@ USE_THE_WRITER = {
     *("convert.py", "lsa.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
     *("search/graph_file.py", "experiments/saving.py", "experiments/agreement.py"),
     *("evaluation/report/saving.py", "keyed_vectors/files.py", "keyed_vectors/cache.py"),
-    "write/atomic.py",
+    *("table_files.py", "write/atomic.py"),
 }
 WRITE_ELSEWHERE = {
     "experiments/workbook.py": "the temporary file of experiments/saving.py",
     "experiments/new_workbook.py": "the same",
+    "search/graph_export.py": "the temporary file of search/graph_file.py",
     "text/workbook.py": "memory",
     "cache.py": "fastsim's own cache folder",
     "write/hdf5_output.py": "the temporary file of a store or graph",
     "evaluation/report/formats/images.py": "memory",
     "datasets/transfer.py": "the data sets' folder, and only a file with the published digest",
-    "kernels/jit.py": "the cache of compiled code",
+    "kernels/cache.py": "the cache of compiled code",
 }
 WRITES = re.compile(
     r"\b(atomic_targets?|write_text|write_bytes|savefig|savez?|savetxt|tofile|copyfile|ParquetWriter"

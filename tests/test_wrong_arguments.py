@@ -77,6 +77,7 @@ KIND_OF_ANNOTATION = {
 }
 # What messages call an argument, besides its name.
 CALLED = {
+    "graph": "graph|file|exist|no such",
     "store|a|b|source|reference|target|stores": "store|closed|target|source|not exist",
     "path|target|source|corpus|file|folder|data_dir": "file|path|folder|exist|no such|cannot read",
     r"queries|questions|pairs|words?|others|keep|among|exclude|texts|keys?|\w+[12]|\w+tive": (
@@ -148,8 +149,11 @@ def good(make_store, tmp_path_factory):
             "name": "own",
         },
         "convert.key": None,
+        **{"graph": graph, "recall.rows": graph.rows, "drop.rows": [1], "pairs.other": other},
+        **{"knn_graph.queries": other, "recall.queries": None, "export.queries": None},
         "score.rank": True,  # or `among` is not used
         **{"convert.source": VECTORS, "convert.words": WORDS, "export.target": "new.txt"},
+        **{"Graph.export.target": "new.ivecs"},
         **{"corpus": ["a b c", "b c d", "a d e"], "lsa.dim": 2, "predictability.target": other},
         **{"Graph.path": graph.path, "open_graph.path": graph.path, "frequency_law.k": 5},
         **{"read_task.source": ratings, "load.source": task, "file": "men", "fetch.name": "men"},
@@ -195,7 +199,8 @@ def good(make_store, tmp_path_factory):
 
 def callables():
     for name, thing in interface.exported():
-        if not interface.is_ours(thing):
+        # The transformer checks when and as scikit-learn requires, and has tests of its own.
+        if not interface.is_ours(thing) or name == "fastsim.KNeighborsTransformer":
             continue
         result = inspect.isclass(thing) and issubclass(thing, Exception | tuple)
         if not result and not NOT_CALLED.match(name):
@@ -220,7 +225,8 @@ def prepared(name, good):
     names = [p.name for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     arguments = {}
     for each in names:
-        keys = [f"{scope}.{each}" for scope in (last, *parents)] + [each]
+        keys = [f"{scope}.{each}" for scope in (".".join([*parents, last]), last, *parents)]
+        keys.append(each)
         if key := next(filter(good.__contains__, keys), None):
             arguments[each] = good[key]
     return function, names, arguments

@@ -24,6 +24,7 @@ _GROUPS = {
         "transform": "convert",
         "align": "convert",
         "join": "convert",
+        "drop": "jobs",
     },
     "Inspect or export a store": {
         "info": "stores",
@@ -38,6 +39,12 @@ _GROUPS = {
         "rank": "search",
         "within": "search",
         "graph": "search",
+    },
+    "Find close pairs, and check an approximate index": {
+        "pairs": "jobs",
+        "duplicates": "jobs",
+        "export-graph": "jobs",
+        "recall": "jobs",
     },
     "Design and score an experiment": {
         "stimuli": "experiments",

@@ -1,7 +1,7 @@
 """Commands that search one store."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,11 +10,14 @@ import click
 import fastsim
 from fastsim.cli import options
 from fastsim.cli.options import opens
-from fastsim.cli.output import print_table
+from fastsim.cli.output import print_pieces, print_table
 from fastsim.cli.words import lookup_options
+from fastsim.tables import Records
 from fastsim_store.errors import InputError, import_extra
 
 _RULES = ["3cosadd", "3cosmul", "euclidean", "pairdirection", "only-b", "ignore-a", "add-opposite"]
+_LINE_BYTES = 1000  # of a result, on its way to being printed
+_QUERIES_AT_ONCE = 4096
 
 
 def _words(metavar: str, lines: str) -> Callable[[Any], Any]:
@@ -33,6 +36,15 @@ _queries = _words("WORD...", "one word a line")
 _pairs = _words("WORD1 WORD2...", "a pair a line, with tabs, commas or spaces between")
 _variants = click.option(
     "--exclude-variants", is_flag=True, help="Also leave out the words' other cases (King, KING)."
+)
+_vectors = click.option(
+    "--queries", metavar="FILE", help="Search for every row of this store or file of vectors."
+)
+_source = click.option(
+    "--source",
+    "origin",
+    metavar="STORE",
+    help="Look the queries up in this store, which is aligned with the first.",
 )
 _common = options.combined(lookup_options(), options.output, options.resources)
 
@@ -53,10 +65,40 @@ def _singles(words: Sequence[str], source: str | None) -> list[str]:
     return [word for (word,) in _grouped(words, source, 1)]
 
 
-def _print_found(found: "fastsim.Neighbours", style: str | None) -> None:
+def _batches(
+    words: Sequence[str], source: str | None, lines: int, keywords: dict[str, Any]
+) -> Iterator[Any]:
+    """Yield the words or, for --queries, so many rows at a time as leave room for their `lines`.
+
+    `keywords` becomes those of the search.
+    """
+    keywords["source"] = keywords.pop("origin")
+    if (path := keywords.pop("queries")) is None:
+        yield _singles(words, source)
+        return
+    if words or source or keywords["source"]:
+        raise click.UsageError("--queries takes the place of words, --from and --source.")
+    from fastsim.search.inputs import StoredQueries
+    from fastsim.search.vector_files import as_store
+    from fastsim_store.support.resources import Resources
+    from fastsim_store.support.threads import by_bytes
+
+    resources = Resources.of(*map(keywords.get, ["memory", "threads", "progress", "temp_dir"]))
+    keywords["progress"] = False
+    keep = click.get_current_context().with_resource
+    rows = keep(as_store(path, "--queries", resources))
+    advance = keep(resources.progress_bar("Searching", len(rows), "queries"))
+    first = 0
+    for keys in by_bytes(rows, resources.memory // 2, lines * _LINE_BYTES, _QUERIES_AT_ONCE):
+        yield StoredQueries(rows, first, keys)
+        first += len(keys)
+        advance(len(keys))
+
+
+def _table_of(found: "fastsim.Neighbours") -> tuple[Sequence[str], Records]:
     from fastsim.search.results import columns_of, records
 
-    print_table(columns_of(found), records(found), style)
+    return columns_of(found), records(found)
 
 
 def _print_pairs(
@@ -68,6 +110,7 @@ def _print_pairs(
 
 @click.command("neighbours")
 @_queries
+@_vectors
 @_k(10, "Neighbours for each word.")
 @options.metric
 @options.among
@@ -81,12 +124,7 @@ def _print_pairs(
     type=click.Choice(["csls", "dinu"]),
     help="Discount hubs. Compares all candidates with each other first.",
 )
-@click.option(
-    "--source",
-    "origin",
-    metavar="STORE",
-    help="Look the words up in this store, which is aligned with the first.",
-)
+@_source
 @click.option(
     "--source-among",
     metavar="N|FILE",
@@ -108,8 +146,8 @@ def neighbours_command(
     Example: fastsim neighbours glove.h5 king paris -k 5
     """
     keywords["exclude"] = [*keywords["exclude"], *(keywords.pop("exclude_from") or [])] or None
-    keywords["source"] = keywords.pop("origin")
-    _print_found(fastsim.neighbours(store, _singles(words, source), **keywords), style)
+    batches = _batches(words, source, max(1, min(keywords["k"], len(store))), keywords)
+    print_pieces((_table_of(fastsim.neighbours(store, b, **keywords)) for b in batches), style)
 
 
 @click.command("analogy")
@@ -138,7 +176,7 @@ def analogy_command(
 
     Example: fastsim analogy glove.h5 man king woman
     """
-    _print_found(fastsim.analogy(store, _grouped(words, source, 3), **keywords), style)
+    print_table(*_table_of(fastsim.analogy(store, _grouped(words, source, 3), **keywords)), style)
 
 
 @click.command("similarity")
@@ -165,8 +203,9 @@ def similarity_command(
 @_pairs
 @options.metric
 @options.among
+@_source
 @_common
-@opens("store")
+@opens("store", "origin")
 def rank_command(
     store: "fastsim.Store",
     words: Sequence[str],
@@ -179,20 +218,23 @@ def rank_command(
     Example: fastsim rank glove.h5 cup mug mug cup
     """
     pairs = _grouped(words, source, 2)
-    ranks = fastsim.rank(store, pairs, **keywords).tolist()
+    ranks = fastsim.rank(store, pairs, source=keywords.pop("origin"), **keywords).tolist()
     _print_pairs(pairs, "rank", [None if math.isnan(rank) else int(rank) for rank in ranks], style)
 
 
 @click.command("within")
 @_queries
+@_vectors
 @click.option(
     "-t", "--threshold", type=float, required=True, help="List all words at least this near."
 )
 @click.option("--upper", type=float, help="List the scores from the threshold up to this instead.")
 @options.metric
 @options.among
+@_source
 @_common
-@opens("store")
+@options.temp_dir
+@opens("store", "origin")
 def within_command(
     store: "fastsim.Store",
     words: Sequence[str],
@@ -206,16 +248,19 @@ def within_command(
     """
     from fastsim.words.unknown import shown_keys
 
-    found = fastsim.within(store, _singles(words, source), **keywords)
-    columns: dict[str, Any] = dict(found.items())
-    if "keys" in columns:
-        columns["keys"] = map(shown_keys, columns["keys"])
-    print_table(list(columns), zip(*columns.values(), strict=True), style)
+    def table(queries: Any) -> tuple[Sequence[str], Records]:
+        columns: dict[str, Any] = dict(fastsim.within(store, queries, **keywords).items())
+        if "keys" in columns:
+            columns["keys"] = map(shown_keys, columns["keys"])
+        return list(columns), zip(*columns.values(), strict=True)
+
+    print_pieces(map(table, _batches(words, source, 10, keywords)), style)
 
 
 @click.command("graph")
 @click.argument("store")
 @click.argument("target")
+@_vectors
 @_k(10, "Neighbours for each word.")
 @options.metric
 @options.among
@@ -224,11 +269,12 @@ def within_command(
 )
 @options.overwrite
 @options.resources
+@options.temp_dir
 @opens("store")
 def graph_command(
     store: "fastsim.Store", target: str, scheduler: str | None, **keywords: Any
 ) -> None:
-    """Write every word's neighbours to an HDF5 file.
+    """Write every word's or query's neighbours to an HDF5 file.
 
     If it is interrupted, the same command resumes it.
 
@@ -243,4 +289,5 @@ def graph_command(
                 raise InputError(f"--scheduler {scheduler} is no address: {error}") from error
             keywords["executor"] = client.get_executor(pure=False)
         graph = fastsim.knn_graph(store, target, **keywords)
-    click.echo(f"Wrote {graph.k} neighbours for each of {len(graph):,} words to {target}")
+    lines = f"{len(graph):,} {'queries' if graph.has_queries else 'words'}"
+    click.echo(f"Wrote {graph.k} neighbours for each of {lines} to {target}")

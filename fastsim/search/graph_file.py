@@ -3,14 +3,16 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from xxhash import xxh3_128
 
+from fastsim.search import graph_export
 from fastsim_store.errors import InputError, StoreError
 from fastsim_store.format.checksums import checksums_of
 from fastsim_store.format.hdf5_input import catalogue, is_hdf5, open_file
@@ -19,8 +21,9 @@ from fastsim_store.format.reader import cache_bytes
 from fastsim_store.format.rows import OpenFile, RowArray, Rows, row_checks_of
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.support.resources import Resources, ambient_budget
+from fastsim_store.support.resources import Memory, Resources, ambient_budget
 from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.support.threads import slices, spans
 from fastsim_store.write.atomic import atomic_target
@@ -30,8 +33,10 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 _FORMAT = "fastsim graph"
-_VERSION = 1
-Settings = dict[str, Any]  # store, words, k, metric and among
+# A graph of other queries has a version of its own, or an older release would take its lines for
+# the store's rows.
+_VERSIONS = _OF_OWN_ROWS, _OF_QUERIES = 1, 2
+Settings = dict[str, Any]  # store, words, k, metric and among; with queries, also queries and lines
 Scores = NDArray[np.float64]
 
 _PAIRS_AT_ONCE = 2**13
@@ -39,7 +44,7 @@ _VALUES_AT_ONCE = 2**16
 
 
 def _layouts(settings: Settings) -> dict[str, Layout]:
-    shape = int(settings["words"]), int(settings["k"])
+    shape = int(settings.get("lines", settings["words"])), int(settings["k"])
     return {
         "rows": Layout(np.dtype("<i8"), *shape),
         "scores": Layout(np.dtype("<f8"), *shape),
@@ -59,7 +64,20 @@ def _write_lines(arrays: dict[str, RowArray], first: int, rows: Rows, scores: Sc
         arrays["checks"].write(first + part.start, _line_checks(rows[part], scores[part]))
 
 
-def create(path: Path, settings: Settings, earlier: "GraphFile | None" = None) -> None:
+def relative_paths(graph: Path, **sources: object) -> dict[str, str]:
+    """Give the way from a graph's folder to each source that is a file or folder."""
+    found = {}
+    for name, source in sources.items():
+        if isinstance(source, str | os.PathLike):
+            with suppress(ValueError):  # on another drive
+                way = os.path.relpath(Path(source).expanduser().resolve(), graph.resolve().parent)
+                found[name] = Path(way).as_posix()
+    return found
+
+
+def create(
+    path: Path, settings: Settings, paths: dict[str, str], earlier: "GraphFile | None" = None
+) -> None:
     """Create an empty graph file, laid out whole so that HDF5's own records never change.
 
     It starts with the finished lines of an `earlier` file, if one is given.
@@ -71,8 +89,9 @@ def create(path: Path, settings: Settings, earlier: "GraphFile | None" = None) -
             _write_lines(output.arrays, *lines)
         output.arrays["done"].write(0, np.array([earlier.done if earlier else 0]))
         output.label("format", _FORMAT)
-        output.label("format_version", _VERSION)
+        output.label("format_version", _OF_QUERIES if "queries" in settings else _OF_OWN_ROWS)
         output.label("settings", json.dumps(settings))
+        output.label("paths", json.dumps(paths))
 
 
 class GraphFile:
@@ -94,12 +113,13 @@ class GraphFile:
         with catalogue(file) as contents:
             if contents.attribute("format") != _FORMAT:
                 raise foreign
-            if (version := contents.attribute("format_version")) != _VERSION:
+            if (version := contents.attribute("format_version")) not in _VERSIONS:
                 raise StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
             self.settings: Settings = json.loads(str(contents.attribute("settings")))
+            self.paths: dict[str, str] = json.loads(str(contents.attribute("paths") or "{}"))
             self.metric = str(self.settings["metric"])
             layouts = _layouts(self.settings)
-            self.has_checks = contents.has("checks")
+            self.has_checks = contents.has("checks") or version == _OF_QUERIES
             if not self.has_checks:
                 del layouts["checks"]
             self.arrays = {name: contents.array(name, layout) for name, layout in layouts.items()}
@@ -190,7 +210,7 @@ def _private_copy(array: RowArray, temp_dir: TempDir) -> NDArray[Any]:
 
 
 class Graph:
-    """Every word's neighbours, best first: line i belongs to row i of the store.
+    """Every word's neighbours, best first: line i belongs to row i of the store, or to query i.
 
     Parameters
     ----------
@@ -214,6 +234,8 @@ class Graph:
     >>> graph = fastsim.knn_graph("minilm.h5", "graph.h5", k=2, among=50)
     >>> graph.scores.shape, graph.to_sparse().shape
     ((30522, 2), (30522, 30522))
+    >>> graph.export("graph.ivecs").name
+    'graph.ivecs'
     """
 
     @checked
@@ -229,11 +251,13 @@ class Graph:
         if file.done < len(file.arrays["rows"]):
             raise StoreError(f"{path} is unfinished: run knn_graph again to complete it")
         self._digest = file.digest()
+        folder = self.path.resolve().parent
+        self._sources: dict[str, Any] = {name: folder / way for name, way in file.paths.items()}
         if store is not None:
             with using(store) as opened:
-                if opened.raw.identity != file.settings.get("store"):
-                    raise InputError(f"{path} was not made from {opened.path}, but other vectors")
+                self._check_source("store", opened)
                 self._check(opened)
+                self._sources["store"] = opened.raw.absolute_path
 
     @property
     def rows(self) -> Rows:
@@ -261,11 +285,121 @@ class Graph:
         if sound < len(self):
             raise self._file.file.damaged(f"line {sound:,} fails its check")
 
+    def _check_source(self, name: str, source: Store) -> None:
+        if source.raw.identity != self._file.settings.get(name):
+            raise InputError(
+                f"{self.path} was not made from {source.path}, but other vectors. Give those as "
+                f"{name}= (--{name})"
+            )
+
+    @property
+    def has_queries(self) -> bool:
+        """Whether its lines belong to other queries, and not to the store's own rows."""
+        return "queries" in self._file.settings
+
+    @property
+    def store_rows(self) -> int:
+        """How many rows the store has."""
+        return int(self._file.settings["words"])
+
+    def checked_lines(self) -> Iterator[tuple[int, Rows, Scores]]:
+        """Internal: read the lines a block at a time. Any damage is an error before the end."""
+        self._check()
+        yield from self._file.lines()
+        self._check()
+
+    def remember(self, **sources: object) -> None:
+        """Internal: say where the store or the queries are, as the file can name only files."""
+        self._sources |= sources
+
+    @contextmanager
+    def made_from(
+        self, store: Any, queries: Any, resources: Resources
+    ) -> Iterator[tuple[Store, Store]]:
+        """Internal: open the store and the queries, as given or else where they were."""
+        from fastsim.search.vector_files import as_store
+
+        if queries is not None and not self.has_queries:
+            raise InputError(f"queries does not apply: {self.path} is of its store's own rows")
+        given = {"store": store, "queries": queries} if self.has_queries else {"store": store}
+        opened = []
+        with ExitStack() as stack:
+            for name, source in given.items():
+                if source is None:
+                    source = self._sources.get(name)
+                    if source is None or (isinstance(source, Path) and not _is_there(source)):
+                        raise InputError(
+                            f"this needs the {name} that {self.path} was made from: give {name}= "
+                            f"(--{name})"
+                        )
+                opening = using(source) if name == "store" else as_store(source, name, resources)
+                opened.append(stack.enter_context(opening))
+                self._check_source(name, opened[-1])
+            yield opened[0], opened[-1]
+
+    @checked
+    def export(
+        self,
+        target: PathLike,
+        *,
+        format: str | None = None,
+        store: StoreLike | None = None,
+        queries: StoreLike | ArrayLike | None = None,
+        overwrite: bool = False,
+        memory: Memory = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Path:
+        """Write the neighbours as the ground truth for a benchmark of approximate search.
+
+        Parameters
+        ----------
+        target : str or path
+            The file to write. It appears only once it is complete.
+        format : str, optional
+            "ivecs" (by default for .ivecs) or "ibin" (.ibin), which hold the rows alone; or
+            "ann-benchmarks" (.hdf5 or .h5), which holds the vectors, queries and distances too.
+        store, queries : optional
+            For "ann-benchmarks": those that the graph was made from, if they have moved.
+        overwrite : bool
+            Replace the target if it exists.
+        memory, threads, progress : optional
+            The budget, such as "64MB"; how many threads to use; whether to show a progress bar.
+
+        Returns
+        -------
+        pathlib.Path
+            The target.
+        """
+        path = as_path(target, "the target")
+        format = graph_export.chosen_format(path, format)
+        resources = Resources.of(memory, threads, progress, self._temp_dir)
+        among = self._file.settings["among"]
+        with_vectors = format == "ann-benchmarks"
+        if with_vectors and not (self.has_queries and isinstance(among, int)):
+            raise InputError(
+                "ann-benchmarks compares each query with every row, so its graph must be made with "
+                "queries= (--queries), and among= may only be a number of leading rows"
+            )
+        note_inputs(self._absolute_path, self._file.file, *self._sources.values())
+        with atomic_target(path, overwrite) as temporary, ExitStack() as stack:
+            if with_vectors or store is not None or queries is not None:
+                train, test = stack.enter_context(self.made_from(store, queries, resources))
+            if with_vectors:
+                tables = {"train": (train, among), "test": (test, len(test))}
+                truth = self.k, self.metric, self.checked_lines()
+                graph_export.write_ann_benchmarks(temporary, tables, *truth, resources)
+            else:
+                shape = len(self), self.k
+                graph_export.write_rows(temporary, format, shape, self.checked_lines(), resources)
+        return path
+
     def __len__(self) -> int:
         return self._file.done
 
     def __repr__(self) -> str:
-        return f"<Graph {str(self.path)!r}: {len(self):,} words, k={self.k}, {self.metric}>"
+        lines = f"{len(self):,} {'queries' if self.has_queries else 'words'}"
+        return f"<Graph {str(self.path)!r}: {lines}, k={self.k}, {self.metric}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._absolute_path, self._digest)
@@ -282,12 +416,14 @@ class Graph:
         Returns
         -------
         scipy.sparse.csr_matrix
-            Words x words. A cosine or correlation becomes 1 - score.
+            Words x words, or queries x words. A cosine or correlation becomes 1 - score.
         """
         from scipy.sparse import csr_matrix
 
         if self.metric == "dot":
             raise InputError("a dot product is no distance: build the graph with another metric")
+        if include_self and self.has_queries:
+            raise InputError("include_self does not apply: these queries are no rows of the store")
         rows = self.rows
         count = len(self)
         distances = self.scores if self.metric == "euclidean" else 1 - self.scores
@@ -296,7 +432,12 @@ class Graph:
             distances = np.column_stack([np.zeros(count), distances])
         found = rows >= 0
         starts = np.append(0, np.cumsum(found.sum(axis=1)))
-        return csr_matrix((distances[found], rows[found], starts), shape=(count, count))
+        return csr_matrix((distances[found], rows[found], starts), shape=(count, self.store_rows))
+
+
+def _is_there(path: Path) -> bool:
+    """Whether a path that a graph names can be read. Reading a pipe or a device may never end."""
+    return path.is_file() or path.is_dir()
 
 
 def _reopen(path: Path, digest: str) -> Graph:

@@ -4,7 +4,9 @@ import functools
 import itertools
 import numbers
 import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -35,14 +37,16 @@ from fastsim.words.texts import (
 )
 from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
-from fastsim_store.store import Store, VectorTable
+from fastsim_store.store import Store, StoreLike, VectorTable
 from fastsim_store.support.display import quoted
-from fastsim_store.support.resources import positive_int
+from fastsim_store.support.resources import Resources, positive_int
 
 Words = str | Iterable[str]
 Among = int | Words | Iterable[int] | Mapping[str, bool] | NDArray[Any] | RowSet | None
 Exclude = Words | Mapping[Any, Words] | None
 Lists = list[list[int]]
+
+_VECTOR_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".parquet", ".fvecs", ".fbin", ".vec", ".txt")
 
 
 class Asked(NamedTuple):
@@ -57,9 +61,49 @@ class Asked(NamedTuple):
         return {} if self.found is None else self.found.stand_ins()
 
 
+class StoredQueries(NamedTuple):
+    """Consecutive rows of a store as queries, each with its own vector."""
+
+    store: Store
+    first: int
+    keys: Sequence[str]
+
+
+def opened_queries(
+    stack: ExitStack, store: Store, queries: Any, source: StoreLike | None, resources: Resources
+) -> tuple[Any, Store | None]:
+    """Open a search's queries and their source, for as long as `stack` lasts.
+
+    Gives the queries as `ask` takes them, and the store that they come from if it is another.
+    """
+    origin = None if source is None else _opened(stack, source, "source", resources)
+    if isinstance(queries, os.PathLike):
+        queries = _opened(stack, queries, "queries", resources)
+    if (other := store_in(queries, "queries")) is not None:
+        queries = StoredQueries(other, 0, other.words)
+    if isinstance(queries, StoredQueries) and not is_same_store(queries.store, origin or store):
+        if origin is not None:
+            raise InputError("queries is a store, and source another: give only one of them")
+        origin = queries.store
+        check_dimensions(origin, store, "queries")
+    elif origin is not None:
+        check_dimensions(origin, store, "source")
+    return queries, origin
+
+
+def _opened(stack: ExitStack, vectors: Any, name: str, resources: Resources) -> Store:
+    from fastsim.search.vector_files import as_store  # which loads the reader of every format
+
+    if not isinstance(vectors, str | os.PathLike | Store):
+        raise InputTypeError(
+            f"{name} must be a store or a file of vectors, not {type(vectors).__name__}"
+        )
+    return stack.enter_context(as_store(vectors, name, resources))
+
+
 def ask(
     store: Store,
-    queries: Texts | ArrayLike,
+    queries: Texts | ArrayLike | StoredQueries,
     metric: str,
     lookup: LookupLike = "exact",
     unknown: str = "error",
@@ -67,18 +111,19 @@ def ask(
 ) -> Asked:
     """Check and look up queries.
 
-    They are texts, each of which leaves out its own words; vectors, labelled by position; or the
-    vectors of a store, labelled by its words.
+    They are texts, each of which leaves out its own words; vectors, labelled by position; or rows
+    of the store, each of which leaves out itself.
     """
     given: Any = queries
-    own = True
     if isinstance(given, str | bytes):
         found = resolve(store, [given], lookup, name="queries", memory=memory)
-    elif (origin := store_in(given, "queries")) is not None:
+        if unknown == "error" and not found.known[0] and _names_a_file(given):
+            advice = "To search for the vectors in that file, give it as a pathlib.Path (--queries)"
+            raise store.raw.unknown(found.texts, advice)
+    elif isinstance(given, StoredQueries):
         as_lookup(lookup)
-        check_dimensions(origin, store)
-        found = _every_word(origin)
-        own = is_same_store(origin, store)
+        rows = np.arange(given.first, given.first + len(given.keys))
+        found = replace(at_rows(given.store, rows), texts=given.keys, name="queries")
     else:
         given, are_texts = _texts_or_vectors(given)
         if not are_texts:
@@ -92,23 +137,20 @@ def ask(
     places = None
     if unknown == "skip" and not usable.all():
         found = found.at(places := np.flatnonzero(usable))
-    source = found.source(metric)
-    return Asked(labels, places, source if own else replace(source, leave_out=None), found)
+    return Asked(labels, places, found.source(metric), found)
 
 
-def check_dimensions(source: Store, store: Store) -> None:
+def _names_a_file(text: object) -> bool:
+    """Go by the text alone: a word may come from anybody, so it must not reach the disk."""
+    return isinstance(text, str) and text.lower().endswith(_VECTOR_SUFFIXES)
+
+
+def check_dimensions(source: Store, store: Store, name: str) -> None:
     if source.dim != store.dim:
         raise InputError(
-            f"the source, {source.path}, has {source.dim} dimensions, but {store.path} has "
+            f"{name}: {source.path} has {source.dim} dimensions, but {store.path} has "
             f"{store.dim}: fastsim.align maps one store into another's space"
         )
-
-
-def _every_word(store: Store) -> Resolved:
-    """All of a store's words, as a look-up would find them."""
-    words = list(store)
-    rows = store.raw.find(words) if store.raw.repeat_count else np.arange(len(words))
-    return replace(at_rows(store, rows), texts=words, name="queries")
 
 
 def _texts_or_vectors(given: Any) -> tuple[Any, bool]:

@@ -1,6 +1,6 @@
 """Nearest neighbours."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -14,17 +14,17 @@ from fastsim.search.inputs import (
     Exclude,
     ask,
     candidate_rows,
-    check_dimensions,
     check_exclusions,
     excluding,
+    opened_queries,
 )
 from fastsim.search.results import Neighbours, spread
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts
-from fastsim.words.texts import is_same_store, store_in
 from fastsim_store.errors import InputError
-from fastsim_store.store import StoreLike, using
+from fastsim_store.store import StoreLike, WordList, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
 
@@ -34,7 +34,7 @@ _CORRECTIONS = ("csls", "dinu")
 @checked
 def neighbours(
     store: StoreLike,
-    queries: Texts | ArrayLike,
+    queries: Texts | ArrayLike | PathLike,
     k: int = 10,
     *,
     metric: str = "cosine",
@@ -59,9 +59,9 @@ def neighbours(
     ----------
     store : Store or path
         The vectors.
-    queries : str, list of str, vector, matrix or Store
-        A text's own words are left out. Vectors are rounded to float32. Another store gives all
-        its words, and is their `source`.
+    queries : str, list of str, vector, matrix, Store or pathlib.Path
+        A text's own words are left out. Vectors are rounded to float32. Another store, or a file
+        of vectors, gives all its rows a batch at a time, and is their `source`.
     k : int
         Neighbours for each query.
     metric : {"cosine", "correlation", "dot", "euclidean"}
@@ -94,7 +94,7 @@ def neighbours(
     progress : bool, optional
         By default, a bar appears for long work on a terminal or in a notebook.
     temp_dir : path, optional
-        Where CSLS keeps up to 16 bytes a row.
+        Where CSLS keeps up to 16 bytes a row, and a file of vectors is kept as a store.
 
     Returns
     -------
@@ -109,15 +109,11 @@ def neighbours(
     k = positive_int(k, "k")
     metric = check_metric(metric)
     resources = Resources.of(memory, threads, progress, temp_dir)
-    with using(store) as opened, nullcontext(opened) if source is None else using(source) as origin:
-        if (other := store_in(queries, "queries")) is not None and not is_same_store(other, origin):
-            if source is not None:
-                raise InputError("queries is a store, and source another: give only one of them")
-            source = origin = other
-        _check_correction(correction, source is not None, source_among is not None)
-        check_dimensions(origin, opened)
-        asked = ask(origin, queries, metric, lookup, unknown, resources.memory)
-        own = asked.source if source is None else replace(asked.source, leave_out=None)
+    with using(store) as opened, ExitStack() as stack:
+        given, origin = opened_queries(stack, opened, queries, source, resources)
+        _check_correction(correction, origin is not None, source_among is not None)
+        asked = ask(origin or opened, given, metric, lookup, unknown, resources.memory)
+        own = asked.source if origin is None else replace(asked.source, leave_out=None)
         wanted = own
         candidates = Candidates(candidate_rows(opened, among, lookup))
         if exclude is not None or exclude_variants:
@@ -131,14 +127,15 @@ def neighbours(
             found = dinu(searcher, wanted, own, k, metric, candidates)
         else:
             hubs_of = None
-            if source is not None:
+            if origin is not None:
                 hubs_of = Source(
                     origin, candidate_rows(origin, source_among, lookup, "source_among")
                 )
             own_rows = None if asked.found is None else asked.found.rows
             found = csls(searcher, wanted, own, k, metric, candidates, hubs_of, own_rows)
         rows, scores = spread(found, asked.places, len(asked.labels))
-        return Neighbours(opened, asked.labels, rows, scores, asked.stand_ins())
+        labels = list(asked.labels) if isinstance(asked.labels, WordList) else asked.labels
+        return Neighbours(opened, labels, rows, scores, asked.stand_ins())
 
 
 def _check_correction(correction: str | None, source: bool, source_among: bool) -> None:

@@ -2,21 +2,26 @@
 
 import math
 import numbers
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Candidates
 from fastsim.engine.searcher import Searcher
-from fastsim.search.inputs import Among, ask, candidate_rows
+from fastsim.search.inputs import Among, ask, candidate_rows, opened_queries
 from fastsim.search.results import Spellings, keys_column, text_column
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import Texts
 from fastsim_store.errors import InputError
-from fastsim_store.store import StoreLike, using
+from fastsim_store.store import StoreLike, WordList, using
 from fastsim_store.support.arguments import checked
+from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources
+from fastsim_store.support.scratch import TempDir
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,17 +30,19 @@ if TYPE_CHECKING:
 @checked
 def within(
     store: StoreLike,
-    queries: Texts | ArrayLike,
+    queries: Texts | ArrayLike | PathLike,
     threshold: float,
     *,
     upper: float | None = None,
     metric: str = "cosine",
     among: Among = None,
+    source: StoreLike | None = None,
     lookup: LookupLike = "exact",
     unknown: str = "error",
     memory: Memory = None,
     threads: int | None = None,
     progress: bool | None = None,
+    temp_dir: TempDir = None,
 ) -> "pd.DataFrame":
     """List every word at least as near to a query as a threshold, or inside a band of scores.
 
@@ -43,9 +50,9 @@ def within(
     ----------
     store : Store or path
         The vectors.
-    queries : str, list of str, vector, matrix or Store
-        A text's own words are left out. Vectors are rounded to float32. Another store gives its
-        own vectors, labelled by its words.
+    queries : str, list of str, vector, matrix, Store or pathlib.Path
+        A text's own words are left out. Vectors are rounded to float32. Another store, or a file
+        of vectors, gives all its rows a batch at a time, labelled by their keys.
     threshold : float
         The least score or, under "euclidean", the greatest distance.
     upper : float, optional
@@ -55,6 +62,9 @@ def within(
     among : int, list of str, or array of int or bool, optional
         The candidates: the first N rows, these words, these rows, or the rows where a mask is true.
         Unknown words are skipped with a warning.
+    source : Store or path, optional
+        Look the queries up in this store, whose space is aligned with the first, and leave
+        nothing out.
     lookup : {"exact", "flexible"} or Lookup
         Take each text as a key, or also respell it and compose phrases, as `match` shows.
     unknown : {"error", "skip"}
@@ -65,6 +75,8 @@ def within(
         By default, all the cores that the process may use.
     progress : bool, optional
         By default, a bar appears for long work on a terminal or in a notebook.
+    temp_dir : path, optional
+        Where a file of vectors is kept as a store meanwhile.
 
     Returns
     -------
@@ -81,24 +93,31 @@ def within(
     """
     import pandas as pd
 
-    low, high = _band_of_keys(threshold, upper, check_metric(metric))
-    resources = Resources.of(memory, threads, progress)
-    with using(store) as opened:
-        asked = ask(opened, queries, metric, lookup, unknown, resources.memory)
+    low, high = band_of_keys(threshold, upper, check_metric(metric))
+    resources = Resources.of(memory, threads, progress, temp_dir)
+    with using(store) as opened, ExitStack() as stack:
+        given, origin = opened_queries(stack, opened, queries, source, resources)
+        asked = ask(origin or opened, given, metric, lookup, unknown, resources.memory)
+        wanted = asked.source if origin is None else replace(asked.source, leave_out=None)
         candidates = Candidates(candidate_rows(opened, among, lookup))
         searcher = Searcher(opened, resources)
-        slots, rows, scores = searcher.in_radius(asked.source, low, high, metric, candidates)
+        slots, rows, scores = searcher.in_radius(wanted, low, high, metric, candidates)
         words = text_column(Spellings(opened, rows)(rows))
         stand_ins = asked.stand_ins()
-    columns = {"query": text_column(asked.source.labels, slots), "word": words}
+        labels = wanted.labels
+        if isinstance(labels, WordList):  # only those with a line are read
+            answered, slots = np.unique(slots, return_inverse=True)
+            labels = given.store.raw.words_at(answered)
+    columns = {"query": text_column(labels, slots), "word": words}
     frame = pd.DataFrame(columns | {"row": rows, "score": scores}, copy=False)
     if stand_ins:
-        frame["keys"] = keys_column(asked.source.labels, stand_ins)[slots]
+        frame["keys"] = keys_column(labels, stand_ins)[slots]
         frame.attrs["stand_ins"] = stand_ins
     return frame
 
 
-def _band_of_keys(threshold: float, upper: float | None, metric: str) -> tuple[float, float]:
+def band_of_keys(threshold: float, upper: float | None, metric: str) -> tuple[float, float]:
+    """Check a threshold and any upper end, and give the least and greatest sort keys wanted."""
     for name, value in {"threshold": threshold, "upper": 0 if upper is None else upper}.items():
         if not isinstance(value, numbers.Real) or math.isnan(value):
             raise InputError(f"{name} must be a number, not {value!r}")

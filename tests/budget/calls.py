@@ -19,12 +19,22 @@ CALLS = {
     "neighbours: csls": "a, words, correction='csls', among=some",
     "neighbours: csls from a source": "a, words, correction='csls', among=some, source=a",
     "neighbours: dinu": "a, words[:2], correction='dinu', among=some",
+    "neighbours: a file": "a, word2vec, k=1, among=some",
     "within": "a, words, 0.9",
     "similarity": "a, pairs",
     "pairwise": "a, words",
     "rank": "a, pairs",
     "analogy": "a, trios",
     "knn_graph": "a, new('.h5'), among=some",
+    "knn_graph: queries": "a, new('.h5'), queries=a, among=some",
+    "knn_graph: a file of queries": "a, new('.h5'), queries=word2vec, among=some",
+    "Graph.export": "truth, new('.hdf5'), store=a, queries=a",
+    "recall": "truth, answers, store=a, queries=a",
+    "pairs": "a, 0.9",
+    "pairs: to a file": "a, 0.12, few, new('.csv')",
+    "duplicates": "a, 0.17",
+    "drop": "a, new('.h5'), [1, 2]",
+    "KNeighborsTransformer": "n_neighbors=2 | it.fit(a[words]).kneighbors()",
     "embed": "a, phrases",
     "match": "a, phrases",
     "convert": "a, new('.h5')",
@@ -89,12 +99,15 @@ class Inputs:
         self.widening = np.ones((b.dim, 2 * a.dim))
         rated = pd.DataFrame(self.pairs, columns=["word1", "word2"]).assign(rating=range(asked - 1))
         self.ratings = fastsim.datasets.read_task(rated, name="ratings")
-        questions = pd.DataFrame([(*trio, "w0") for trio in self.trios[1:]])
+        questions = pd.DataFrame(self.trios[1:], columns=["a", "a_star", "b"]).assign(b_star="w0")
         self.analogies = fastsim.datasets.read_task(questions, name="trios", kind="analogies")
         numbers = itertools.count()
         self.new = lambda suffix: folder / f"{next(numbers)}{suffix}"
         self.word2vec = self.new(".bin")
         fastsim.export(a, self.word2vec)
+        self.few = fastsim.convert(a, self.new(".h5"), limit=self.some)
+        self.truth = fastsim.knn_graph(a, self.new(".h5"), 3, queries=a, among=self.some)
+        self.answers = self.truth.rows[::-1]
 
 
 def function_of(name):

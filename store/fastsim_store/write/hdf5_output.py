@@ -117,8 +117,12 @@ class Output:
         self.arrays[dataset.name.lstrip("/")] = array
         return array
 
-    def label(self, name: str, value: str | int) -> None:
-        self._root.attrs[name] = np.bytes_(value.encode()) if isinstance(value, str) else value
+    def label(self, name: str, value: str | int, *, variable: bool = False) -> None:
+        """Set an attribute. Text of `variable` length is for others: h5py reads it as a str."""
+        if isinstance(value, str) and not variable:
+            self._root.attrs[name] = np.bytes_(value.encode())
+        else:
+            self._root.attrs[name] = value
 
     @contextmanager
     def syncing(self) -> Iterator[None]:
