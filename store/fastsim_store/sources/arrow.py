@@ -18,9 +18,10 @@ from fastsim_store.text.cells import usual
 from fastsim_store.text.streams import Stream
 
 PARQUET_MAGIC = b"PAR1"
+STREAM_MAGIC = b"\xff\xff\xff\xff"
 _PROTOCOLS = ("__arrow_c_stream__", "__arrow_c_array__")
 # Hugging Face's data sets, polars' lazy frames and pyarrow's data sets give batches when asked.
-_BATCHED = ("with_format", "collect_batches", "scanner")
+_BATCHED = ("with_format", "collect_batches", "scanner", "to_batches")
 _ASKED_ROWS = 256
 
 # Takes a number of rows and the names of the columns that the batches must have.
@@ -44,6 +45,14 @@ def read_parquet(stream: Stream, request: Request) -> Source:
             return Source(iter(()), "parquet", name, 0)
         head = next(iter(batches(_head_rows(table.metadata, request), table.schema_arrow.names)))
         return _read(head, batches, Source(iter(()), "parquet", name, rows), failure, request)
+
+
+def read_arrow_stream(stream: Stream, request: Request) -> Source:
+    """Read a file of Arrow's batches, as Hugging Face saves a data set."""
+    ipc = import_extra("pyarrow.ipc", "parquet", "reading Arrow")
+    with _arrow_errors(f"{stream.name} is a damaged or truncated Arrow stream"):
+        batches = ipc.open_stream(stream)
+    return read_arrow(batches, stream.name, request)
 
 
 def _head_rows(metadata: Any, request: Request) -> int:
@@ -92,6 +101,8 @@ def _record_batches(table: Any) -> Iterator[Any]:
         parts = table.collect_batches(chunk_size=16 * _ASKED_ROWS)
     elif hasattr(table, "scanner"):
         parts = table.to_batches(batch_size=_ASKED_ROWS, batch_readahead=0, fragment_readahead=0)
+    elif hasattr(table, "to_batches"):
+        parts = table.to_batches()
     for part in parts:
         if isinstance(part, pyarrow.RecordBatch):
             yield part

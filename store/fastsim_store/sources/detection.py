@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from fastsim_store.sources import fasttext
-from fastsim_store.sources.arrow import PARQUET_MAGIC, read_parquet
+from fastsim_store.sources.arrow import PARQUET_MAGIC, STREAM_MAGIC, read_arrow_stream, read_parquet
 from fastsim_store.sources.base import Request, Source
 from fastsim_store.sources.delimited import is_header, read_delimited
 from fastsim_store.sources.dialects import has_two_separators, list_delimiter
@@ -55,13 +55,14 @@ _BINARY: dict[str, _Reader] = {
     "npy": read_npy,
     "safetensors": read_safetensors,
     "parquet": read_parquet,
+    "arrow": read_arrow_stream,
     "hdf5": read_hdf5,
     "fvecs": read_fvecs,
     "fbin": read_fbin,
 }
 FORMATS = (*_TEXT, *_BINARY)
 ARCHIVES = ("zip", "tar")
-_WITH_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
+_WITH_COLUMNS = ("csv", "tsv", "jsonl", "parquet", "arrow")
 
 
 def _binary_format(stream: Stream) -> str | None:
@@ -71,6 +72,8 @@ def _binary_format(stream: Stream) -> str | None:
         return "npy"
     if head.startswith(PARQUET_MAGIC) and _CONTROL.search(head):
         return "parquet"
+    if head.startswith(STREAM_MAGIC) and head[7:12] == b"\0\x10\0\0\0":
+        return "arrow"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
     if head[257:265] in (b"ustar\x0000", b"ustar  \0"):

@@ -124,6 +124,18 @@ def test_tables(make):
     assert read(make(), key="text").words == [b"x"] * 300
 
 
+def test_a_saved_data_set(tmp_path, file):
+    for number, part in enumerate([TABLE[:100], TABLE[100:]]):
+        path = tmp_path / f"data-0000{number}-of-00002.arrow"
+        with pa.ipc.new_stream(path, TABLE.schema) as writer:
+            writer.write_table(part, 70)
+    file('{"_split": "train"}', "state.json")
+    assert_holds(read(tmp_path), WORDS, VECTORS)
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(FastsimError, match="cannot read .*data-00001"):
+        read(tmp_path)
+
+
 def test_a_selection_and_a_split():
     splits = DatasetDict(train=Dataset(np.arange(300)), test=Dataset([9, 2]))
     assert_holds(read(splits, member="test"), [WORDS[9], WORDS[2]], VECTORS[[9, 2]])
