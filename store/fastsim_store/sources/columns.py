@@ -60,6 +60,11 @@ class Column(NamedTuple):
         return bool(_VECTOR_NAME.search(self.name or "")) and "sparse" not in str(self.name).lower()
 
     @property
+    def describes_a_text(self) -> bool:
+        """Whether it counts or lists the words of a passage, as one called tokens may."""
+        return str(self.label).endswith("s") and not (self.holds == "text" and self.could_be_keys)
+
+    @property
     def could_be_keys(self) -> bool:
         """Whether it holds text or whole numbers, and no flags, dates or nested fields."""
         keys = (c for c in self.cells if isinstance(c, str | bytes | Integral | UUID))
@@ -200,6 +205,8 @@ def _may_be_vectors(column: Column) -> bool:
 
 def _holds_vectors(column: Column, origin: str) -> bool:
     """Tell whether each cell is a list, or text that spells one. Encoded bytes are refused."""
+    if column.names_vectors and any(isinstance(cell, list) and cell for cell in column.cells[:8]):
+        raise InputError(f"{origin}: the lists in {quoted(column.name or '')} do not hold numbers")
     texts = [cell for cell in column.cells[:8] if isinstance(cell, str) and cell]
     if column.holds != "text" or not texts:
         return column.holds == "vector"
@@ -257,8 +264,9 @@ def _runs(columns: Sequence[Column], word: int | None, numeric: int) -> list[int
 
 def _key_column(columns: Sequence[Column], places: list[int], origin: str) -> int | None:
     """Choose the words, else an id, else text, else an index: whichever tells the rows apart."""
-    if named := [p for name in WORD_NAMES for p in places if columns[p].label == name]:
-        return named[0]
+    named = [p for name in WORD_NAMES for p in places if columns[p].label == name]
+    if worded := [place for place in named if not columns[place].describes_a_text]:
+        return worded[0]
     places = [p for p in places if columns[p].holds != "vector" and columns[p].could_be_keys]
     texts = [place for place in places if columns[place].holds == "text"]
     if 0 in texts and columns[0].label == "":  # R's row names, or pandas' index
@@ -282,7 +290,7 @@ def _key_column(columns: Sequence[Column], places: list[int], origin: str) -> in
             f"({listing(_name(columns, place) for place in choices)}). "
             "Name the one with the words with key= (--key)"
         )
-    return next(iter(choices + ids + index), None)
+    return next(iter(choices + ids + [p for p in named if p in places] + index), None)
 
 
 def _require_plain_array(columns: Sequence[Column], values: list[int], origin: str) -> None:

@@ -29,7 +29,10 @@ def vector_names(arrays: Mapping[str, Header], request: Request) -> dict[str, st
     paths = [path for path in arrays if path.startswith(group)]
     vectors = all(is_one_vector(arrays[p].shape) and arrays[p].dtype.kind in "fiub" for p in paths)
     sparse = {"data", "indices", "indptr"} <= {path.rpartition("/")[2] for path in paths}
-    if len(paths) < 2 or not vectors or sparse:
+    # Whole numbers called id, beside fractions, are one column of a table.
+    kinds = {path.lower(): arrays[path].dtype.kind for path in paths}
+    columns = "f" in kinds.values() and any(kinds.get(name) in ("i", "u") for name in ("id", "ids"))
+    if len(paths) < 2 or not vectors or sparse or columns:
         return {}
     return dict(zip(paths, keys_in(paths), strict=True))
 

@@ -40,6 +40,7 @@ RECORDS = {
     "pgvector": lambda w, v: {"id": w, "year": 2020, "embedding": str(v)},
     "batch of one": lambda w, v: {"text": w, "embedding": [v]},
     "token ids": lambda w, v: {"docId": w, "input_ids": [1, 2, 3], "embedding": v},
+    "tokens": lambda w, v: {"id": w, "tokens": ["a", "b"], "v": v},
     "flags": lambda w, v: {"text": w, "seen": True, "tags": ["a"], "extra": None, "v": v},
 }
 
@@ -94,6 +95,7 @@ THREE = [[0.5, 1.5], [2.5, 3.5], [4.5, 5.5]]
         ({"text": SOURCES}, SOURCES),
         ({"source": SOURCES}, range(3)),
         ({"label": [1, 0, 1]}, range(3)),
+        ({"tokens": [5, 6, 7], "text": TEXTS}, TEXTS),
         ({"year": [2001, 2002, 2003], "pmid": IDS}, IDS),
     ],
 )
@@ -122,6 +124,11 @@ def test_base64_is_named(form, beside):
     frame = pd.DataFrame({"word": ["cat", "dog"], **beside, "embedding": ["AAAAPwAAoL8="] * 2})
     with pytest.raises(FastsimError, match="base64"):
         read(form(frame))
+
+
+def test_no_stray_number_stands_in_for_lists_of_text():
+    with pytest.raises(FastsimError, match="'embedding' do not hold numbers"):
+        read(lines({"word": "cat", "year": 2020, "embedding": ["0.5", "1.5"]}))
 
 
 def test_base64_in_one_record():
@@ -203,10 +210,11 @@ def test_arrays_that_are_not_all_vectors_of_one_width(tmp_path):
     with pytest.raises(FastsimError, match=r"expected 2 values, but 'odd' has shape \(3,\)"):
         read(path)
     assert read(path, invalid="skip").rows == PETS
-    with h5py.File(path := tmp_path / "t.h5", "w") as root:
-        root.update({"data": [1.5, 2], "indices": [0, 1], "indptr": [0, 2]})
-    with pytest.raises(FastsimError, match="no dense table"):
-        read(path)
+    for others in ({"indices": [0, 1], "indptr": [0, 2]}, {"id": [7, 8]}):
+        with h5py.File(path := tmp_path / "t.h5", "w") as root:
+            root.update({"data": [1.5, 2], **others})
+        with pytest.raises(FastsimError, match="no dense table"):
+            read(path)
 
 
 def test_an_array_of_ids_beside_a_table(tmp_path):
