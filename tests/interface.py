@@ -119,10 +119,13 @@ def broken(released, current):
             continue
         # A keyword may also come to be given by its place.
         kept = {*current[name], *(re.sub(r"^\d+: ", "", fact) for fact in current[name])}
+        # And a command's argument may come to repeat.
+        now = [fact.removesuffix("...") if fact not in facts else fact for fact in current[name]]
+        kept |= set(now)
         for fact in facts:
             if fact not in kept and not fact.startswith(REQUIRES):
                 yield f"{name} has lost: {fact}"
-        for fact in current[name]:
+        for fact in now:
             if fact not in facts and fact.startswith(REQUIRES):
                 yield f"{name} now {fact}"
 

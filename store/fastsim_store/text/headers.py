@@ -290,6 +290,8 @@ def no_data(
             if all(name == key for name, key in zip(names, keys, strict=False) if key in known):
                 repeats += [place] * (place > 0)  # the first row is for `label_rows` to judge
                 continue
+            if set(given) != set(names) and len({key.rstrip("0123456789") for key in given}) == 1:
+                continue  # numbered keys, such as s1 and s7
             raise InputError(
                 f"{where(place)} looks like another header, with its columns in another order. "
                 "Give all the rows one order or, if it is data, rename the columns"
