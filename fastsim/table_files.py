@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from fastsim.tables import csv_fields
 from fastsim_store.errors import InputError, import_extra
+from fastsim_store.format.words import encoded
 from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.text.cells import Row
+from fastsim_store.text.headers import Role, find_header, header_key, without_no_data
 from fastsim_store.text.sheets import read_cells
 from fastsim_store.text.streams import reading
 from fastsim_store.write.atomic import atomic_target
@@ -77,10 +80,9 @@ def _parquet(path: Path, kinds: Kinds, memory: int) -> Iterator[Write]:
         if not isinstance(column, tuple):
             buffers = [None, pa.py_buffer(np.ascontiguousarray(column))]
             return pa.Array.from_buffers(kind, len(column), buffers)
-        # Parquet's text must be UTF-8, so any other byte is spelt out, as it is in CSV.
-        raw = (text.encode(errors="surrogateescape") for text in column[0])
-        texts = [each.decode(errors="backslashreplace").encode() for each in raw]
-        ends = np.cumsum([0, *np.array(list(map(len, texts)))[column[1]].tolist()], dtype=np.int32)
+        texts = _utf8(column[0])
+        sizes = np.fromiter(map(len, texts), np.int32, len(texts))
+        ends = np.cumsum(np.append(0, sizes[column[1]]), dtype=np.int32)
         joined = b"".join(np.array(texts, object)[column[1]].tolist())
         buffers = [None, pa.py_buffer(ends), pa.py_buffer(joined)]
         return pa.Array.from_buffers(kind, len(column[1]), buffers)
@@ -100,17 +102,26 @@ def _parquet(path: Path, kinds: Kinds, memory: int) -> Iterator[Write]:
         if size >= min(memory, _LARGEST_GROUP):
             flush()
 
-    texts = [name for name, kind in kinds.items() if kind is not float]
+    repeating = [name for name, kind in kinds.items() if kind is not float]
+    settings = {"use_dictionary": repeating, "write_statistics": False}
     with (
         path.open("wb") as file,
-        parquet.ParquetWriter(file, schema, use_dictionary=texts, write_statistics=False) as writer,
+        parquet.ParquetWriter(file, schema, **settings) as writer,
     ):
         yield write
         flush()
 
 
+def _utf8(texts: list[str]) -> list[bytes]:
+    """Encode texts for Parquet. A byte that is not UTF-8 is spelt out, as it is in CSV."""
+    try:
+        return list(map(str.encode, texts))
+    except UnicodeError:
+        return [encoded(text).decode(errors="backslashreplace").encode() for text in texts]
+
+
 def read_columns(source: PathLike, names: list[str]) -> dict[str, list[Any]]:
-    """Read those of these columns that a table has. A sheet's cells are text."""
+    """Read those of these columns that a table has. The first marks the header of a sheet."""
     path = as_path(source, "the table")
     if path.suffix.lower() == ".parquet":
         parquet = import_extra("pyarrow.parquet", "parquet", "reading Parquet")
@@ -120,10 +131,15 @@ def read_columns(source: PathLike, names: list[str]) -> dict[str, list[Any]]:
                 return dict(parquet.ParquetFile(file).read(names).to_pydict())
             except ValueError as error:
                 raise InputError(f"{path} is damaged, or is not Parquet: {error}") from error
-    header, *rows = [row.cells for row in read_cells(path, least=1).rows] or [[]]
-    places = {name.strip().lower(): place for place, name in enumerate(header)}
-    return {
-        name: [(cells + [""] * len(header))[places[name]] for cells in rows]
-        for name in names
-        if name in places
-    }
+    cells = read_cells(path, least=1)
+
+    def evidence(row: Row, below: list[Row]) -> Role:
+        return Role.HEADER if names[0] in map(header_key, row.cells) else Role.TITLE
+
+    _, header, body = find_header(cells.rows, evidence=evidence)
+    if header is None:
+        return {}
+    body = without_no_data(header, body, cells.origin, cells.unit)
+    keys = list(map(header_key, header.cells))
+    lines = [row.cells + [""] * len(keys) for row in body]
+    return {name: [line[keys.index(name)] for line in lines] for name in names if name in keys}

@@ -1,5 +1,6 @@
 """Commands that find close pairs and duplicates, and that check an approximate index."""
 
+import re
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from fastsim.cli.options import opens
 from fastsim.cli.output import print_pieces
 from fastsim_store.errors import InputError
 from fastsim_store.support.display import quoted
+
+_ROW = re.compile(r"\s*(\d{1,18})(?:\.0)?\s*")  # as pandas may write it, too
 
 _listing = options.combined(
     click.argument("store"),
@@ -95,10 +98,12 @@ def _rows_table(path: str) -> Any:
     columns = read_columns(path, ["row", "key"])
     if "row" not in columns:
         raise InputError(f"{path} has no column named row, as `fastsim duplicates` writes")
+    rows = []
     for cell in map(str, columns["row"]):
-        if not (cell.strip().isdecimal() and len(cell) < 19):
+        if not (number := _ROW.fullmatch(cell)):
             raise InputError(f"{path} has {quoted(cell)} in its column row, which is no row number")
-    return pd.DataFrame(columns, dtype=object).astype({"row": int})
+        rows.append(int(number[1]))
+    return pd.DataFrame(columns, dtype=object).assign(row=rows)
 
 
 @click.command("export-graph")

@@ -54,7 +54,7 @@ class _Reaching:
         wanted = keys >= self._low
         if self._own is not None:
             wanted &= np.sign((pairs >> SLOT_BITS) - (pairs & SLOT_MASK) - self._own) == self._side
-        self.count += np.count_nonzero(wanted)
+        self.count += int(np.count_nonzero(wanted))
         if self.count > self._room:
             self.thresholds.proven[:] = np.inf
         elif wanted.any():
@@ -152,8 +152,9 @@ def duplicate_rows(scan: Scan, low: float, metric: int, room: int) -> Iterator[P
             if found is None:
                 step = max(1, step // _SHRINKING)
                 continue
-            kept = _of_kept_rows(found[0], found[1] - start, nearest.rows >= 0)
-            nearest.take(*(column[kept] for column in found))
+            slots, earlier, keys = found
+            kept = _of_kept_rows(slots, earlier - start, nearest.rows >= 0)
+            nearest.take(slots[kept], earlier[kept], keys[kept])
             rows = rows[step:]
             step *= 2
         slots = np.flatnonzero(nearest.rows >= 0)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,8 +43,12 @@ _PAIRS_AT_ONCE = 2**13
 _VALUES_AT_ONCE = 2**16
 
 
+def _version_of(settings: Settings) -> int:
+    return _OF_QUERIES if "queries" in settings else _OF_OWN_ROWS
+
+
 def _layouts(settings: Settings) -> dict[str, Layout]:
-    shape = int(settings.get("lines", settings["words"])), int(settings["k"])
+    shape = int(settings["lines" if "queries" in settings else "words"]), int(settings["k"])
     return {
         "rows": Layout(np.dtype("<i8"), *shape),
         "scores": Layout(np.dtype("<f8"), *shape),
@@ -75,6 +79,13 @@ def relative_paths(graph: Path, **sources: object) -> dict[str, str]:
     return found
 
 
+def _relative_only(paths: object) -> dict[str, str]:
+    """Keep what `relative_paths` could have given. Any other path might lead to another host."""
+    given = paths.items() if isinstance(paths, dict) else ()
+    ways = {name: way for name, way in given if isinstance(way, str) and "\0" not in way}
+    return {name: way for name, way in ways.items() if not PureWindowsPath(way).anchor}
+
+
 def create(
     path: Path, settings: Settings, paths: dict[str, str], earlier: "GraphFile | None" = None
 ) -> None:
@@ -89,7 +100,7 @@ def create(
             _write_lines(output.arrays, *lines)
         output.arrays["done"].write(0, np.array([earlier.done if earlier else 0]))
         output.label("format", _FORMAT)
-        output.label("format_version", _OF_QUERIES if "queries" in settings else _OF_OWN_ROWS)
+        output.label("format_version", _version_of(settings))
         output.label("settings", json.dumps(settings))
         output.label("paths", json.dumps(paths))
 
@@ -113,10 +124,14 @@ class GraphFile:
         with catalogue(file) as contents:
             if contents.attribute("format") != _FORMAT:
                 raise foreign
-            if (version := contents.attribute("format_version")) not in _VERSIONS:
-                raise StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
+            version = contents.attribute("format_version")
+            newer = StoreError(f"{file.path} has graph format {version}: upgrade fastsim")
+            if version not in _VERSIONS:
+                raise newer
             self.settings: Settings = json.loads(str(contents.attribute("settings")))
-            self.paths: dict[str, str] = json.loads(str(contents.attribute("paths") or "{}"))
+            if version != _version_of(self.settings):
+                raise newer
+            self.paths = _relative_only(json.loads(str(contents.attribute("paths") or "{}")))
             self.metric = str(self.settings["metric"])
             layouts = _layouts(self.settings)
             self.has_checks = contents.has("checks") or version == _OF_QUERIES

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -204,7 +204,7 @@ def _written(
     count = 0
     for piece in found:
         for part in slices(len(piece[0]), _LINES_AT_ONCE):
-            lines = [column[part] for column in piece]
+            lines: list[Any] = [column[part] for column in piece]
             # Keys may be whole passages, and each is copied a few times on its way.
             sizes = sum(s.raw.words.sizes(rows) for s, rows in zip(stores, lines, strict=False))
             costs = _LINE_BYTES + 3 * BYTES_PER_CHARACTER * np.asarray(sizes)

@@ -90,7 +90,7 @@ def recall(
                 given, short = _without_own_rows(given, lines, k)
                 selves += short
             right += _count_right(given[:, :k], truth, scores, lines, graph, stores)
-            true += np.count_nonzero(truth[:, :k] >= 0)
+            true += int(np.count_nonzero(truth[:, :k] >= 0))
             advance(len(truth))
     if selves:
         warn_caller(

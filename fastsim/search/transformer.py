@@ -14,7 +14,8 @@ from fastsim.kernels.bounds import Singles
 from fastsim.search.vector_files import as_store
 from fastsim_store.errors import InputError, import_extra
 from fastsim_store.store import Store
-from fastsim_store.support.resources import Memory, Resources, positive_int, usable_cores
+from fastsim_store.support.machine import usable_cores
+from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.threads import spans
 
 _METRICS = {

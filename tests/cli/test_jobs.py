@@ -59,7 +59,7 @@ def test_drop_reads_what_duplicates_wrote(name):
 
 
 def test_a_table_of_rows_as_a_spreadsheet_saves_it():
-    Path("rows.csv").write_bytes(b"\xef\xbb\xbfRow;note\r\n1;x\r\n\r\n2;y\r\n")
+    Path("rows.csv").write_bytes(b"\xef\xbb\xbfTo drop;\r\nRow;note\r\n1.0;x\r\n\r\n2;y\r\n")
     assert "28 of 30" in run("drop s.h5 out.h5 rows.csv")
     for text, message in [("row\n1\nx\n", "'x' in its column row"), ("1\n2\n", "no column named")]:
         Path("rows.csv").write_text(text)

@@ -1,5 +1,6 @@
 """A graph of other queries, its exports, and the recall of an index against it."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -213,3 +214,11 @@ def test_the_vectors_are_found_again_or_asked_for(store, queries):
     with pytest.raises(fastsim.InputError, match="give store="):
         fastsim.recall("new/g.h5", answers)
     assert fastsim.recall("new/g.h5", answers, store=store, queries=QUERIES) == expected
+
+
+def test_a_graph_leads_to_no_absolute_path(store):
+    answers = fastsim.knn_graph(store, "g.h5", 4).rows[::-1].copy()
+    with h5py.File("g.h5", "r+") as file:
+        file.attrs["paths"] = np.bytes_(json.dumps({"store": str(store.path)}))
+    with pytest.raises(fastsim.InputError, match="give store="):
+        fastsim.recall("g.h5", answers)
