@@ -29,6 +29,7 @@ from .experiments.mantel import mantel as mantel
 from .experiments.score import score as score
 from .experiments.stimuli import stimuli as stimuli
 from .keyed_vectors import KeyedVectors as KeyedVectors
+from .loading import load as load
 from .search.analogy import analogy as analogy
 from .search.graph_file import Graph as Graph
 from .search.graph_file import open_graph as open_graph

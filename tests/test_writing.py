@@ -137,6 +137,7 @@ CALLS = {
 # Each line, with its outputs and those of its inputs that it does not name.
 COMMANDS = [
     ("convert v.npy out.h5 --keep words.txt", "out.h5", "v.vocab"),
+    ("get glove-twitter-25 -o out.h5", "out.h5", ""),
     ("lsa corpus.txt out.h5 --dim 2", "out.h5", ""),
     ("transform a.h5 out.h5 --centre --among words.txt --matrix turn.npy", "out.h5", ""),
     ("align a.h5 b.h5 out.h5 --words words.txt", "out.h5", ""),
@@ -194,6 +195,8 @@ def folder(originals, tmp_path, monkeypatch):
     """Work in a folder of inputs. Drawing is slow, and is tested elsewhere."""
     monkeypatch.chdir(shutil.copytree(originals, tmp_path / "work"))
     monkeypatch.setenv("FASTSIM_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "cache/vectors").mkdir(parents=True)
+    shutil.copy("a.h5", tmp_path / "cache/vectors/glove-twitter-25.h5")
     monkeypatch.setattr("fastsim.evaluation.report.saving.image", lambda *plot: b"a figure")
     monkeypatch.setattr("fastsim.experiments.agreement.image", lambda *plot: b"a figure")
     monkeypatch.setattr("fastsim.experiments.agreement.Mantel._draw", lambda *figure: None)
@@ -497,6 +500,7 @@ def test_every_call_and_command_that_writes_is_in_the_table():
 
 # The files of the source that write, and so the only ones that a writer can be left out of.
 USE_THE_WRITER = {
+    *("loading.py", "cli/get.py"),
     *("convert.py", "lsa.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
     *("search/graph_file.py", "experiments/saving.py", "experiments/agreement.py"),
     *("evaluation/report/saving.py", "keyed_vectors/files.py", "keyed_vectors/cache.py"),
@@ -510,7 +514,7 @@ WRITE_ELSEWHERE = {
     "cache.py": "fastsim's own cache folder",
     "write/hdf5_output.py": "the temporary file of a store or graph",
     "evaluation/report/formats/images.py": "memory",
-    "datasets/transfer.py": "the data sets' folder, and only a file with the published digest",
+    "datasets/transfer.py": "the cache, or the data sets' folder: only the published file",
     "kernels/cache.py": "the cache of compiled code",
 }
 WRITES = re.compile(

@@ -9,7 +9,7 @@ import click
 from fastsim.cli import options
 from fastsim.cli.options import open_all, opening_options, opens
 from fastsim.cli.output import print_table
-from fastsim_store.errors import FastsimError, InputError
+from fastsim_store.errors import FastsimError, InputError, OfflineError
 from fastsim_store.support.display import printable
 
 if TYPE_CHECKING:
@@ -321,7 +321,7 @@ def datasets_command(
             download.fetch(dataset.name, data_dir)
         except FastsimError as error:
             problems.append(str(error))
-            if isinstance(error, download.OfflineError):
+            if isinstance(error, OfflineError):
                 break
     more = ["licence"] * bool(style or names) + ["title", "home", "note"] * bool(style)
     records = [

@@ -19,6 +19,7 @@ _GROUPS = {
         "demo": "demo",
     },
     "Make a store": {
+        "get": "get",
         "convert": "convert",
         "lsa": "convert",
         "transform": "convert",

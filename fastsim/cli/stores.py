@@ -36,8 +36,11 @@ def info_command(store: "fastsim.Store | None", as_json: bool) -> None:
 
 def _described(store: "fastsim.Store") -> tuple[dict[str, Any], list[tuple[str, str]]]:
     from fastsim_store.format.codecs import NEWEST
-    from fastsim_store.format.layout import FORMAT_VERSION
+    from fastsim_store.format.layout import NARROW, format_version
 
+    stored = store.raw.stored_vectors.dtype
+    version = format_version(stored)
+    values = NARROW.get(stored, "float32")
     size = store.path.stat().st_size
     screen = store.raw.screen
     spelling = store.raw.spelling
@@ -49,13 +52,15 @@ def _described(store: "fastsim.Store") -> tuple[dict[str, Any], list[tuple[str, 
     facts = {
         "store": str(store.path),
         "bytes": size,
-        "format_version": FORMAT_VERSION,
+        "format_version": version,
+        "values": values,
         "codes": screen is not None,
         "codes_version": screen.codec.version if screen else None,
         **dataclasses.asdict(report),
         "spelling": spelling.pattern,
     }
-    lines = [("store", f"{store.path} ({size / 1e6:,.1f} MB, format {FORMAT_VERSION})")]
+    lines = [("store", f"{store.path} ({size / 1e6:,.1f} MB, format {version})")]
+    lines += [("values", values)] * (stored in NARROW)
     lines += report.lines()
     if screen is None:
         lines.append(("codes", "from another release; convert again for the fastest search"))

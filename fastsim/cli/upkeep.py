@@ -23,19 +23,20 @@ if TYPE_CHECKING:
 def cache_command(names: tuple[str, ...], orphans: bool, clear: bool, style: str | None) -> None:
     """Show or clear the cache of downloads and converted stores.
 
-    NAMES are kinds or entries, as listed; without any, all are meant. An orphan was made from a
-    file that has since changed or gone. Files that fastsim did not put there are left alone.
+    NAMES are kinds or entries, as listed, or names that were given to `get`; without any, all are
+    meant. An orphan was made from a file that has since changed or gone. Files that fastsim did not
+    put there are left alone.
     """
     from fastsim_store.cache import entries
     from fastsim_store.support.paths import cache_folder
 
     found = [*entries(), *_data_sets()]
-    for name in set(names).difference(*((entry.kind, entry.name) for entry in found)):
+    for name in set(names).difference(*map(_names_of, found)):
         raise InputError(f"the cache holds nothing called {quoted(name)}. See: fastsim cache")
     records = []
     total = 0
     for entry in found:
-        if (entry.orphaned or not orphans) and (not names or {entry.kind, entry.name} & {*names}):
+        if (entry.orphaned or not orphans) and (not names or _names_of(entry) & {*names}):
             size = entry.bytes
             state = f"orphan: {entry.orphaned}" if entry.orphaned else "kept"
             if clear:
@@ -47,6 +48,11 @@ def cache_command(names: tuple[str, ...], orphans: bool, clear: bool, style: str
     if not style:
         place = printable(str(cache_folder()))
         click.echo(f"{total / 1e6:,.1f} MB {'removed from' if clear else 'in'} {place}")
+
+
+def _names_of(entry: "Entry") -> set[str]:
+    """Published vectors also go by the name that got them."""
+    return {entry.kind, entry.name, *[entry.source] * (entry.kind == "vectors")}
 
 
 def _data_sets() -> Iterator["Entry"]:

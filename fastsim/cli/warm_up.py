@@ -27,7 +27,8 @@ def warm_up(progress: bool | None) -> None:
     words = [f"w{row}" for row in range(_ROWS)]
     # Real tables have a few strong directions, and get other codes than random ones do.
     tables = {"random": table, "skewed": table / np.arange(1, _DIM + 1, dtype=np.float32)}
-    cases = [("random", ""), ("skewed", ""), ("random", FLOAT_PATH)]
+    tables["narrow"] = table.astype(np.float16)
+    cases = [("random", ""), ("skewed", ""), ("narrow", ""), ("random", FLOAT_PATH)]
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         progress_bar(progress, "Compiling", None, "calls") as advance,

@@ -14,10 +14,6 @@ from fastsim_store.support.paths import cache_folder as cache_folder
 DataDir = str | os.PathLike[str] | None
 
 
-class OfflineError(FileError):
-    """A data set is not here, and its server cannot be reached."""
-
-
 def _named_folder(data_dir: DataDir) -> Path | None:
     if data_dir is None or (isinstance(data_dir, str) and not data_dir):
         data_dir = os.environ.get("FASTSIM_DATA") or None
@@ -117,40 +113,13 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
     url = dataset.url(member)
     if is_intact(path, digest):
         return path
-    import requests
+    from fastsim.datasets.transfer import explained, retrieve  # which loads requests
 
-    from fastsim.datasets.transfer import certificate_fault, is_unreachable, retrieve
-
-    failed = f"cannot download {dataset.name} from {url}"
-    try:
+    offline = (
+        "run `fastsim datasets --fetch --data-dir DIR` on a connected machine, copy DIR here, and "
+        "name it with FASTSIM_DATA or data_dir (--data-dir)"
+    )
+    with explained(dataset.name, url, folder, "SHA-256", offline):
         path.parent.mkdir(parents=True, exist_ok=True)
         retrieve(url, digest, path, progress)
-    except requests.HTTPError as error:
-        status = getattr(error.response, "status_code", "with an error")
-        raise FileError(f"{failed}: the server answered {status}") from error
-    except requests.exceptions.ProxyError as error:
-        raise OfflineError(
-            f"{failed}: the proxy refused, or cannot be reached. Check HTTPS_PROXY and NO_PROXY"
-        ) from error
-    except requests.RequestException as error:
-        if fault := certificate_fault(error):
-            raise FileError(
-                f"{failed}: the server's certificate is not trusted ({fault}). If your network "
-                "signs traffic with its own, name that certificate's file with REQUESTS_CA_BUNDLE"
-            ) from error
-        if not is_unreachable(error):
-            raise OfflineError(
-                f"{failed}: the connection kept dropping. Try again later"
-            ) from error
-        raise OfflineError(
-            f"{failed}: no connection. To work offline, run `fastsim datasets --fetch --data-dir "
-            "DIR` on a connected machine, copy DIR here, and name it with FASTSIM_DATA or "
-            "data_dir (--data-dir)"
-        ) from error
-    except ValueError as error:
-        raise FileError(f"{failed}: its SHA-256 differs from the published file's") from error
-    except OSError as error:
-        if error.errno is None:  # requests' own, for a REQUESTS_CA_BUNDLE that names no file
-            raise FileError(f"{failed}: {error}") from error
-        raise FileError(f"cannot keep {dataset.name} in {folder}: {error.strerror}") from error
     return path

@@ -71,6 +71,7 @@ def drop(
         if len(dropped) == len(opened):
             raise InputError(f"rows names every row of {opened.path}, so nothing would be left")
         row_bytes = _VALUE_BYTES * opened.dim
+        stored = opened.raw.stored_vectors
 
         def rows_in(count: int) -> Iterator[Rows]:
             for start, stop in spans(len(opened), count):
@@ -79,7 +80,12 @@ def drop(
 
         def build(request: Request) -> Source:
             blocks = computed_blocks(
-                opened, rows_in, lambda at: gather(opened.raw.vectors, at), row_bytes, 0, request
+                opened,
+                rows_in,
+                lambda at: gather(stored, at),
+                row_bytes,
+                0,
+                request,
             )
             step = f"dropped {len(dropped):,} of {len(opened):,} rows"
             return derived_source(opened, blocks, [step], same_rows=not len(dropped))

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsim.compare.moments import scale_to_unit
 from fastsim.engine.rowset import Rows
 from fastsim.engine.threads import serial_blas
-from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim_store.convert import reader_share
 from fastsim_store.errors import warn_caller
 from fastsim_store.format.damage import check_store
+from fastsim_store.format.layout import NARROW
+from fastsim_store.format.rows import widened
 from fastsim_store.format.traits import Traits
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import WORD_OVERHEAD, Block, Request, Source
@@ -50,7 +53,7 @@ def derive(
     """
     path = as_path(target, "the target")
     with planned_with(*plans):
-        request = Request(reader_share(resources, path))
+        request = Request(reader_share(resources, path), narrow=True)
     with atomic_target(path, overwrite) as temporary, request.files, planned_with(*plans):
         table = build(request)
         for store in inputs:  # or fresh checksums would hide the damage
@@ -93,7 +96,7 @@ def require_blocks(budget: int, row_bytes: int, held: int) -> int:
 def computed_blocks(
     store: Store,
     rows_in: Callable[[int], Iterable[Rows]],
-    compute: Callable[[Rows], Floats],
+    compute: Callable[[Rows], NDArray[Any]],
     row_bytes: int,
     held: int,
     request: Request,
@@ -101,7 +104,7 @@ def computed_blocks(
     """The words of some rows of `store`, with the vectors that `compute` makes for those rows.
 
     `rows_in(n)` gives the rows, at most n at a time. `compute` needs `row_bytes` for each row, and
-    `held` throughout.
+    `held` throughout. Narrow values stay narrow.
     """
     memory = request.resources.memory
     least = require_blocks(2 * memory, row_bytes, held)
@@ -116,9 +119,10 @@ def computed_blocks(
             for part, words in store.raw.word_batches(rows, size // 4):
                 yield list(map(encoded, words)), rows[part]
 
-    def finish(piece: tuple[list[bytes], Rows]) -> tuple[list[bytes], Singles]:
+    def finish(piece: tuple[list[bytes], Rows]) -> Block:
         with np.errstate(over="ignore", invalid="ignore"):  # the writer names such a row
-            return piece[0], compute(piece[1]).astype(np.float32, copy=False)
+            vectors = compute(piece[1])
+            return piece[0], vectors if vectors.dtype in NARROW else widened(vectors)
 
     return request.files.enter_context(closing(in_order(finish, pieces(), threads)))
 
@@ -176,8 +180,15 @@ class RowMap:
         def rows_in(count: int) -> Iterator[Rows]:
             return (np.arange(*span) for span in spans(len(store), count))
 
-        def compute(rows: Rows) -> Doubles:
-            return self(store.raw.vectors.read(int(rows[0]), int(rows[-1]) + 1))
+        steps_taken = {
+            name for name, step in vars(self).items() if step is not None and step is not False
+        }
+
+        def compute(rows: Rows) -> NDArray[Any]:
+            span = int(rows[0]), int(rows[-1]) + 1
+            if steps_taken == {"width"}:  # which changes no value, so the type can stay
+                return store.raw.stored_vectors.read(*span)[:, : self.width]
+            return self(store.raw.vectors.read(*span))
 
         blocks = computed_blocks(store, rows_in, compute, *self._needs(store), request)
         table = derived_source(store, blocks, steps, same_rows=True)

@@ -3,18 +3,36 @@
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.kernels.reads import CAN_READ, handle_of, read_rows
-from fastsim_store.format.rows import RowArray
+from fastsim.kernels.reads import (
+    BFLOAT16,
+    CAN_READ,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    UINT8,
+    handle_of,
+    read_rows,
+    widen_rows,
+)
+from fastsim_store.format.layout import NARROW
+from fastsim_store.format.rows import RowArray, WidenedArray
 
 SCRATCH_BYTES = 2**17
 _PROBES = 4
 _FEW = 64  # rows that Python reads faster than a kernel loads
+_KINDS = {"float16": FLOAT16, "bfloat16": BFLOAT16, "int8": INT8, "uint8": UINT8}
+
+
+def kind_of(stored: RowArray) -> int:
+    """Give the number by which kernels know the type of a store's vectors."""
+    return _KINDS[NARROW[stored.dtype]] if stored.dtype in NARROW else FLOAT32
 
 
 def request_if_uncached(array: RowArray, rows: Rows) -> None:
@@ -38,6 +56,8 @@ def request_if_uncached(array: RowArray, rows: Rows) -> None:
 def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """The rows of `array`, in the front of `out`. Ascending rows are read fastest."""
     out = np.empty((len(rows), array.shape[1]), array.dtype) if out is None else out[: len(rows)]
+    if isinstance(array, WidenedArray) and len(rows) > 1:
+        return _widened(gather, array, rows, out)
     if len(rows) > _FEW and CAN_READ:
         scratch = np.empty(SCRATCH_BYTES, np.uint8)
         offsets = array.offsets(rows)
@@ -54,5 +74,18 @@ def gather_ascending(array: RowArray, rows: Rows, out: NDArray[Any]) -> NDArray[
     last = int(rows[-1])
     if last - first + 1 != len(rows):
         return gather(array, rows, out)
+    if isinstance(array, WidenedArray):
+        return _widened(gather_ascending, array, rows, out[: len(rows)])
     array.read(first, last + 1, out[: len(rows)])
     return out[: len(rows)]
+
+
+def _widened(
+    read: Callable[..., NDArray[Any]], array: WidenedArray, rows: Rows, out: NDArray[Any]
+) -> NDArray[Any]:
+    """Widen rows by a kernel, as NumPy takes longer over float16 than reading it does."""
+    if out.shape != (len(rows), array.shape[1]) or not out.flags.c_contiguous:
+        raise ValueError(f"out must be contiguous, with room for {len(rows)} rows")
+    narrow = read(array.stored, rows, array.back_of(out))
+    widen_rows(narrow.view(np.uint8), kind_of(array.stored), out)
+    return out

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from fastsim.engine.blocks import FEW, CodeBuffers, few_piece
-from fastsim.engine.gather import request_if_uncached
+from fastsim.engine.gather import kind_of, request_if_uncached
 from fastsim.engine.reductions import Found, caution_for, new_thresholds
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.threads import Threads
@@ -68,6 +68,10 @@ class _Worker:
         room = min(_MOST_ROWS, _RESCORED_BYTES // (4 * raw.dim))
         self.read_rows = np.empty(room, np.int64)
         self.read_values = np.empty((room, raw.dim), np.float32)
+        self.kind = kind_of(raw.stored_vectors)
+        # Narrow rows are kept as they were read, since it is those bytes that are checked.
+        narrow = np.empty((room, raw.stored_vectors.row_bytes), np.uint8) if self.kind else None
+        self.read_bytes = self.read_values.view(np.uint8) if narrow is None else narrow
         self.rescored = 0
 
 
@@ -95,7 +99,7 @@ class SmallSearch:
         Gives None if the codes do not thin the rows out, or an estimated threshold rose too far.
         """
         extent = candidates.rows.extent
-        stored = raw.vectors
+        stored = raw.stored_vectors
         assert extent is not None
         most = min(resources.threads, resources.memory // 4 // THREAD_BYTES)
         count = min(most, 1 + len(extent) // _ROWS_PER_THREAD)
@@ -117,7 +121,7 @@ class SmallSearch:
         def work(worker: _Worker) -> None:
             read = worker.buffers.fused(span, candidates, metric)
             hits = worker.hits
-            room = worker.read_rows, worker.read_values
+            room = worker.kind, worker.read_rows, worker.read_bytes, worker.read_values
             rows = Vectors(read.descriptor, stored.run_offsets, stored.run_rows, *room)
             worker.rescored = left = 0
             while left >= 0 and worker.rescored <= limit and not (stop and stop.is_set()):
@@ -132,7 +136,7 @@ class SmallSearch:
                 while hits.filled[0]:
                     if (done := rescore_best_first(vectors, best, hits, rows)) < 0:
                         raise raw.file.damaged("it ends early")
-                    stored.check_rows(rows.rows[:done], rows.values[:done])
+                    stored.check_rows(rows.rows[:done], rows.as_read[:done])
                     worker.rescored += done
 
         threads.run(work, workers, stop)

@@ -68,7 +68,7 @@ from fastsim.kernels.planes import (
     registers_for,
     use_fine_residuals,
 )
-from fastsim.kernels.reads import read_into
+from fastsim.kernels.reads import FLOAT32, read_into, widen_into
 from fastsim.kernels.screen import ENDED_EARLY, FusedRead, is_offered, load_arrays
 from fastsim.kernels.thresholds import (
     NO_ROW,
@@ -503,7 +503,9 @@ class Vectors(NamedTuple):
     descriptor: int
     run_offsets: Integers
     run_rows: int
+    kind: int
     rows: Integers
+    as_read: NDArray[np.uint8]  # the same memory as `values`, unless the kind is narrow
     values: Singles
 
 
@@ -580,9 +582,12 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
                 stored.rows[count] = pair >> SLOT_BITS
                 vector = stored.values[count]
                 run, row = divmod(pair >> SLOT_BITS, stored.run_rows)
-                offset = stored.run_offsets[run] + row * 4 * len(vector)
-                if not read_into(stored.descriptor, vector, 4 * len(vector), offset):
+                as_read = stored.as_read[count]
+                offset = stored.run_offsets[run] + row * len(as_read)
+                if not read_into(stored.descriptor, as_read, len(as_read), offset):
                     return -1
+                if stored.kind != FLOAT32:
+                    widen_into(as_read, stored.kind, vector, len(vector))
                 of_row = moments(vector, metric)
                 of_query = best.few.moments[slot]
                 key = sort_key(vector, of_row, queries[slot], of_query, metric)

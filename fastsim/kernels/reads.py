@@ -1,7 +1,8 @@
-"""Reading the file from inside compiled code, and so without the GIL."""
+"""Reading the file, and widening its values, inside compiled code and so without the GIL."""
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.exact import Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import I8, I32, I64, Emitter, Value, emitted
+from fastsim.kernels.llvm import F32, I8, I16, I32, I64, Emitter, Value, emitted
 
 CAN_READ = hasattr(os, "pread") or sys.platform == "win32"
 _IO_PENDING = 997
 _GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call
+
+FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8 = range(5)
+_LANES = 16
 
 
 def handle_of(descriptor: int) -> int:
@@ -87,3 +91,53 @@ def read_rows(
                 _copy(out[row], scratch[offsets[row] - offsets[start] :], size)
         start = stop
     return True
+
+
+def _is(emit: Emitter, kind: Value, wanted: int) -> Value:
+    return emit.ir.icmp_signed("==", kind, I64(wanted))
+
+
+def _from_bytes(emit: Emitter, bits: Value, kind: Value) -> Value:
+    build = emit.ir
+    sign = build.select(_is(emit, kind, INT8), bits.type(128), bits.type(0))
+    return build.sitofp(build.sub(build.xor(bits, sign), sign), ir.VectorType(F32, bits.type.count))
+
+
+def _from_halves(emit: Emitter, bits: Value, kind: Value) -> Value:
+    """Widen finite 16-bit floats. No step needs a particular processor, or meets a subnormal."""
+    build = emit.ir
+    each = bits.type
+    floats = ir.VectorType(F32, each.count)
+    top = build.shl(bits, each(16))
+    size = build.and_(bits, each(0x7FFF))
+    normal = build.add(build.shl(size, each(13)), each((127 - 15) << 23))
+    tiny = build.bitcast(build.fmul(build.sitofp(size, floats), floats(2.0**-24)), each)
+    unsigned = build.select(build.icmp_signed("<", size, each(0x400)), tiny, normal)
+    half = build.or_(unsigned, build.and_(top, each(-(2**31))))
+    return build.bitcast(build.select(_is(emit, kind, BFLOAT16), top, half), floats)
+
+
+@emitted(types.void)
+def widen_into(emit: Emitter, narrow: Value, kind: Value, out: Value, count: Value) -> None:
+    """Turn narrow values into float32, from the front. They may lie at the back of `out`."""
+    build = emit.ir
+    whole = build.and_(count, I64(-_LANES))
+
+    def widen(item: Any, convert: Callable[..., Value]) -> None:
+        items = build.bitcast(narrow, item.as_pointer())
+        for start, stop, lanes in ((I64(0), whole, _LANES), (whole, count, 1)):
+            with cgutils.for_range_slice(build, start, stop, I64(lanes)) as (place, _):
+                bits = emit.load(emit.at(items, place), ir.VectorType(item, lanes))
+                bits = build.zext(bits, ir.VectorType(I32, lanes))
+                emit.store(convert(emit, bits, kind), emit.at(out, place))
+
+    with build.if_else(build.icmp_signed(">=", kind, I64(INT8))) as (of_bytes, of_halves):
+        with of_bytes:
+            widen(I8, _from_bytes)
+        with of_halves:
+            widen(I16, _from_halves)
+
+
+@bare_kernel
+def widen_rows(narrow: NDArray[np.uint8], kind: int, out: NDArray[np.float32]) -> None:
+    widen_into(narrow, kind, out, out.shape[0] * out.shape[1])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from fastsim_store.cache import open_cached, open_held, record_origin, remove
+from fastsim_store.cache import open_cached, open_held, record_origin, remove, turn_at
 from fastsim_store.errors import FileError, InputError
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Request
@@ -55,8 +55,6 @@ class Word2VecFile:
 
 
 def cached_store(file: Word2VecFile, resources: Resources) -> Store:
-    import filelock  # slow to import
-
     version = _version(file.path)
     folder = cache_folder() / "stores"
     real = file.path.resolve()
@@ -65,16 +63,7 @@ def cached_store(file: Word2VecFile, resources: Resources) -> Store:
     path = folder / f"{stem}-{version}.h5"
     if (store := _reused(path, real, resources)) is not None:
         return store
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # Jobs that start together wait for one conversion.
-        lock = filelock.FileLock(folder / f"{stem}.lock").acquire()
-    except OSError as error:
-        raise FileError(
-            f"cannot write in the cache folder {folder}: {error.strerror}. Set FASTSIM_CACHE to "
-            "another, or convert the file with fastsim.convert and open the store"
-        ) from error
-    with lock:
+    with turn_at(folder / stem):
         if (store := _reused(path, real, resources)) is not None:
             return store
         store = _convert(file, path, version, resources)

@@ -12,6 +12,7 @@ from fastsim_store.convert import reader_share, warn_of_oddities
 from fastsim_store.errors import FastsimError, FileError, InputError, InputTypeError
 from fastsim_store.format.hdf5_input import catalogue, is_hdf5, open_file
 from fastsim_store.format.layout import FORMAT_NAME
+from fastsim_store.names import is_published
 from fastsim_store.sources.base import Request
 from fastsim_store.sources.hdf5 import store_of
 from fastsim_store.sources.opening import open_source
@@ -34,7 +35,7 @@ def as_store(
     """
     path = as_path(vectors, name) if isinstance(vectors, str | os.PathLike) else None
     is_store, member = _look_inside(path)
-    if is_store or store_of(vectors) is not None:
+    if is_store or is_published(path) or store_of(vectors) is not None:
         with using(path or store_of(vectors)) as store:  # type: ignore[arg-type]
             yield store
         return

@@ -11,7 +11,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,16 +72,49 @@ def open_cached(path: Path, resources: Resources) -> Store | None:
 
 def open_held(path: Path) -> Store:
     """Open a store, and keep `remove` from it: a worker that is sent it opens it by its path."""
-    store = Store(path)
+    return held(Store(path))
+
+
+def held(store: Store) -> Store:
+    path = store.path
     store.raw.file.on_damage = lambda: _update(path, checked=None)
-    if sys.platform == "win32":  # which does not remove a file that is opened in the plain way
-        store.raw.kept["held"] = OpenFile(path, os.O_RDONLY | BINARY)
+    if sys.platform == "win32":
+        store.raw.kept["held"] = hold(path)
     else:
+        _share(store.raw.file)
+    return store
+
+
+def hold(path: Path) -> OpenFile:
+    """Keep `remove` from a file, until the result is closed."""
+    file = OpenFile(path, os.O_RDONLY | BINARY)  # Windows does not remove one opened so
+    _share(file)
+    return file
+
+
+def _share(file: OpenFile) -> None:
+    if sys.platform != "win32":
         import fcntl
 
         with suppress(OSError):  # a drive without locks
-            fcntl.flock(store.raw.file, fcntl.LOCK_SH)
-    return store
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+
+@contextmanager
+def turn_at(path: Path) -> Iterator[None]:
+    """Wait until no other job is making this cached thing, so that it is made only once."""
+    import filelock  # slow to import
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path.with_name(f"{path.name}.lock")).acquire()
+    except OSError as error:
+        raise FileError(
+            f"cannot write in the cache folder {path.parent}: {error.strerror}. Set FASTSIM_CACHE "
+            "to another, or convert the file with fastsim.convert and open the store"
+        ) from error
+    with lock:
+        yield
 
 
 def remove(path: Path, *, if_unsure: bool) -> bool:

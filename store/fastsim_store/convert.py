@@ -51,6 +51,9 @@ def convert(
 ) -> Store:
     """Write a table of vectors to a store, and open it.
 
+    Values of float16, bfloat16, int8 or uint8 are stored as they came, and all others as float32.
+    Either way they are read as float32.
+
     Parameters
     ----------
     source : path, table, or list of them
@@ -118,8 +121,7 @@ def convert(
     share = reader_share(resources, path)
     names = None if columns is None else column_list(columns)
     request = Request(share, words, member, format, encoding, limit, subwords, key, names, invalid)
-    if keep is not None:
-        request = replace(request, keep=_words_to_keep(keep))
+    request = replace(request, keep=None if keep is None else _words_to_keep(keep), narrow=True)
     given_spelling = None if spelling is None else Spelling.of(spelling)
     with (
         atomic_target(path, overwrite, source, words, keep) as temporary,

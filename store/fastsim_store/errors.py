@@ -75,6 +75,10 @@ class FileError(FastsimError, OSError):
     """A file could not be read, written or downloaded."""
 
 
+class OfflineError(FileError):
+    """A file is not here, and its server cannot be reached."""
+
+
 class MissingFileError(FileError, FileNotFoundError):
     """A file does not exist."""
 

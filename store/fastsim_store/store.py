@@ -125,13 +125,14 @@ class VectorTable:
 
 
 def blocks(
-    raw: StoreFile, memory: int, each: int, most_rows: int | None = None
-) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
+    raw: StoreFile, memory: int, each: int, most_rows: int | None = None, as_stored: bool = False
+) -> Iterator[tuple[list[str], NDArray[Any]]]:
     """Yield all words and vectors, in blocks that fit `memory` at `each` bytes besides the word."""
     _note_input(raw)
+    array = raw.stored_vectors if as_stored else raw.vectors
     start = 0
     for words in by_bytes(raw.iter_words(), memory, each, most_rows):
-        vectors = raw.vectors.read(start, start := start + len(words))
+        vectors = array.read(start, start := start + len(words))
         raw.check_unchanged()
         yield words, vectors
 
@@ -206,7 +207,7 @@ class Store:
     Parameters
     ----------
     path : str or path
-        A file that `convert` wrote.
+        A file that `convert` wrote, or the name of vectors that `load` has got.
     spelling : str, optional
         The pattern that turns a word into its key, such as "/c/en/{}" or "{}_NOUN", in place of
         the store's own. Evaluation and flexible look-up go by it; `store[key]` does not.
@@ -228,9 +229,15 @@ class Store:
         self, path: PathLike, *, spelling: str | None = None, verify: bool = False
     ) -> None:
         self.path = as_path(path, "a store's path")
+        named = None if os.path.isfile(self.path) else _got(path)
+        self.path = named or self.path
         self.raw = StoreFile(self.path, None if spelling is None else Spelling.of(spelling))
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
+            if named:
+                from fastsim_store.cache import held
+
+                held(self)
             if verify:
                 check_store(self.raw, Resources.of())
             on_failure.pop_all()
@@ -348,6 +355,12 @@ class Store:
         return f"<Store {printable(str(self.path))}: {len(self):,} words x {self.dim:,} dimensions>"
 
 
+def _got(name: PathLike) -> Path | None:
+    from fastsim_store.names import got  # which opening a file does without
+
+    return got(name)
+
+
 StoreLike = Store | str | os.PathLike[str]
 
 
@@ -357,7 +370,7 @@ def open_store(path: PathLike, *, spelling: str | None = None, verify: bool = Fa
     Parameters
     ----------
     path : str or path
-        A file that `convert` wrote.
+        A file that `convert` wrote, or the name of vectors that `load` has got.
     spelling : str, optional
         The pattern that turns a word into its key, such as "/c/en/{}" or "{}_NOUN", in place of
         the store's own. Evaluation and flexible look-up go by it; `store[key]` does not.

@@ -68,6 +68,7 @@ def test_the_table_has_every_call_that_takes_memory():
         if inspect.isclass(thing):
             public |= {f"{name}.{member}": f for member, f in interface.members(thing).items()}
     listed = {interface.function_of(function_of(name)) for name in CALLS}
+    listed.add(interface.function_of(fastsim.load))  # which needs test_loading.py's server
     ours = {name: f for name, f in public.items() if callable(f) and interface.is_ours(f)}
     missing = [
         name

@@ -1,7 +1,8 @@
 """What a store file says that it holds, checked before any of it is used."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from fastsim_store.errors import StoreError
@@ -34,10 +35,10 @@ def read_contents(file: OpenFile) -> Contents:
             f"{file.path} is not a store. If it holds vectors, make one with `fastsim convert`"
         )
     with catalogue(file) as found:
-        _check_format(file, found)
+        values = _read_format(file, found)
         report = _read_report(file, found)
         codec = _read_codec(file, found, report.dim)
-        layouts = layout.core_layouts(report.rows, report.dim)
+        layouts = layout.core_layouts(report.rows, report.dim, values)
         layouts |= codec.layouts(report.rows) if codec else {}
         layouts |= subword_layouts(report.subwords, report.dim)
         arrays = _checked_arrays(found, layouts)
@@ -61,15 +62,26 @@ def _checked_arrays(found: Catalogue, layouts: dict[str, Layout]) -> dict[str, C
     return arrays
 
 
-def _check_format(file: OpenFile, found: Catalogue) -> None:
+def _read_format(file: OpenFile, found: Catalogue) -> np.dtype[Any]:
+    """Refuse an unknown format, and give the type of the vectors' values."""
     version = found.attribute("format_version")
     if found.attribute("format") != layout.FORMAT_NAME or not isinstance(version, int):
         raise StoreError(f"{file.path} is an HDF5 file, but not a complete fastsim store")
-    if version != layout.FORMAT_VERSION:
+    if version == layout.FLOAT32_FORMAT:
+        return layout.FLOAT32
+    if version != layout.NARROW_FORMAT:
         raise StoreError(
-            f"{file.path} has format version {version}, and this release reads version "
-            f"{layout.FORMAT_VERSION}. Upgrade fastsim, or convert the source again"
+            f"{file.path} has format version {version}, and this release reads versions up to "
+            f"{layout.NARROW_FORMAT}. Upgrade fastsim, or convert the source again"
         )
+    named = found.attribute("values")
+    for dtype, name in layout.NARROW.items():
+        if name == named:
+            return dtype
+    raise StoreError(
+        f"{file.path} has format version {version}, but no type of values that this release "
+        "knows. Upgrade fastsim, or convert the source again"
+    )
 
 
 def _read_codec(file: OpenFile, found: Catalogue, dim: int) -> Codec | None:

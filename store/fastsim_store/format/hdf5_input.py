@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-from h5py import h5a, h5d, h5g, h5l, h5o
+import numpy as np
+from h5py import h5a, h5d, h5g, h5l, h5o, h5t
 
 from fastsim_store.errors import FastsimError, FileError, MissingFileError, StoreError
-from fastsim_store.format.layout import Layout
+from fastsim_store.format.layout import BFLOAT16, Layout
 from fastsim_store.format.rows import OpenFile, RowArray
 from fastsim_store.support.positional import Cursor, bytes_at
 
@@ -20,6 +21,21 @@ _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _LONGEST_ATTRIBUTE = 2**24
 # h5py turns the library's errors into any of these.
 _LIBRARY_ERRORS = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)
+
+
+def bfloat16_type() -> Any:
+    """Describe bfloat16 to HDF5, so that any reader of the file gets the right numbers."""
+    kind = h5t.IEEE_F32LE.copy()
+    kind.set_fields(15, 7, 8, 0, 7)
+    kind.set_precision(16)
+    kind.set_size(2)
+    return kind
+
+
+def dtype_of(dataset: Any) -> np.dtype[Any]:
+    """Give the type in which values lie in a file. h5py's own is the one that it converts to."""
+    kind = dataset.get_type()
+    return BFLOAT16 if kind.get_size() == 2 and kind == bfloat16_type() else dataset.dtype
 
 
 def open_file(path: Path) -> OpenFile:
@@ -96,9 +112,9 @@ class Catalogue:
             raise self._refusal(f"/{name} has been compressed or repacked")
         rows = shape[0] if layout.rows is None else layout.rows
         fits = len(shape) <= 2 and (shape[0], math.prod(shape[1:])) == (rows, layout.width)
-        if not fits or dataset.dtype != layout.dtype:
+        if not fits or dtype_of(dataset) != layout.dtype:
             raise self._file.damaged(
-                f"/{name} holds {' x '.join(map(str, shape))} of {dataset.dtype}, "
+                f"/{name} holds {' x '.join(map(str, shape))} of {dtype_of(dataset)}, "
                 f"not {rows} x {layout.width} of {layout.dtype}"
             )
         row_bytes = layout.width * layout.dtype.itemsize

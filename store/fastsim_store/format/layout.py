@@ -5,7 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FORMAT_NAME = "fastsim store"
-FORMAT_VERSION = 1
+FLOAT32_FORMAT = 1
+NARROW_FORMAT = 2
+
+FLOAT32 = np.dtype("<f4")
+# NumPy has no such type. A record keeps its bits from being taken for a whole number.
+BFLOAT16 = np.dtype([("bfloat16", "<u2")])
+# The types that a store keeps as they came. Each is exact in float32.
+NARROW = {
+    np.dtype("<f2"): "float16",
+    BFLOAT16: "bfloat16",
+    np.dtype("i1"): "int8",
+    np.dtype("u1"): "uint8",
+}
 
 _CHUNK_BYTES = 2**20
 # The arrays whose rows are read from all over, and so have a check each.
@@ -37,15 +49,19 @@ def row_checks_layout(rows: int) -> Layout:
     return Layout(np.dtype("<u4"), rows)
 
 
+def format_version(values: np.dtype[Any]) -> int:
+    return NARROW_FORMAT if values in NARROW else FLOAT32_FORMAT
+
+
 def bucket_bits(rows: int) -> int:
     """An index has 2**bits buckets, which gives each 8 to 16 words."""
     return max(1, rows.bit_length() - 4)
 
 
-def core_layouts(rows: int, dim: int) -> dict[str, Layout]:
+def core_layouts(rows: int, dim: int, values: np.dtype[Any] = FLOAT32) -> dict[str, Layout]:
     buckets = Layout(np.dtype("<i8"), 2 ** bucket_bits(rows) + 1)
     return {
-        "vectors": Layout(np.dtype("<f4"), rows, dim),
+        "vectors": Layout(values, rows, dim),
         "norms": Layout(np.dtype("<f8"), rows, 2),
         "repeats": Layout(np.dtype("u1"), rows),
         "words/text": Layout(np.dtype("u1"), None),

@@ -27,7 +27,7 @@ from fastsim_store.format.codecs import Screen
 from fastsim_store.format.contents import read_contents
 from fastsim_store.format.hdf5_input import open_file
 from fastsim_store.format.index import WordIndex
-from fastsim_store.format.rows import CheckedArray, OpenFile, Rows
+from fastsim_store.format.rows import CheckedArray, OpenFile, Rows, as_float32
 from fastsim_store.format.spelling import Spelling, recognised
 from fastsim_store.format.subwords import Subwords, open_subwords
 from fastsim_store.format.suggestions import (
@@ -130,7 +130,8 @@ class StoreFile:
             self.file.close()
             raise
         arrays = self.arrays
-        self.vectors = arrays["vectors"]
+        self.stored_vectors = arrays["vectors"]
+        self.vectors = as_float32(self.stored_vectors)
         self.norms = arrays["norms"]
         self.repeats = arrays["repeats"]
         self.repeat_count = self.report.repeats
@@ -164,7 +165,7 @@ class StoreFile:
 
     @property
     def cache_bytes(self) -> int:
-        return sum([each.bytes for each in self._caches]) + self.vectors.held_bytes
+        return sum([each.bytes for each in self._caches]) + self.stored_vectors.held_bytes
 
     def fit_cache(self, budget: int) -> None:
         """From now on, remember no more than a small share of this budget."""
@@ -173,16 +174,16 @@ class StoreFile:
         rows = self._known_rows
         whole = type(rows.entries) is AllRows and rows.bytes <= most // 2
         rows.resize(for_rows := rows.bytes if whole else most // 4)
-        if self.vectors.held_bytes:
-            self.vectors.hold_row_checks(_row_check_bytes(budget))
-        self._known_vectors.resize(most * 31 // 32 - for_rows - self.vectors.held_bytes)
+        if self.stored_vectors.held_bytes:
+            self.stored_vectors.hold_row_checks(_row_check_bytes(budget))
+        self._known_vectors.resize(most * 31 // 32 - for_rows - self.stored_vectors.held_bytes)
         self._known_words.resize(most // 32)
 
     def expect_scattered_reads(self, budget: int) -> None:
         """Hold the vectors' row checks in memory, if they fit the cache's share of this budget."""
-        held = self.vectors.held_bytes
-        self.vectors.hold_row_checks(_row_check_bytes(budget))
-        if self.vectors.held_bytes != held:
+        held = self.stored_vectors.held_bytes
+        self.stored_vectors.hold_row_checks(_row_check_bytes(budget))
+        if self.stored_vectors.held_bytes != held:
             self.fit_cache(self._budget)
 
     def unchecked_for_screen(self, rows: range) -> list[tuple[CheckedArray, int]]:
@@ -279,7 +280,7 @@ class StoreFile:
             self.kept.popitem()[1].close()
         self.file.close()
         self._watch.trusted_until = -math.inf
-        self.vectors.forget_checks()
+        self.stored_vectors.forget_checks()
         for each in self._caches:
             each.clear()
 

@@ -1,7 +1,7 @@
 """Arrays read straight from a file, and checked as they are read.
 
 h5py would let only one thread read at a time. Every check is of the bytes as they are stored,
-whatever their type.
+whatever their type, and narrow values are widened after it.
 """
 
 import itertools
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from fastsim_store.errors import StoreError
-from fastsim_store.format.layout import chunk_rows
+from fastsim_store.format.layout import BFLOAT16, FLOAT32, chunk_rows
 from fastsim_store.support.positional import BINARY, bytes_at, open_to_read, read_at, write_at
 from fastsim_store.support.threads import slices, spans
 
@@ -39,6 +39,20 @@ def row_checks_of(values: NDArray[Any]) -> NDArray[np.uint32]:
     for part in slices(len(rows), 1 + _HASHED_BYTES // (rows.itemsize + 64)):
         hashes[part] = np.fromiter(map(xxh3_64_intdigest, rows[part].tolist()), np.uint64)
     return np.asarray(hashes | np.uint64(1), "<u4")
+
+
+def widened(values: NDArray[Any]) -> NDArray[np.float32]:
+    """Give values of any real type as float32, without a copy if they are that already."""
+    if values.dtype == BFLOAT16:  # the top half of a float32
+        return np.left_shift(values["bfloat16"], 16, dtype=np.uint32).view(np.float32)
+    return np.asarray(values, np.float32)
+
+
+def narrowed(values: NDArray[np.float32], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Undo `widened`, for values that came from this type."""
+    if dtype == BFLOAT16:
+        return (values.view(np.uint32) >> 16).astype("<u2").view(BFLOAT16)
+    return values.astype(dtype, copy=False)
 
 
 class OpenFile:
@@ -371,3 +385,48 @@ class CheckedArray(RowArray):
 
     def _failure(self) -> StoreError:
         return self.file.damaged(f"checksums fail for /{self.name}")
+
+
+class WidenedArray(RowArray):
+    """An array of narrow values, read as float32.
+
+    Its sizes and chunks are those of a float32 array, so work on it is divided in the same way, and
+    gives the same bits. Only `stored` says where a row lies in the file.
+    """
+
+    def __init__(self, stored: RowArray) -> None:
+        super().__init__(stored.file, stored.shape, FLOAT32, [0], 1)
+        self.stored = stored
+
+    def row(self, row: int) -> NDArray[Any]:
+        return widened(self.stored.row(row))
+
+    def take(self, rows: ArrayLike, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        rows = np.asarray(rows, np.int64)
+        out = self._room(len(rows), out)
+        return self._widen(self.stored.take(rows, self.back_of(out)), out)
+
+    def offsets(self, rows: ArrayLike) -> Rows:
+        return self.stored.offsets(rows)
+
+    def back_of(self, out: NDArray[Any]) -> NDArray[Any]:
+        """Room for the narrow rows within `out` itself.
+
+        Widening from the front overwrites none of them before it has been read.
+        """
+        room = out.reshape(-1).view(self.stored.dtype)
+        return room[len(room) - out.size :].reshape(out.shape)
+
+    def _read(self, start: int, stop: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        self._require_span(start, stop)
+        out = self._room(stop - start, out)
+        return self._widen(self.stored.read(start, stop, self.back_of(out)), out)
+
+    def _widen(self, narrow: NDArray[Any], out: NDArray[Any]) -> NDArray[Any]:
+        for part in slices(len(out), 1 + _HASHED_BYTES // self.row_bytes):
+            out[part] = widened(narrow[part])
+        return out
+
+
+def as_float32(stored: RowArray) -> RowArray:
+    return stored if stored.dtype == FLOAT32 else WidenedArray(stored)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
-from fastsim_store.format.layout import MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.format.layout import BFLOAT16, MAX_DIM, MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.format.rows import widened
 from fastsim_store.format.traits import Traits
 from fastsim_store.support.arguments import check_encoding
 from fastsim_store.support.display import printable, quoted
@@ -34,7 +35,9 @@ SKIP_ADVICE = 'To leave such rows out, pass invalid="skip" (--invalid skip)'
 class Source:
     """A table being read. Words are UTF-8, and arrays are never reused.
 
-    Readers give values of any type. `open_source` makes them finite, C-contiguous float32.
+    Readers give values of any type. `open_source` makes them finite, C-contiguous float32,
+    unless the request is for `narrow` ones as they are. So the blocks' dtype is all that says what
+    a store will hold.
     """
 
     blocks: Iterator[Block]
@@ -83,6 +86,7 @@ class Request:
     columns: Sequence[str] | None = None
     invalid: str = "error"
     keep: Collection[bytes] | None = None
+    narrow: bool = False  # whether the types of `layout.NARROW` are wanted as they came
     faults: dict[int, str] = field(default_factory=dict)  # by row, until that row is screened
     key_types: set[type] = field(default_factory=set)  # of the keys that read as integers
     files: ExitStack = field(default_factory=ExitStack)
@@ -190,7 +194,7 @@ def check_shape(shape: Sequence[int], origin: str) -> tuple[int, int]:
 
 
 def check_dtype(dtype: np.dtype[Any], origin: str) -> None:
-    if dtype.kind not in "fiub":
+    if dtype.kind not in "fiub" and dtype != BFLOAT16:
         raise InputTypeError(f"{origin} holds {dtype} values, not real numbers")
 
 
@@ -200,22 +204,30 @@ def long_word(where: str, word: bytes) -> InputError:
     )
 
 
+def stackable(arrays: Sequence[Any]) -> Sequence[Any]:
+    """Widen bfloat16 if it is among other types, since NumPy cannot join it with any."""
+    marked = [isinstance(each, np.ndarray) and each.dtype == BFLOAT16 for each in arrays]
+    if all(marked) or not any(marked):
+        return arrays
+    return [widened(each) if mark else each for each, mark in zip(arrays, marked, strict=True)]
+
+
 def joined(blocks: Iterable[Block], request: Request) -> Iterator[Block]:
     """Put small blocks together, since the writer pays for each one."""
     words: list[bytes] = []
-    tables: list[NDArray[np.float32]] = []
+    tables: list[NDArray[Any]] = []
     size = 0
     for some, vectors in blocks:
         words += some
         tables.append(vectors)
         size += vectors.nbytes + sum(map(len, some)) + WORD_OVERHEAD * len(some)
         if 2 * size >= request.block_bytes:
-            yield words, np.concatenate(tables)
+            yield words, np.concatenate(stackable(tables))
             words = []
             tables = []
             size = 0
     if words:
-        yield words, np.concatenate(tables)
+        yield words, np.concatenate(stackable(tables))
 
 
 def recoded(words: list[bytes], encoding: str | None, origin: str) -> list[bytes]:

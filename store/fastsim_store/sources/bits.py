@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
+from fastsim_store.format.layout import BFLOAT16
 from fastsim_store.sources.base import Block, Request, Source, check_shape
 from fastsim_store.support.display import quoted
 
@@ -30,6 +31,9 @@ def _blocks(table: Source, name: str, request: Request) -> Iterator[Block]:
     if (first := next(table.blocks, None)) is None:
         return
     blocks = itertools.chain([first], table.blocks)
+    if first[1].dtype == BFLOAT16:  # which no packer writes
+        yield from blocks
+        return
     values = first[1][np.isfinite(first[1])]
     # A file may be called binary for other reasons.
     packed = table.format != "npy" or values.itemsize == 1 or "ubinary" in name.lower()

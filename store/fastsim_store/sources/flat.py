@@ -104,7 +104,7 @@ def read_fvecs(stream: Stream, request: Request) -> Source:
             table = np.frombuffer(data, record)
             if len(odd := np.flatnonzero(table["dim"] != dim)):
                 raise InputError(f"{name}, row {start + odd[0]}: it has not {dim:,} dimensions")
-            yield table["values"].astype(np.float32)
+            yield table["values"].copy()
 
     return Source(numbered(tables(), stream, request, None if rest else rows), "fvecs", name, rows)
 

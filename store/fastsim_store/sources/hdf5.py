@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import FastsimError, InputError
 from fastsim_store.format.damage import check_store
-from fastsim_store.format.hdf5_input import catalogue, open_file
-from fastsim_store.format.layout import FORMAT_NAME, MAX_WORD_BYTES
+from fastsim_store.format.hdf5_input import catalogue, dtype_of, open_file
+from fastsim_store.format.layout import BFLOAT16, FORMAT_NAME, MAX_WORD_BYTES
+from fastsim_store.format.rows import narrowed
 from fastsim_store.format.traits import Traits
 from fastsim_store.sources.base import (
     WORD_OVERHEAD,
@@ -66,7 +67,8 @@ def read_store(store: Store, request: Request) -> Source:
 
 def _store_blocks(store: Store, request: Request) -> Iterator[Block]:
     left = request.wanted(store.raw.rows)
-    for words, vectors in blocks(store.raw, request.block_bytes, 4 * store.dim + WORD_OVERHEAD):
+    each = 4 * store.dim + WORD_OVERHEAD
+    for words, vectors in blocks(store.raw, request.block_bytes, each, as_stored=True):
         yield [word.encode(errors="surrogateescape") for word in words[:left]], vectors[:left]
         if (left := left - len(words)) <= 0:
             return
@@ -98,7 +100,7 @@ def read_hdf5(stream: Stream, request: Request) -> Source:
     def tables() -> Iterator[NDArray[Any]]:
         with _library_errors(name):
             for start, stop in request.spans(rows, dim, table.dtype.itemsize):
-                yield table[start:stop]
+                yield _values(table, slice(start, stop))
 
     if chosen in ("train", "test"):
         blocks = numbered(tables(), stream, request, rows)
@@ -109,11 +111,17 @@ def read_hdf5(stream: Stream, request: Request) -> Source:
     return Source(blocks, "hdf5", name, rows, names=[chosen])
 
 
+def _values(array: h5py.Dataset, part: object) -> NDArray[Any]:
+    """Read values in the type that they have in the file. h5py widens bfloat16."""
+    values: NDArray[Any] = array[part]
+    return narrowed(values, BFLOAT16) if dtype_of(array.id) == BFLOAT16 else values
+
+
 def _read_each(root: h5py.File, keys: dict[str, str], name: str, request: Request) -> Source:
     def load(path: str) -> Any:
         with _library_errors(name):
             _check_whole(array := root[path], name)
-            return array[()]
+            return _values(array, ())
 
     return read_each(keys, load, "hdf5", name, request)
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -69,7 +70,9 @@ class HubAddress:
         """Download a file. None if the hub lacks it, or is away and the cache lacks it too."""
         from huggingface_hub import errors, hf_hub_download
 
-        with self._hub_errors(f"cannot download {self.name}"):
+        with self._hub_errors(f"cannot download {self.name}"), warnings.catch_warnings():
+            # The client looks before it downloads, but would go on and fill the disk.
+            warnings.filterwarnings("error", "Not enough free disk space")
             try:
                 revision = self._revision
                 return Path(
@@ -80,6 +83,26 @@ class HubAddress:
             except errors.EntryNotFoundError:
                 pass
         return None
+
+    def cached(self) -> Path | None:
+        """Find the file that the address names in the client's cache, without asking the hub."""
+        from huggingface_hub import try_to_load_from_cache
+
+        kept = try_to_load_from_cache(
+            self._repository, self.file, revision=self._revision, repo_type=self._kind
+        )
+        return Path(kept) if isinstance(kept, str) else None
+
+    def location(self) -> tuple[str, str]:
+        """Ask the hub for a public file's web address, and its digest if it has one."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        with self._hub_errors(f"cannot download {self.name}"):
+            url = hf_hub_url(
+                self._repository, self.file, repo_type=self._kind, revision=self._revision
+            )
+            tag = get_hf_file_metadata(url).etag or ""
+        return url, f"sha256:{tag}" if re.fullmatch("[0-9a-f]{64}", tag) else ""
 
     @contextmanager
     def _hub_errors(self, failure: str) -> Iterator[None]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.format.layout import NARROW
 from fastsim_store.sources.arrow import is_arrow, read_arrow
 from fastsim_store.sources.base import Block, Request, Source, check_shape, joined, listing
 from fastsim_store.sources.columns import SAMPLE_ROWS, Column, choose_columns
@@ -66,6 +67,9 @@ def _frame_column(name: object, values: Any) -> Column:
 
 
 def _frame_numbers(part: Any, origin: str) -> NDArray[Any]:
+    kind, *others = {getattr(each, "numpy_dtype", each) for each in part.dtypes}
+    if kind in NARROW and not others and not part.isna().to_numpy().any():
+        return np.asarray(part.to_numpy(kind, True))
     try:
         return np.asarray(part.to_numpy(np.float64, True, na_value=np.nan))
     except (ValueError, TypeError) as error:

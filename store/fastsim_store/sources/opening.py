@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fastsim_store.errors import InputError, MissingFileError
 from fastsim_store.format.traits import Traits
+from fastsim_store.names import is_published
 from fastsim_store.sources.archives import checksummed, read_tar, read_zip
 from fastsim_store.sources.base import Request, Source, listing
 from fastsim_store.sources.bits import unpacked
@@ -33,7 +34,7 @@ from fastsim_store.sources.plausibility import screened
 from fastsim_store.sources.safetensors import PADDING, read_model, read_safetensors
 from fastsim_store.sources.shards import Reader, is_empty, read_shards
 from fastsim_store.sources.spacy import find_vocabularies, read_spacy
-from fastsim_store.store import note_stores
+from fastsim_store.store import Store, note_stores
 from fastsim_store.support.display import printable
 from fastsim_store.support.inputs import note_inputs
 from fastsim_store.text.lookalikes import NotATableError
@@ -72,6 +73,8 @@ def _read(source: object, request: Request) -> Source:
         raise InputError(f"{printable(source)} is a web address. Download the file first")
     if source != "-" and os.path.isdir(os.path.expanduser(source)):
         return _read_folder(Path(source), request)
+    if is_published(source):
+        return read_store(request.files.enter_context(Store(source)), request)
     if is_pattern(source):
         return _read_files(matching_files(source), printable(os.fsdecode(source)), request)
     return _read_stream(open_input(source, request.files), request)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.layout import MAX_ROWS, MAX_WORD_BYTES
+from fastsim_store.format.layout import BFLOAT16, MAX_ROWS, MAX_WORD_BYTES, NARROW
+from fastsim_store.format.rows import widened
 from fastsim_store.sources.base import SKIP_ADVICE, Block, Request, Source, Tally, long_word
 from fastsim_store.support.display import quoted
 
@@ -187,7 +188,7 @@ def _counting_column(vectors: NDArray[np.float32]) -> str:
 
 
 def screened(table: Source, request: Request) -> Iterator[Block]:
-    """The rows to store, as finite, C-contiguous float32."""
+    """The rows to store: finite, C-contiguous, and float32 unless they are to stay narrow."""
     screen = _Screen(table, request)
     stored = 0
     for block in table.blocks:
@@ -210,6 +211,8 @@ class _Screen:
         self._done = 0
 
     def passed(self, words: list[bytes], values: NDArray[Any]) -> Block:
+        given = values
+        values = widened(values) if values.dtype == BFLOAT16 else values
         with np.errstate(over="ignore", invalid="ignore"):
             vectors = np.require(values, np.float32, ["C", "A", "E"])
         start = self._done
@@ -236,6 +239,8 @@ class _Screen:
             if self._request.invalid == "error":
                 raise InputError(f"{self._first_fault}. {SKIP_ADVICE}")
         self._skipped.add([words[row] for row in bad])
+        if self._request.narrow and (kind := given.dtype.newbyteorder("<")) in NARROW:
+            vectors = np.require(given, kind, ["C", "A", "E"])
         if (chosen := wanted & good).all():
             return words, vectors
         return list(itertools.compress(words, chosen)), vectors[chosen]

@@ -7,10 +7,11 @@ from math import prod
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.layout import MAX_JSON_BYTES
+from fastsim_store.format.layout import BFLOAT16, MAX_JSON_BYTES
+from fastsim_store.format.rows import widened
 from fastsim_store.sources.base import Block, Request, Source, check_shape, listing
 from fastsim_store.sources.named import read_each, vector_names
 from fastsim_store.sources.tokenizer import Finder, parse_json, read_json, read_tokens
@@ -20,8 +21,8 @@ from fastsim_store.support.positional import read_at
 from fastsim_store.text.arrays import Header
 from fastsim_store.text.streams import Stream, open_path, reading, truncated
 
-_DTYPES = {
-    **{"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"},
+_DTYPES: dict[str, DTypeLike] = {
+    **{"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": BFLOAT16},
     **{"I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"},
     **{"U64": "<u8", "U32": "<u4", "U16": "<u2", "U8": "u1"},
 }
@@ -54,8 +55,6 @@ class Tensor:
         with reading(self.origin):
             if not read_at(self.file.fileno(), values, self.offset + start * values.strides[0]):
                 raise truncated(self.origin)
-        if self.kind == "BF16":  # the top half of a float32
-            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
         return values
 
 
@@ -232,7 +231,8 @@ class _TokenTable:
             return values
         with np.errstate(over="ignore", invalid="ignore"):
             weights = self._weights.read(start, stop)[:, None]
-            return np.asarray(values * weights.astype(np.float64))
+            both = (widened(each) if each.dtype == BFLOAT16 else each for each in (values, weights))
+            return np.asarray(np.multiply(*both, dtype=np.float64))
 
 
 def _blocks(table: _TokenTable, tokens: dict[int, bytes], request: Request) -> Iterator[Block]:

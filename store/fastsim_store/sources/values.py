@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
-from fastsim_store.sources.base import Request, check_dtype, check_shape
+from fastsim_store.format.layout import BFLOAT16
+from fastsim_store.format.rows import narrowed
+from fastsim_store.sources.base import Request, check_dtype, check_shape, stackable
 from fastsim_store.sources.sample import listed_values
 from fastsim_store.text.cells import usual
 
@@ -17,7 +19,7 @@ def as_array(values: Any, origin: str) -> NDArray[Any]:
     """View or copy real numbers from any array, tensor or nested list."""
     try:
         if isinstance(values, list | tuple) and values and _is_tensor(values[0]):
-            values = [_from_tensor(each) if _is_tensor(each) else each for each in values]
+            values = stackable([_from_tensor(one) if _is_tensor(one) else one for one in values])
         elif _is_tensor(values):
             values = _from_tensor(values)
         elif hasattr(values, "toarray"):
@@ -27,7 +29,9 @@ def as_array(values: Any, origin: str) -> NDArray[Any]:
         array = np.asarray(values)
         if array.dtype == object and array.size and isinstance(array.flat[0], Decimal):
             array = array.astype(np.float64)
-        elif array.dtype.name.startswith(("bfloat", "float8")):  # JAX's, from ml_dtypes
+        elif array.dtype.name == "bfloat16":  # JAX's, from ml_dtypes
+            array = array.view(BFLOAT16)
+        elif array.dtype.name.startswith("float8"):
             array = array.astype(np.float32)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{origin} is not a table of numbers: {error}") from error
@@ -42,7 +46,9 @@ def _is_tensor(values: object) -> bool:
 def _from_tensor(tensor: Any) -> NDArray[Any]:
     """Take a torch tensor off its device and out of its graph. NumPy lacks some of its types."""
     tensor = tensor.detach().cpu()
-    if "bfloat" in str(tensor.dtype) or "float8" in str(tensor.dtype):
+    if "bfloat16" in str(tensor.dtype):
+        return narrowed(np.asarray(tensor.float().numpy()), BFLOAT16)
+    if "float8" in str(tensor.dtype):
         tensor = tensor.float()
     return np.asarray(tensor.numpy())
 
@@ -76,11 +82,11 @@ def stacked(
         if values is None or len(values) != dim:
             where = f"{origin}, row {first_row + place}"
             request.fault(first_row + place, InputError(f"{where}: expected {dim:,} values"))
-            rows[place] = np.zeros(dim, np.uint8)
+            rows[place] = np.zeros(dim, bool)  # which leaves the other rows their type
         elif _is_tensor(values):
             rows[place] = as_array(values, origin)
         elif isinstance(values, list) and None in values:
             rows[place] = [np.nan if value is None else value for value in values]
-    table = as_array(rows, origin)
+    table = as_array(stackable(rows), origin)
     check_shape(table.shape, origin)
     return table

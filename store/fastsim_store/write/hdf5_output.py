@@ -9,10 +9,11 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5p
+from h5py import h5d, h5p, h5s
 from numpy.typing import NDArray
 
-from fastsim_store.format.layout import Layout, chunk_rows
+from fastsim_store.format.hdf5_input import bfloat16_type, dtype_of
+from fastsim_store.format.layout import BFLOAT16, Layout, chunk_rows
 from fastsim_store.format.rows import OpenFile, RowArray
 from fastsim_store.support.positional import Cursor, write_at
 from fastsim_store.support.threads import shared_out
@@ -94,12 +95,14 @@ class Output:
     def growing(self, name: str, first: NDArray[Any]) -> h5py.Dataset:
         """Start an array in chunks of whole rows, for `append`.
 
-        `first` fills a chunk, or is all.
+        `first` fills a chunk, or is all. Narrow values get as many rows in a chunk as float32 does,
+        since the unused end of the last one would weigh more in their file.
         """
         width = first.shape[1]
-        chunks = min(len(first), chunk_rows(first[0].nbytes)), width
+        chunks = min(len(first), chunk_rows(4 * width)), width
+        kind = h5py.Datatype(bfloat16_type()) if first.dtype == BFLOAT16 else first.dtype
         dataset = self._root.create_dataset(
-            name, (0, width), first.dtype, maxshape=(None, width), chunks=chunks, fill_time="never"
+            name, (0, width), kind, maxshape=(None, width), chunks=chunks, fill_time="never"
         )
         self.append(dataset, first)
         return dataset
@@ -107,15 +110,28 @@ class Output:
     def append(self, dataset: h5py.Dataset, block: NDArray[Any]) -> None:
         start = len(dataset)
         dataset.resize(start + len(block), axis=0)
-        dataset[start:] = block
+        if block.dtype == BFLOAT16:  # h5py knows it only as a type to convert to and from
+            place = dataset.id.get_space()
+            place.select_hyperslab((start, 0), block.shape)
+            dataset.id.write(h5s.create_simple(block.shape), place, block, bfloat16_type())
+        else:
+            dataset[start:] = block
         self.check()
 
     def finish(self, dataset: h5py.Dataset) -> RowArray:
         offsets: list[int] = []
         dataset.id.chunk_iter(lambda chunk: offsets.append(chunk.byte_offset))
-        array = RowArray(self.file, dataset.shape, dataset.dtype, offsets, dataset.chunks[0])
+        array = RowArray(self.file, dataset.shape, dtype_of(dataset.id), offsets, dataset.chunks[0])
         self.arrays[dataset.name.lstrip("/")] = array
         return array
+
+    def rename(self, name: str, new: str) -> None:
+        self._root.move(name, new)
+        self.arrays[new] = self.arrays.pop(name)
+
+    def discard(self, name: str) -> None:
+        """Remove an array. Later ones may take its room."""
+        del self._root[name], self.arrays[name]
 
     def label(self, name: str, value: str | int, *, variable: bool = False) -> None:
         """Set an attribute. Text of `variable` length is for others: h5py reads it as a str."""

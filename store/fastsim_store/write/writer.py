@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,12 @@ from xxhash import xxh3_64_hexdigest
 
 from fastsim_store import __version__
 from fastsim_store.format import checksums, codes, layout
-from fastsim_store.format.checksums import checksum, chunk_count, read_chunk
+from fastsim_store.format.checksums import checksum, chunk_count
 from fastsim_store.format.codecs import FRAME, NEWEST, Codec
 from fastsim_store.format.codes import Frame
-from fastsim_store.format.layout import Layout, chunk_rows
+from fastsim_store.format.layout import FLOAT32, NARROW, Layout
 from fastsim_store.format.report import ConversionReport, Oddity
-from fastsim_store.format.rows import RowArray, row_checks_of
+from fastsim_store.format.rows import RowArray, as_float32, row_checks_of, widened
 from fastsim_store.format.subwords import SubwordData, subword_layouts
 from fastsim_store.format.words import WordTable
 from fastsim_store.sources.base import Source
@@ -50,12 +51,14 @@ class ScreenWriter:
     """Derives the norms, codes and checksums from the vectors that were written.
 
     Threads may call `encode_part` at once. Each has `memory` bytes, at least THREAD_BYTES.
+    `checksums` are of the vectors as float32, however they are stored.
     """
 
     def __init__(
         self, output: Output, layouts: dict[str, Layout], frame: Frame, memory: int
     ) -> None:
-        self._vectors = vectors = output.arrays["vectors"]
+        self._stored = output.arrays["vectors"]
+        vectors = as_float32(self._stored)
         dim = vectors.shape[1]
         self._piece_rows = max(1, _PIECE_VALUES // (dim + 4))
         self._frame = frame
@@ -68,7 +71,7 @@ class ScreenWriter:
         layouts = layouts | {paths["checks"]: layout.row_checks_layout(len(vectors))}
         self._arrays = {use: output.reserve(at, layouts[at]) for use, at in paths.items()}
         self.checksums = np.zeros(chunk_count(vectors), "<u8")
-        self._chunk_rows = chunk_rows(vectors.row_bytes)
+        self._chunk_rows = vectors.chunk_rows
         results = self._chunk_rows * sum(array.row_bytes for array in self._arrays.values())
         chunks = 1 + min(_WRITTEN_AT_ONCE, max(0, memory - THREAD_BYTES)) // results
         self.parts = list(spans(len(self.checksums), chunks))
@@ -80,9 +83,11 @@ class ScreenWriter:
         room = len(chunks) * self._chunk_rows
         coded = {use: np.empty((room, a.shape[1]), a.dtype) for use, a in self._arrays.items()}
         for number in chunks:
-            _, chunk = read_chunk(self._vectors, number)
-            self.checksums[number] = checksum(chunk)
+            start = number * self._chunk_rows
+            chunk = self._stored.read(start, min(start + self._chunk_rows, len(self._stored)))
             coded["checks"][done : done + len(chunk), 0] = row_checks_of(chunk)
+            chunk = widened(chunk)
+            self.checksums[number] = checksum(chunk)
             for some in slices(len(chunk), self._piece_rows):
                 norms = codes.measure_norms(chunk[some])
                 packed = self._codec.pack(codes.encode_rows(chunk[some], norms, self._frame))
@@ -108,9 +113,10 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
     with new_hdf5(path) as output, output.syncing(), ExitStack() as scratch:
         # The system's temporary folder may be held in memory.
         words = WordWriter(scratch, resources.temp_dir or path.parent)
-        rows, dim = _write_vectors(output, source, words, resources._replace(threads=threads)).shape
+        stored = _write_vectors(output, source, words, resources._replace(threads=threads))
+        rows, dim = stored.shape
         layouts = layout.core_layouts(rows, dim)
-        frame = fit_frame(output.arrays["vectors"], resources.memory // 2)
+        frame = fit_frame(as_float32(stored), resources.memory // 2)
         screen = ScreenWriter(output, layouts, frame, resources.memory // 3 // threads)
         with (
             resources.progress_bar("encoding", rows) as advance,
@@ -132,7 +138,9 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
         output.label("identity", identity)
         output.label("levels", frame.levels.to_json())
         output.label("codes_version", NEWEST)
-        output.label("format_version", layout.FORMAT_VERSION)
+        if stored.dtype in NARROW:
+            output.label("values", NARROW[stored.dtype])
+        output.label("format_version", layout.format_version(stored.dtype))
         output.label("format", layout.FORMAT_NAME)  # last: it marks the file as complete
 
 
@@ -141,22 +149,41 @@ def _write_vectors(
 ) -> RowArray:
     with resources.progress_bar("reading", source.rows) as advance:
 
-        def vectors() -> Iterator[NDArray[np.float32]]:
+        def vectors() -> Iterator[NDArray[Any]]:
             for some_words, block in source.blocks:
                 words.add(some_words)
                 advance(len(block))
                 yield block
 
-        blocks = _with_a_whole_first_chunk(vectors())
-        dataset = output.growing("vectors", next(blocks))
-        in_flight = _BLOCKS_IN_FLIGHT if resources.threads > 1 else 1
-        map_in_order(functools.partial(output.append, dataset), blocks, in_flight, one_by_one=True)
+        runs = itertools.groupby(vectors(), lambda block: block.dtype)
+        dtype, blocks = next(runs)
+        if dtype == FLOAT32:
+            later = (widened(block) for _, run in runs for block in run)
+            return _write_rows(output, itertools.chain(blocks, later), resources)
+        stored = _write_rows(output, blocks, resources)
+        if (other := next(runs, None)) is None:
+            return stored
+        # Only float32 holds values of several types, so what was written is written again.
+        output.rename("vectors", "replaced")
+        earlier = as_float32(stored)
+        blocks = itertools.chain(
+            (checksums.read_chunk(earlier, number)[1] for number in range(chunk_count(earlier))),
+            (widened(block) for _, run in itertools.chain([other], runs) for block in run),
+        )
+        stored = _write_rows(output, blocks, resources)
+        output.discard("replaced")
+        return stored
+
+
+def _write_rows(output: Output, blocks: Iterator[NDArray[Any]], resources: Resources) -> RowArray:
+    blocks = _with_a_whole_first_chunk(blocks)
+    dataset = output.growing("vectors", next(blocks))
+    in_flight = _BLOCKS_IN_FLIGHT if resources.threads > 1 else 1
+    map_in_order(functools.partial(output.append, dataset), blocks, in_flight, one_by_one=True)
     return output.finish(dataset)
 
 
-def _with_a_whole_first_chunk(
-    blocks: Iterator[NDArray[np.float32]],
-) -> Iterator[NDArray[np.float32]]:
+def _with_a_whole_first_chunk(blocks: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
     """Join the first blocks, to learn whether the table is smaller than a chunk."""
     first = next(blocks)
     size = layout.chunk_rows(first[0].nbytes)
@@ -165,7 +192,7 @@ def _with_a_whole_first_chunk(
         start += block.data
         if len(start) >= size * first[0].nbytes:
             break
-    return itertools.chain([np.frombuffer(start, np.float32).reshape(-1, first.shape[1])], blocks)
+    return itertools.chain([np.frombuffer(start, first.dtype).reshape(-1, first.shape[1])], blocks)
 
 
 def _write_subwords(output: Output, data: SubwordData, dim: int, resources: Resources) -> None:
@@ -184,15 +211,17 @@ def _write_subwords(output: Output, data: SubwordData, dim: int, resources: Reso
             advance(len(block))
 
 
-def _write_checksums(output: Output, of_vectors: checksums.Checksums, threads: int) -> str:
+def _write_checksums(output: Output, of_float32: checksums.Checksums, threads: int) -> str:
+    """Write every array's checksums, and give the identity, in which the type has no part."""
+    known = {"vectors": of_float32} if output.arrays["vectors"].dtype == FLOAT32 else {}
     found = {
-        name: of_vectors if name == "vectors" else checksums.checksums_of(array, threads)
+        name: known[name] if name in known else checksums.checksums_of(array, threads)
         for name, array in output.arrays.items()
     }
     for name, sums in found.items():
         shape = checksums.checksum_layout(output.arrays[name])
         output.reserve(f"checksums/{name}", shape).write(0, sums)
-    return checksums.identity(found)
+    return checksums.identity(found | {"vectors": of_float32})
 
 
 def _report(

@@ -134,9 +134,9 @@ def test_garbage_in_any_array_cannot_steer_a_search_outside_the_table(
 
 def test_a_newer_format(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
         del file["words"]
-    with pytest.raises(StoreError, match="format version 2.*Upgrade fastsim"):
+    with pytest.raises(StoreError, match="format version 3.*Upgrade fastsim"):
         fastsim.open(path)
 
 

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
 
 DATA = Path(__file__).parents[1] / "data"
 RELEASED = ["format-1.h5", "codes-2.h5", "codes-3.h5", "ngrams.h5", "tokenizer.h5"]
+RELEASED += ["format-2.h5"]
 
 READS = {
     "words": lambda s, w: (list(s), s.words[1], s.words[::2]),
@@ -113,10 +114,10 @@ def test_flips_all_over_the_file(make_store, tmp_path, name):
     assert refused > len(arrays)
 
 
-@pytest.fixture(scope="module")
-def chunked(make_store):
-    """Three chunks of vectors, so that a few rows are checked singly."""
-    return make_store(table("normal", 2000, 300))
+@pytest.fixture(scope="module", params=["float32", "float16"])
+def chunked(make_store, request):
+    """Several chunks of vectors, so that a few rows are checked singly."""
+    return make_store(table("normal", 2000, 300).astype(request.param))
 
 
 @pytest.mark.parametrize("row_checks", [True, False])
@@ -145,7 +146,8 @@ def test_the_last_bit_of_a_vector_that_is_read(chunked, tmp_path, row_checks, re
     assert row > 1500
     with flipped(path, int(chunked.raw.vectors.offsets([row])[0]), 0):
         store = fastsim.open(path)
-        assert np.array_equal(store["w0"], chunked["w0"])
+        if row_checks or row >= chunked.raw.stored_vectors.chunk_rows:
+            assert np.array_equal(store["w0"], chunked["w0"])
         for _ in range(2):  # a row that failed is not taken to have passed
             with pytest.raises(fastsim.FastsimError, match="flipped.h5 is damaged.*/vectors"):
                 read(store, "w7", f"w{row}")
