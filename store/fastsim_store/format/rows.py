@@ -44,7 +44,7 @@ def row_checks_of(values: NDArray[Any]) -> NDArray[np.uint32]:
 def widened(values: NDArray[Any]) -> NDArray[np.float32]:
     """Give values of any real type as float32, without a copy if they are that already."""
     if values.dtype == BFLOAT16:  # the top half of a float32
-        return np.left_shift(values["bfloat16"], 16, dtype=np.uint32).view(np.float32)
+        values = np.left_shift(values["bfloat16"], 16, dtype=np.uint32).view(np.float32)
     return np.asarray(values, np.float32)
 
 
