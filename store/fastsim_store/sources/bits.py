@@ -43,7 +43,8 @@ def _blocks(table: Source, name: str, request: Request) -> Iterator[Block]:
     _, dim = check_shape((0, 8 * first[1].shape[1]), f"{table.origin}, with its bits unpacked,")
     request.notes.append(f"{quoted(name)} was read as packed bits: {dim:,} dimensions of -1 or 1")
     # Signed bytes are the unsigned ones less 128, as sentence-transformers and Cohere give them.
-    signed = (values < 0).any() or values.dtype == np.int8
+    named = "binary" in name.lower().replace("ubinary", "") and values.dtype != np.uint8
+    signed = values.min() < 0 or values.dtype == np.int8 or (named and values.max() < 128)
     step = request.block_rows(dim)
     for words, some in blocks:
         for start in range(0, len(words), step):

@@ -96,6 +96,13 @@ def read_object(table: Any, request: Request, shard: str = "") -> Source:
     if isinstance(getattr(table, "shape", None), tuple) and hasattr(table, "__getitem__"):
         return _read_array(table, request, "array", shard)
     whole = hasattr(table, "__array__") or hasattr(table, "__dlpack__")
+    if isinstance(table, Iterable) and not (
+        whole or isinstance(table, list | tuple | bytes | Mapping)
+    ):
+        first = list(itertools.islice(items := iter(table), 1))
+        if _lists_rows(first):  # such as a column of a Hugging Face data set
+            return _read_rows(itertools.chain(first, items), len(first[0]), request)
+        table = itertools.chain(first, items)
     if request.words is not None or whole or _lists_rows(table):
         return _read_array(as_array(table, "the array"), request, "array", shard)
     if isinstance(table, Mapping):
@@ -125,6 +132,18 @@ def _lists_rows(table: object) -> bool:
     return is_list(row) and not any(is_list(cell) or isinstance(cell, str) for cell in row)  # type: ignore[union-attr]
 
 
+def _read_rows(rows: Iterator[Any], dim: int, request: Request) -> Source:
+    origin = "the rows"
+    check_shape((0, dim), origin)
+    step = request.block_rows(dim, itemsize=32)
+    # Each is copied at once, as its maker may reuse it.
+    copies = (np.array(as_array(row, origin)) for row in itertools.islice(rows, request.limit))
+    parts = iter(lambda: list(itertools.islice(copies, step)), [])
+    tables = (stacked(part, dim, n * step, origin, request) for n, part in enumerate(parts))
+    blocks = labelled(tables, given_words(request, None, origin, None), origin, request)
+    return Source(blocks, "array", origin)
+
+
 def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]:
     """Yield copies of a table's slices, be it an array, a tensor, an h5py dataset or sparse."""
     for start, stop in request.spans(table.shape[0], table.shape[1], itemsize=8):
@@ -134,6 +153,8 @@ def _copies(table: Any, request: Request, origin: str) -> Iterator[NDArray[Any]]
 def _read_array(table: Any, request: Request, format: str, shard: str = "") -> Source:
     origin = shard or f"the {format}"
     rows, _ = check_shape(table.shape, origin)
+    if "sparse" in str(getattr(table, "layout", "")):
+        raise InputTypeError(f"{origin} is a sparse tensor. Give its to_dense(), or a SciPy matrix")
     words = given_words(request, rows, origin, None)
     tables = _copies(table.tocsr() if hasattr(table, "tocsr") else table, request, origin)
     return Source(labelled(tables, words, origin, request, rows), format, origin, rows)

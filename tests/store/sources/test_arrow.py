@@ -172,6 +172,18 @@ def test_tensors(dtype, requires_grad):
         assert_holds(read(source), WORDS, values)
 
 
+def test_rows_that_come_one_by_one():
+    def rows():
+        buffer = np.empty(4, np.float32)
+        for buffer[:] in VECTORS:
+            yield buffer
+
+    assert_holds(read(rows(), memory=2**15), NUMBERS, VECTORS)
+    assert_holds(read(iter(VECTORS.tolist()), words=NAMES, limit=9), WORDS[:9], VECTORS[:9])
+    with pytest.raises(FastsimError, match="row 300: expected 4 values"):
+        read(iter([*VECTORS, [1.5]]), memory=2**15)
+
+
 def test_an_object_with_only_the_array_protocol():
     class Wrapped:
         def __array__(self, dtype=None, copy=None):

@@ -172,6 +172,7 @@ def test_packed_bits_are_unpacked(form, name, offset):
     frame = pd.DataFrame({"word": list("abc"), name: (np.array(BYTES) - offset).tolist()})
     table = read(form(frame))
     assert table.vectors.tolist() == SIGNS and "packed bits" in table.notes
+    assert read(form(pd.DataFrame({"word": ["a"], name: [[255 - offset] * 2]}))).vectors.min() == 1
 
 
 def test_the_nearest_by_bits(tmp_path):
