@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastsim
-from benchmarks.test_search import sample
 
 
 def converted(store, target, cast):
@@ -45,7 +44,7 @@ def test_size(record, store, twins, tmp_path):
 @pytest.mark.parametrize(("count", "k", "times"), [(1, 10, 100), (2000, 10, 1), (2000, 100, 1)])
 def test_search(race, twins, count, k, times):
     """Each round asks for other words, so that it rescores rows that no check has met."""
-    words = sample(twins[0], min(len(twins[0]), 40_000))[1]
+    words = twins[0].raw.words_at(np.random.default_rng(0).permutation(len(twins[0]))[:40_000])
 
     def call(opened, places):
         asked = [words[start : start + count] for start in itertools.islice(places, times)]
