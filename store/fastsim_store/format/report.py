@@ -51,6 +51,7 @@ class ConversionReport:
     subwords: dict[str, Any] = field(default_factory=dict)  # the settings of any that were kept
     steps: list[str] = field(default_factory=list)  # how it was derived from other stores
     integer_keys: bool = False
+    model: dict[str, Any] = field(default_factory=dict)  # the sentence model that made the vectors
 
     @property
     def origin(self) -> str:
@@ -88,6 +89,7 @@ class ConversionReport:
         occasional = {
             "keys": "integers" * self.integer_keys,
             "spelling": self.spelling and str(Spelling(self.spelling, self.tokenizer)),
+            "model": described(self.model) if self.model else "",
             "subwords": ", ".join(
                 str(value) if name == "kind" else f"{name}={value}"
                 for name, value in self.subwords.items()
@@ -116,6 +118,22 @@ class ConversionReport:
 
     def __str__(self) -> str:
         return labelled_lines(self.lines())
+
+
+def described(model: dict[str, Any]) -> str:
+    """Put a store's record of its sentence model in one phrase."""
+    facts = {
+        "revision": "revision {}",
+        "digest": "checksum {:.16}",
+        "pooling": "{} pooling",
+        "normalise": "unit length",
+        "prompt": "prompt '{}'",
+        "max_tokens": "at most {} tokens",
+        "changed": "vectors changed since",
+    }
+    said = [form.format(str(model[name])) for name, form in facts.items() if model.get(name)]
+    name = model.get("address") or f"the Python object {model.get('object')}"
+    return printable(f"{name} ({', '.join(said)})" if said else str(name))
 
 
 def labelled_lines(lines: list[tuple[str, str]]) -> str:

@@ -188,28 +188,44 @@ class _Tokens(Subwords):
         return Splitter(self._array.read_bytes(0, len(self._array)), str(self._array.file.path))
 
 
-class Splitter:
-    """A tokenizer.json, applied to a text as if it stood inside a sentence."""
+class Tokenizer:
+    """The contents of a tokenizer.json, set to neither pad, cut nor vary."""
 
-    def __init__(self, description: bytes, origin: str) -> None:
+    def __init__(self, settings: Any, origin: str) -> None:
         library = import_extra("tokenizers", "tokenizers", "using a store's tokenizer")
         try:
-            settings = json.loads(description) | {"padding": None, "truncation": None}
+            settings = settings | {"padding": None, "truncation": None}
             model = settings["model"]
-            vocabulary = settings["model"]["vocab"]
+            vocabulary = model["vocab"]
             if model.get("dropout"):
                 model["dropout"] = None
             if isinstance(vocabulary, list):  # Unigram's (token, score) pairs
-                self._tokens = {number: pair[0] for number, pair in enumerate(vocabulary)}
+                self.tokens = {number: pair[0] for number, pair in enumerate(vocabulary)}
             else:
-                self._tokens = {number: token for token, number in vocabulary.items()}
-            self._tokens |= {t["id"]: t["content"] for t in settings.get("added_tokens") or []}
-            self._unknown = {None, model.get("unk_token"), self._tokens.get(model.get("unk_id"))}
+                self.tokens = {number: token for token, number in vocabulary.items()}
+            self.tokens |= {t["id"]: t["content"] for t in settings.get("added_tokens") or []}
+            mark = model.get("unk_token") or self.tokens.get(model.get("unk_id"))
+            self.unknown = {number for number, token in self.tokens.items() if token == mark}
             tokenizer = library.Tokenizer.from_str(json.dumps(settings))
             # From release 1.0 on, a tokenizer is compiled before use.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"the tokenizer of {origin} cannot be read: {error}") from error
+
+    def ids(self, text: str, marks: bool = False) -> list[int]:
+        """Give a text's tokens by number, with or without the `marks` of its start and end."""
+        return list(self._tokenizer.encode(text, add_special_tokens=marks).ids)
+
+
+class Splitter:
+    """A tokenizer.json, applied to a text as if it stood inside a sentence."""
+
+    def __init__(self, description: bytes, origin: str) -> None:
+        try:
+            settings = json.loads(description)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"the tokenizer of {origin} cannot be read: {error}") from error
+        self._tokenizer = Tokenizer(settings, origin)
         # Some tokenizers mark a word's start only after a space; others supply the space.
         self._lead = ""
         if not "".join(self.tokens("the")).startswith(("Ġ", "▁")):
@@ -218,8 +234,9 @@ class Splitter:
     def tokens(self, text: str) -> list[str]:
         """Split a text into tokens, or into none if any part of it is unknown."""
         try:
-            ids = self._tokenizer.encode(self._lead + text, add_special_tokens=False).ids
+            ids = self._tokenizer.ids(self._lead + text)
         except Exception:  # a lone surrogate, or a letter that the model cannot spell
             return []
-        tokens: list[Any] = list(map(self._tokens.get, ids))
-        return tokens if text.strip() and self._unknown.isdisjoint(tokens) else []
+        tokens: list[Any] = list(map(self._tokenizer.tokens.get, ids))
+        known = None not in tokens and self._tokenizer.unknown.isdisjoint(ids)
+        return tokens if text.strip() and known else []

@@ -20,10 +20,15 @@ class Traits:
     subwords: SubwordData | None = None
     steps: list[str] = field(default_factory=list)  # how it was derived from other stores
     integer_keys: bool = False  # every key that reads as an integer was one
+    model: dict[str, Any] = field(default_factory=dict)  # the sentence model that made the vectors
 
     @classmethod
-    def inherited(cls, raw: StoreFile, subwords: bool = False) -> Self:
-        """Take a store's traits for one made from it. Its subwords fit only unchanged vectors."""
+    def inherited(cls, raw: StoreFile, subwords: bool = False, same_vectors: bool = False) -> Self:
+        """Take a store's traits for one made from it.
+
+        Its subwords and its model fit only unchanged vectors. The keys of a model's store remain
+        whole texts, so the model stays on record either way.
+        """
         report = raw.report
         known = raw.spelling != Spelling() or report.spelling or raw.given_spelling
         return cls(
@@ -31,6 +36,7 @@ class Traits:
             raw.subwords.data() if subwords and raw.subwords else None,
             list(report.steps) or [f"converted from {report.origin}"],
             report.integer_keys,
+            report.model if same_vectors else outdated(report.model),
         )
 
     def settle(self, spelling: Spelling | None, subwords: bool, origin: str) -> None:
@@ -50,4 +56,10 @@ class Traits:
             "subwords": self.subwords.settings if self.subwords else {},
             "steps": list(self.steps),
             "integer_keys": self.integer_keys,
+            "model": self.model,
         }
+
+
+def outdated(model: dict[str, Any]) -> dict[str, Any]:
+    """Mark a model, if there is one, as giving vectors that no longer fit the store."""
+    return model and model | {"changed": True}

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from fastsim_store.errors import InputError
-from fastsim_store.format.traits import Traits
+from fastsim_store.format.traits import Traits, outdated
 from fastsim_store.sources.base import Block, Request, Source
 from fastsim_store.sources.columns import INDEX_NAMES, Column
 from fastsim_store.sources.delimited import is_header
@@ -113,8 +113,11 @@ class _Shards:
         """Refuse a shard of another width, and take over what it records."""
         traits = self._request.traits
         theirs = shard.traits if shard.traits != Traits() else own.traits
+        if self._first is not None and (theirs.model != traits.model or "object" in theirs.model):
+            traits.model = outdated(traits.model or theirs.model)
         if self._first is None:
             self._first = shard.origin, dim
+            traits.model = theirs.model
             self._table.format = shard.format
             self._table.names = shard.names
             traits.spelling = theirs.spelling

@@ -1,0 +1,16 @@
+"""Sentence models: from texts to vectors, and nothing else.
+
+A call that is given a store loads only this file, which tells the two apart.
+"""
+
+from typing import Any, Protocol, TypeGuard
+
+
+class Encodes(Protocol):
+    """A model: its `encode` gives a vector for each text of a list."""
+
+    def encode(self, texts: Any, /) -> Any: ...
+
+
+def is_model(value: object) -> TypeGuard[Encodes]:
+    return not isinstance(value, str | type) and callable(getattr(value, "encode", None))
