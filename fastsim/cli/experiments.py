@@ -43,6 +43,7 @@ def _print_frame(frame: Any, style: str | None) -> None:
 @options.overwrite
 @options.output
 @options.resources
+@options.model_options
 @opening_options
 def score_command(
     stores: Sequence[str],
@@ -57,7 +58,7 @@ def score_command(
     """Add to each row of TABLE the similarity of two words.
 
     TABLE is a CSV, TSV or Excel file, and is never changed. Several stores give a column each,
-    named after the file, or as in NAME=PATH.
+    named after the file, or as in NAME=PATH. A STORE may be a sentence model.
 
     Example: fastsim score glove.h5 in.xlsx --columns cue,response -o out.xlsx
     """
@@ -203,6 +204,7 @@ def stimuli_command(
 @options.overwrite
 @options.output
 @options.resources
+@options.model_options
 @opens("store", "other")
 def mantel_command(
     store: "fastsim.Store", plot: str | None, overwrite: bool, style: str | None, **keywords: Any

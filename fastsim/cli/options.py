@@ -4,15 +4,18 @@ Each option is named as the keyword that it is passed to.
 """
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 import fastsim
-from fastsim_store.errors import InputError
+from fastsim_store.errors import FileError, InputError, warn_caller
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_MODEL = "fastsim.model"  # where a context keeps the `model_options`, if its command has them
 
 
 def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -102,9 +105,63 @@ opening_options = combined(
 )
 
 
+def _for_model(context: click.Context, option: click.Parameter, value: object) -> None:
+    settings = context.meta.setdefault(_MODEL, {})
+    if value is not None:
+        settings[option.name] = None if (option.name, value) == ("pooling", "auto") else value
+
+
+_model_option = functools.partial(click.option, callback=_for_model, expose_value=False)
+# With these, a command takes a sentence model wherever `open_all` or `opens` gives it a store.
+model_options = combined(
+    _model_option(
+        "--pooling",
+        type=click.Choice(["auto", "mean", "cls", "max", "last"]),
+        help="How a sentence model (a folder or hf:// address) pools its tokens. [default: auto, "
+        "as its files say]",
+    ),
+    _model_option(
+        "--normalise/--no-normalise",
+        default=None,
+        help="Scale its vectors to unit length. [default: as its files say]",
+    ),
+    _model_option("--prompt", metavar="TEXT", help="Its prompt: a name, or text to put first."),
+    _model_option("--max-tokens", type=int, metavar="N", help="Where it cuts a long text."),
+)
+
+
+def open_model(address: str) -> "fastsim.Model":
+    """Load a model as `model_options` ask."""
+    return fastsim.Model(address, **click.get_current_context().meta[_MODEL])
+
+
+def _opened(path: str, spelling: str | None) -> Any:
+    """Open a store or, if the command takes them, a model."""
+    context = click.get_current_context()
+    settings = context.meta.get(_MODEL)
+    is_file = os.path.isfile(path) and not path.endswith(".onnx")
+    if settings is not None and not is_file:
+        from fastsim.models.model import was_loaded
+        from fastsim_store.names import store_path
+        from fastsim_store.sources.hub import is_hub_address
+
+        if path.endswith(".onnx") or os.path.isdir(os.path.expanduser(path)):
+            return open_model(path)
+        # An address also names the table of tokens that `get` makes of it.
+        if is_hub_address(path) and (settings or not store_path(path).is_file()):
+            try:
+                return open_model(path)
+            except FileError as error:
+                advice = f". For its table of words instead, first run: fastsim get {path}"
+                raise type(error)(f"{error}{advice * (not settings)}") from error
+        if is_hub_address(path) and was_loaded(path):
+            warn_caller(f"{path} is its table of words here. For the model, give --pooling")
+    return context.with_resource(fastsim.open(path, spelling=spelling))
+
+
 def open_all(
     paths: list[str], spellings: tuple[str, ...], verify: bool, settings: dict[str, Any]
-) -> list["fastsim.Store"]:
+) -> list[Any]:
     """Open stores as `opening_options` ask, until the command ends. `settings` has the budget."""
     if len(spellings) not in (0, 1, len(paths)):
         raise InputError(
@@ -112,12 +169,15 @@ def open_all(
             f"({len(paths)}), with {{}} for a store whose keys are plain words"
         )
     each = spellings if len(spellings) > 1 else (spellings or (None,)) * len(paths)
-    keep = click.get_current_context().with_resource
-    stores = [keep(fastsim.open(path, spelling=one)) for path, one in zip(paths, each, strict=True)]
+    opened = list(map(_opened, paths, each))
+    stores = [one for one in opened if isinstance(one, fastsim.Store)]
+    if len(stores) == len(opened) and (given := click.get_current_context().meta.get(_MODEL)):
+        option = "--" + min(given).replace("_", "-")
+        raise InputError(f"{option} is for a sentence model, but only stores are given")
     for store in stores if verify else ():
         resources = {name: settings.get(name) for name in ("memory", "threads", "progress")}
         fastsim.verify(store, **resources)
-    return stores
+    return opened
 
 
 def opens(*names: str) -> Callable[[Command], Command]:

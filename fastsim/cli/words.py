@@ -30,7 +30,7 @@ def lookup_option(default: str = "exact") -> Callable[[Any], Any]:
         show_default=True,
         callback=_lookup,
         help="Take each text as a key, or also respell it and compose phrases. Flexible is the "
-        "steps exact,respelt,subwords,composed.",
+        "steps exact,respelt,subwords,composed,encoded.",
     )
 
 

@@ -156,7 +156,8 @@ def look_up(store: Store, words: Sequence[str], protocol: Protocol) -> Resolved:
     steps: Sequence[str] = STEPS if protocol.lookup == "flexible" else (protocol.lookup, "subwords")
     if protocol.lookup == "exact":  # a file's words are read in NFC, whatever their bytes
         steps = ("exact", "unicode", "subwords")
-    lookup = Lookup([step for step in steps if step != "subwords" or protocol.subwords])
+    built = () if protocol.subwords else ("subwords", "encoded")
+    lookup = Lookup([step for step in steps if step not in built])
     distinct, places = distinct_texts(words)
     return resolve(store, distinct, lookup, limit=row_limit(store, protocol)).at(places)
 

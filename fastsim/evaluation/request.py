@@ -14,14 +14,16 @@ from fastsim.datasets import DataDir, Task, load, read_task
 from fastsim.datasets.public import toefl_file
 from fastsim.datasets.registry import SUITES
 from fastsim.engine.metrics import check_metric
+from fastsim.models import is_model, model_name
 from fastsim.search.analogy import RULES
 from fastsim.words.capitals import in_capitals
+from fastsim.words.encode import StoreOrModel
 from fastsim.words.spellings import has_turkish_letters, lowered
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
-from fastsim_store.store import Store, StoreLike
+from fastsim_store.store import Store
 from fastsim_store.support.arguments import described
 
-Stores = StoreLike | Iterable[StoreLike] | Mapping[str, StoreLike]
+Stores = StoreOrModel | Iterable[StoreOrModel] | Mapping[str, StoreOrModel]
 TaskLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Task
 Tasks: TypeAlias = TaskLike | Iterable[TaskLike] | Mapping[str, TaskLike]
 Names = str | Iterable[str] | None
@@ -86,7 +88,9 @@ def _in_lower_case(column: pd.Series) -> pd.Series | None:
     return column.map(lambda c: lower[c] if isinstance(c, str) else tuple(map(lower.get, c)))
 
 
-def named_stores(stores: Stores) -> dict[str, StoreLike]:
+def named_stores(stores: Stores) -> dict[str, StoreOrModel]:
+    if is_model(stores):  # which may be iterable, as a SentenceTransformer is
+        return {model_name(stores): stores}
     if isinstance(stores, Mapping):
         return by_name((str(name), store) for name, store in stores.items())
     if isinstance(stores, pd.DataFrame):
@@ -95,13 +99,15 @@ def named_stores(stores: Stores) -> dict[str, StoreLike]:
     return by_name((store_name(store), store) for store in listed)
 
 
-def store_name(store: StoreLike) -> str:
+def store_name(store: StoreOrModel) -> str:
+    if is_model(store):
+        return model_name(store)
     if not isinstance(store, Store | str | os.PathLike):
-        raise InputTypeError(f"a store is a Store or a path, not {type(store).__name__}")
+        raise InputTypeError(f"a store is a Store, a path or a model, not {type(store).__name__}")
     return Path(store.path if isinstance(store, Store) else store).stem
 
 
-def by_name(stores: Iterable[tuple[str, StoreLike]]) -> dict[str, StoreLike]:
+def by_name(stores: Iterable[tuple[str, StoreOrModel]]) -> dict[str, StoreOrModel]:
     named = {}
     for name, store in stores:
         if name in named:

@@ -36,10 +36,12 @@ from fastsim.evaluation.protocol import Protocol, get_protocol, rows_only
 from fastsim.evaluation.report.diagnostics import diagnostic_section
 from fastsim.evaluation.report.methods import hint_notes, method_notes
 from fastsim.evaluation.report.report import Report
-from fastsim.evaluation.tasks.scoring import Scoring
+from fastsim.evaluation.tasks.scoring import SEARCHING, Scoring
+from fastsim.models import is_model
 from fastsim.search.inputs import word_list
+from fastsim.words.encode import using_for
 from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError, StoreError
-from fastsim_store.store import Store, using
+from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.resources import Memory, Resources, planned_for_each
@@ -47,6 +49,7 @@ from fastsim_store.support.resources import Memory, Resources, planned_for_each
 _DIAGNOSTICS_IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
 
 _SPLITS = ("all", "dev", "test")
+_ENCODE = "Give it one with fastsim.encode, and evaluate that store"
 
 
 def _diagnose(study: Context) -> dict[str, Finding]:
@@ -87,8 +90,9 @@ def evaluate(
 
     Parameters
     ----------
-    stores : Store, path, list or dict
-        One store, a list (named by file stem), or a dict by name.
+    stores : Store, path, Model, list or dict
+        One store, a list (named by file stem), or a dict by name. A sentence model may stand for a
+        store in tasks of pairs and choices.
     tasks : str, path, DataFrame, Task, list or dict, default "standard"
         Suites, public data sets and their parts, and your own tables. A dict names them.
     metric, rule : str or list of str, optional
@@ -140,25 +144,31 @@ def evaluate(
     ridge = _ridge_choice(ridge)
     if split not in _SPLITS:
         raise InputError(f"split must be one of {', '.join(_SPLITS)}, not {split!r}")
+    models = [name for name, store in named.items() if is_model(store)]
+    if models and asked:
+        raise InputError(f"diagnostics study a vocabulary, and {models[0]} has none. {_ENCODE}")
 
     with contextlib.ExitStack() as stack:
+
+        def open_one(name: str, texts: Iterable[str] = ()) -> Store:
+            return stack.enter_context(using_for(named[name], texts, resources))
+
         try:
-            opened = {name: stack.enter_context(using(store)) for name, store in named.items()}
+            stored = {name: open_one(name) for name in named if name not in models}
         except MissingFileError as error:
             raise MissingFileError(f"the store {error}") from error
         loaded = request.load_tasks(tasks, data_dir)
-        if protocol.lookup in (
-            "casefold",
-            "flexible",
-        ):  # the rules that would find keys in capitals
+        if protocol.lookup in ("casefold", "flexible"):  # which would find keys in capitals
             loaded.lower_capitals()
         metrics, rules = request.settings(metric, rule, loaded.suites)
         if not rules:
             loaded.skip_analogies(metrics)
-        scoring = Scoring(opened, protocol, metrics, rules, resources, stack)
+        texts = _texts_for(models, loaded, bool(stored))
+        opened = {name: open_one(name, texts) if name in models else stored[name] for name in named}
+        scoring = Scoring(opened, protocol, metrics, rules, resources, stack, models)
         with planned_for_each(scoring.add, loaded.tasks):
             # First, so that its large buffers do not come on top of what compiling leaves.
-            r2 = _ridge(opened, ridge, loaded, protocol, data_dir, resources)
+            r2 = _ridge(stored, ridge, loaded, protocol, data_dir, resources)
             with resources.progress_bar("evaluating", len(loaded.tasks), "tasks") as advance:
                 for task in loaded.tasks:
                     scoring.add(task)
@@ -203,6 +213,19 @@ def evaluate(
             report.problems += [text for part in report.diagnostics for text in part.problems]
     report._inputs = inputs_so_far()
     return report
+
+
+def _texts_for(models: list[str], loaded: request.Loaded, has_stores: bool) -> list[str]:
+    """List what the models must encode, and note the tasks that they cannot do."""
+    if not models:
+        return []
+    tasks = [task for task in loaded.tasks if task.kind not in SEARCHING]
+    if skipped := ", ".join(task.name for task in loaded.tasks if task.kind in SEARCHING):
+        why = f"a model has no vocabulary to choose answers from. {_ENCODE}"
+        if not tasks and not has_stores:
+            raise InputError(f"cannot score {skipped}: {why}")
+        loaded.notes += [f"{name} is not scored on {skipped}: {why}." for name in models]
+    return [text for task in tasks for text in task.words()]
 
 
 def _diagnostics(asked: Any) -> Diagnostics | None:

@@ -35,8 +35,10 @@ from fastsim.experiments.permuting import (
     permutation_test,
 )
 from fastsim.kernels.exact import Doubles
+from fastsim.models import Encodes, is_model
 from fastsim.stats.base import count, number
 from fastsim.stats.clustered import Clusters, difference
+from fastsim.words.encode import StoreOrModel, using_for
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
@@ -44,7 +46,7 @@ from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, warn_caller
-from fastsim_store.store import Store, StoreLike, using
+from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.inputs import inputs_so_far, one_call
@@ -54,7 +56,7 @@ from fastsim_store.text.missing import Codes, Missing
 
 ALTERNATIVES = ("greater", "less", "two-sided")
 
-Pairwise: TypeAlias = TableSource | Task | Store | NDArray[Any]
+Pairwise: TypeAlias = TableSource | Task | Store | Encodes | NDArray[Any]
 
 _FEWEST_WORDS = 4
 _CELL_BYTES = 24
@@ -65,11 +67,11 @@ _EXTRA_BYTES = 64  # for each pair: a control and its polynomials, or the test b
 @checked
 @one_call()
 def mantel(
-    store: StoreLike,
+    store: StoreOrModel,
     judgements: Pairwise,
     *,
     distances: bool = False,
-    other: StoreLike | None = None,
+    other: StoreOrModel | None = None,
     control: Pairwise | None = None,
     groups: Groups | None = None,
     words: Texts | None = None,
@@ -91,8 +93,8 @@ def mantel(
 
     Parameters
     ----------
-    store : Store or path
-        The vectors.
+    store : Store, path or Model
+        The vectors. A sentence model may stand for any store here.
     judgements : path, DataFrame, Task, array or store
         A square matrix with labels, in any order, of which one triangle is enough. Or a long table
         of two words and a value, where a pair's values are averaged. Pairs may be missing.
@@ -159,19 +161,26 @@ def mantel(
     }
     reading: dict[str, Any] = {"encoding": encoding, "missing": Codes.of(missing).named}
     with ExitStack() as stack:
-        stores = {
-            name: stack.enter_context(using(source))
+        vectors = {
+            name: source
             for name, source in sources.items()
             if name == "store" or (source is not None and (name == "other" or _is_store(source)))
         }
-        dim = max(one.dim for one in stores.values())
-        if "judgements" in stores:
+
+        def opened(name: str, texts: Sequence[str] = ()) -> Store:
+            return stack.enter_context(using_for(vectors[name], texts, resources))
+
+        stores = {name: opened(name) for name in vectors if not is_model(vectors[name])}
+        if "judgements" in vectors:
+            dim = max((one.dim for one in stores.values()), default=1)
             given = _all_pairs(listed, dim, resources.memory)
         else:
             given = read_judgements(
                 judgements, "judgements", listed, columns, sheet=sheet, **reading
             )
             given = given if listed is None else only(given, listed)
+        stores = {name: stores.get(name) or opened(name, given.labels) for name in vectors}
+        dim = max(one.dim for one in stores.values())
         found = [resolve(one, given.labels, lookup, memory=memory) for one in stores.values()]
         usable = np.logical_and.reduce(accept(found, unknown, check_metric(metric)))
         used, places = among(given, usable)
@@ -252,7 +261,7 @@ def mantel(
 def _is_store(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return bool(h5py.is_hdf5(as_path(source, "judgements or control")))
-    return isinstance(source, Store)
+    return isinstance(source, Store) or is_model(source)
 
 
 def _has_rows(judgements: object, labels: list[str]) -> bool:

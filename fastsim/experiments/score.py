@@ -17,15 +17,16 @@ from fastsim.experiments.neighbourhood import densities, ranks
 from fastsim.experiments.saving import table_target, write_extended
 from fastsim.experiments.sheet import collector_paused, read_sheet
 from fastsim.kernels.exact import Doubles
+from fastsim.models import is_model
 from fastsim.search.inputs import Among, candidate_rows
 from fastsim.search.similarity import resolved_scores
+from fastsim.words.encode import using_for
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.tally import tally_of
 from fastsim.words.unknown import hint, shown_keys
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
-from fastsim_store.store import using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import (
@@ -70,7 +71,7 @@ def score(
 
     Parameters
     ----------
-    store : Store or path, or a list or dict of them
+    store : Store, path or Model, or a list or dict of them
         With several, each added column's name ends in its store's: the key, or the file's stem.
     table : path or DataFrame
         A CSV, TSV, XLSX or XLSM file with a header. It is never changed.
@@ -123,15 +124,23 @@ def score(
     stores = named_stores(store)
     k = None if density is False else 20 if density is True else positive_int(density, "density")
     wanted = _Wanted(check_metric(metric), rank, k, among)
+    if (rank or k) and any(map(is_model, stores.values())):
+        raise InputError(
+            "rank and density count neighbours in a vocabulary, and a model has none. Make a store "
+            "of the candidates with fastsim.encode, and score with that"
+        )
     columns = _two_names(columns)
     codes = Codes.of(missing)
     with ExitStack() as stack:
         if output is not None:
             target = stack.enter_context(table_target(output, overwrite, table, copied=table))
-        opened = {name: stack.enter_context(using(one)) for name, one in stores.items()}
         given = read_sheet(table, columns, encoding, sheet)
         labels = [str(given.frame.columns[place]).strip() for place in given.chosen]
         texts, sides, caseless, is_data = given.answers(codes)
+        opened = {
+            name: stack.enter_context(using_for(one, texts, resources))
+            for name, one in stores.items()
+        }
         coverage = {}
         added: dict[str, pd.Series] = {}
 
@@ -143,6 +152,7 @@ def score(
                 name="table",
                 caseless=caseless,
                 memory=resources.memory,
+                threads=resources.threads,
             )
             new = _new_columns(found, sides, labels, wanted, resources)
             if advice := hint(found):

@@ -14,3 +14,9 @@ class Encodes(Protocol):
 
 def is_model(value: object) -> TypeGuard[Encodes]:
     return not isinstance(value, str | type) and callable(getattr(value, "encode", None))
+
+
+def model_name(model: Encodes) -> str:
+    """What tables and messages call a model: its own `name`, or else its class's."""
+    name = getattr(model, "name", None)
+    return name if isinstance(name, str) and name else type(model).__name__

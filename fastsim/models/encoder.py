@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim.models import is_model
+from fastsim.models import is_model, model_name
 from fastsim.models.model import Losses, Model, Vectors, recorded_model
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.format.layout import MAX_DIM
@@ -82,10 +82,6 @@ class Encoder:
         return found
 
 
-def model_name(model: Any) -> str:
-    return str(model.name if isinstance(model, Model) else type(model).__name__)
-
-
 def keep_encoder(raw: StoreFile, encoder: Encoder) -> None:
     """Have an open store encode with the model that has just made it."""
     raw.kept[_KEPT] = encoder
@@ -95,7 +91,7 @@ def encoder_of(raw: StoreFile, given: Any, resources: Resources) -> Encoder:
     """Find the model that encodes for a store. An error says why there is none."""
     record = raw.report.model
     if record.get("changed"):
-        raise InputError("its vectors are no longer all as one model made them")
+        raise InputError("the store's vectors are no longer all as one model made them")
     kept: Encoder | None = raw.kept.get(_KEPT)
     if kept and (given is None or given is kept.model):
         return kept
@@ -120,7 +116,9 @@ def encoder_of(raw: StoreFile, given: Any, resources: Resources) -> Encoder:
             (_lengths(again - stored) <= _TOLERANCE * _lengths(stored)).all()
         )
     if not same:
-        raise InputError(f"{printable(encoder.name)} is not the model that made its vectors")
+        raise InputError(
+            f"{printable(encoder.name)} is not the model that made the store's vectors"
+        )
     keep_encoder(raw, encoder)
     return encoder
 

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
 
 from fastsim.models.repository import OWN_POOLING, POOLINGS, Repository, Settings
 from fastsim_store import cache
-from fastsim_store.errors import InputError, InputTypeError, import_extra, warn_caller
+from fastsim_store.errors import FileError, InputError, InputTypeError, import_extra, warn_caller
 from fastsim_store.format.subwords import Tokenizer
 from fastsim_store.sources.base import Tally, listing
 from fastsim_store.support.arguments import checked, described
@@ -106,7 +107,7 @@ class Model:
         tokenizer = repository.read("tokenizer.json")
         pools_itself = self._output_for(OWN_POOLING) is not None
         self._settle(repository.settings(given, tokenizer, pools_itself), tokenizer)
-        _remember(self._digest, repository.graph)
+        _remember(self._digest, repository)
 
     name = property(lambda self: short_name(self._repository.address))
     pooling = property(lambda self: self._settings.pooling)
@@ -189,11 +190,10 @@ class Model:
 
     @classmethod
     def _recorded(cls, record: dict[str, Any], graph: Path) -> Self:
-        repository = Repository(graph, str(record["address"]), str(record["revision"]))
+        repository = Repository(graph, record["address"], record["revision"])
         if repository.digest() != record["digest"]:
-            raise InputError(f"the files of {repository.name} have changed since")
-        kinds = Settings.__annotations__
-        settings = Settings(**{name: kind(record[name]) for name, kind in kinds.items()})
+            raise FileError(f"the files of {repository.name} have changed")
+        settings = Settings(*(record[name] for name in Settings._fields))
         model = cls.__new__(cls)
         model._open(repository, record["digest"])
         model._settle(settings, repository.read("tokenizer.json"))
@@ -320,13 +320,10 @@ def short_name(address: str) -> str:
     return parts[-1].removesuffix(".onnx") if parts else address
 
 
-def _note_of(digest: str) -> Path:
-    return cache_folder() / "models" / digest
-
-
-def _remember(digest: str, graph: Path) -> None:
+def _remember(digest: str, repository: Repository) -> None:
     """Note in the cache that the user has loaded this model, and where it lies."""
-    note = _note_of(digest)
+    graph = repository.graph
+    note = cache_folder() / "models" / f"{digest}-{_hash_of(repository.address)}"
     with suppress(OSError):  # a store then says how to hand it its model
         note.parent.mkdir(parents=True, exist_ok=True)
         if not note.is_file() or note.read_bytes() != os.fsencode(graph):
@@ -335,32 +332,30 @@ def _remember(digest: str, graph: Path) -> None:
         cache.record_origin(note, graph)
 
 
+def was_loaded(address: str) -> bool:
+    """Tell whether the user has run this address on the hub as a model."""
+    return any((cache_folder() / "models").glob("*-" + _hash_of(address.rstrip("/"))))
+
+
+def _hash_of(address: str) -> str:
+    return xxh3_64_hexdigest(os.fsencode(address))
+
+
 def recorded_model(record: dict[str, Any]) -> Model:
-    """Load the model that made a store, if the user has it already.
+    """Load the model that made a store, if the user has loaded it before.
 
     A store may be anyone's, so no path in it is followed, and nothing is downloaded for it.
     """
-    address = str(record.get("address"))
-    try:
-        graph = _graph_here(record["digest"], record["revision"])
-        if graph is not None:
-            return Model._recorded(record, graph)
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError("its record of the model is not of the usual form") from error
-    pinned = f", at revision {printable(record['revision'])}," * bool(record["revision"])
+    kinds = Settings.__annotations__ | dict.fromkeys(["address", "revision", "digest"], str)
+    usual = all(type(record.get(name)) is kind for name, kind in kinds.items())
+    if not usual or not re.fullmatch("[0-9a-f]{32}", record["digest"]):
+        raise InputError("its record of the model is not of the usual form")
+    for note in sorted((cache_folder() / "models").glob(record["digest"] + "-" + "?" * 16)):
+        with suppress(OSError):  # it has been moved or changed
+            return Model._recorded(record, Path(os.fsdecode(note.read_bytes())))
+    pinned = f" at revision {record['revision']}" * bool(record["revision"])
     raise InputError(
-        f"its model, {printable(address)}{pinned} has not been loaded here, and a store fetches "
-        "nothing by itself. If you trust the model, load it once with fastsim.Model, or give it to "
-        "a command in place of a store"
+        f"its model, {printable(record['address'] + pinned)}, has not been loaded here, or has "
+        "moved or changed since. A store fetches nothing by itself. If you trust the model, load "
+        "it once with fastsim.Model, or give it to a command in place of a store"
     )
-
-
-def _graph_here(digest: str, revision: str) -> Path | None:
-    if not re.fullmatch("[0-9a-f]{32}", digest) or not re.fullmatch("([0-9a-f]{40})?", revision):
-        raise ValueError(digest)
-    with suppress(OSError):
-        if (graph := Path(os.fsdecode(_note_of(digest).read_bytes()))).is_file():
-            return graph
-    return None

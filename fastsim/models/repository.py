@@ -3,6 +3,7 @@
 import glob
 import os
 import posixpath
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,7 +105,8 @@ class Repository:
         """Settle each setting from the caller's, else from the files, else ask for it."""
         try:
             modules = {
-                each["type"].rpartition(".")[2]: each for each in self.read("modules.json", list)
+                re.sub(r"^sentence_transformers\b.*\.", "", each["type"]): each
+                for each in self.read("modules.json", list)
             }
             place = modules.get("Pooling", {}).get("path", "1_Pooling")
             if place != Path(place).name or place == "..":
@@ -180,7 +182,9 @@ class Repository:
 
         positions = least(self.read("config.json").get("max_position_embeddings"))
         if given and positions and given > positions:
-            raise InputError(f"max_tokens is {given:,}, but {self.name} takes {positions:,} at most")
+            raise InputError(
+                f"max_tokens is {given:,}, but {self.name} takes {positions:,} at most"
+            )
         limit = given or least(general.get("max_seq_length"))
         limit = limit or least(
             (tokenizer.get("truncation") or {}).get("max_length"),

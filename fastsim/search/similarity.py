@@ -1,5 +1,6 @@
 """The scores of given pairs of words, with no search."""
 
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,12 +11,13 @@ from fastsim.engine.rowset import Rows
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, fill_sort_keys
 from fastsim.kernels.thresholds import SLOT_BITS, SLOT_MASK, split_pairs
+from fastsim.models import is_model
 from fastsim.search.inputs import ask_groups
-from fastsim.words.lookup import LookupLike
+from fastsim.words.encode import StoreOrModel, using_for
+from fastsim.words.lookup import LookupLike, as_lookup
 from fastsim.words.resolved import Resolved
-from fastsim.words.texts import Groups
+from fastsim.words.texts import Groups, group_list
 from fastsim_store.format.rows import RowArray
-from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.support.threads import map_in_order, slices
@@ -163,7 +165,7 @@ def in_blocks(job: Callable[[slice, int], None], count: int, dim: int, given: Re
 
 @checked
 def similarity(
-    store: StoreLike,
+    store: StoreOrModel,
     pairs: Groups,
     *,
     metric: str = "cosine",
@@ -177,8 +179,8 @@ def similarity(
 
     Parameters
     ----------
-    store : Store or path
-        The vectors.
+    store : Store, path or Model
+        The vectors, or a sentence model that encodes each text.
     pairs : list of (str, str)
         Or one pair, a table of two columns, a dict from a word to its partners, or a file.
     metric : {"cosine", "correlation", "dot", "euclidean"}
@@ -206,7 +208,11 @@ def similarity(
     """
     metric = check_metric(metric)
     resources = Resources.of(memory, threads, progress)
-    with using(store) as opened:
+    listed = []
+    if is_model(store):
+        pairs = listed = group_list(pairs, 2, "pairs")
+        lookup = "flexible" if as_lookup(lookup) is None else lookup  # a text may be too long a key
+    with using_for(store, itertools.chain.from_iterable(listed), resources) as opened:
         found, members, usable = ask_groups(
             opened, pairs, 2, metric, lookup, unknown, resources.memory
         )

@@ -103,7 +103,9 @@ def using_for(store: StoreOrModel, texts: Iterable[Any], resources: Resources) -
     keys = dict.fromkeys(text for text in texts if isinstance(text, str) and _can_be_key(text))
     with (
         tempfile.TemporaryDirectory(dir=resources.temp_dir) as folder,
-        _written(encoder, list(keys) or ["none"], Path(folder, "texts.h5"), False, resources) as made,
+        _written(
+            encoder, list(keys) or ["none"], Path(folder, "texts.h5"), False, resources
+        ) as made,
     ):
         made.path = Path(encoder.name)  # for messages and tables
         yield made

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from fastsim.models import Encodes, is_model
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.display import quoted
 
-STEPS = ("exact", "respelt", "subwords", "composed")
+STEPS = ("exact", "respelt", "subwords", "composed", "encoded")
 # The ways in which published evaluations find a word. Each may be a step, or a whole look-up.
 CASE_RULES = ("casefold", "upper", "lower")
 Weights = Mapping[str, float] | Callable[[str], float] | None
@@ -28,10 +29,11 @@ class Lookup:
         spelling. "respelt" trims it, and tries other Unicode forms, joiners, apostrophes and cases,
         and the text without the punctuation around it. "subwords" uses the n-grams or tokenizer
         that the store kept, if any. "composed" takes the mean of a phrase's words, each of which
-        is found by the other steps. "unicode" tries only the other Unicode forms. There are also
-        the rules of the evaluation protocols, in any such form: "casefold" is the exact form, else
-        the lowest row with the same casefold(); "upper" is the lowest row with the same upper();
-        "lower" is the text in lower case.
+        is found by the other steps. "encoded" asks the model of a store that `encode` made, in
+        which no text is respelt or composed. "unicode" tries only the other Unicode forms. There
+        are also the rules of the evaluation protocols, in any such form: "casefold" is the exact
+        form, else the lowest row with the same casefold(); "upper" is the lowest row with the same
+        upper(); "lower" is the text in lower case.
     joiners : list of str
         What a key may have in place of a phrase's spaces, such as ["_", "-", ""].
     unit : bool
@@ -41,6 +43,8 @@ class Lookup:
         for its casefold(). A word that it lacks weighs 1.
     known_only : bool
         Compose a phrase from those of its words that are found. By default, all must be.
+    model : Model or object, optional
+        The model that made the store, if the store cannot find it. It is checked against the store.
 
     Examples
     --------
@@ -56,6 +60,7 @@ class Lookup:
     unit: bool
     weights: Weights = field(repr=False, hash=False)
     known_only: bool
+    model: Encodes | None = field(repr=False, hash=False)
 
     def __init__(
         self,
@@ -65,6 +70,7 @@ class Lookup:
         unit: bool = False,
         weights: Weights = None,
         known_only: bool = False,
+        model: Encodes | None = None,
     ) -> None:
         steps = _strings(steps, "steps")
         joiners = _strings(joiners, "joiners")
@@ -73,18 +79,20 @@ class Lookup:
             raise InputError(
                 f"steps must be some of {', '.join(known)}, each once, not {list(steps)!r:.80}"
             )
-        if steps == ("composed",):
+        if set(steps) - {"encoded"} == {"composed"}:
             raise InputError('steps needs more than "composed", which finds words by the others')
         given: Any = weights
         if hasattr(given, "to_dict") and getattr(given, "ndim", 0) == 1:
             given = given.to_dict()  # a Series
         if not (given is None or isinstance(given, Mapping) or callable(given)):
             raise InputTypeError(f"weights must be a mapping or a function, not {weights!r:.60}")
+        if model is not None and not is_model(model):
+            raise InputTypeError(f"model must have an encode method, and not be {model!r:.60}")
         flags = {"unit": unit, "known_only": known_only}
         for name, flag in flags.items():
             if not isinstance(flag, bool):
                 raise InputTypeError(f"{name} must be True or False, not {flag!r:.60}")
-        vars(self).update(flags, steps=steps, joiners=joiners, weights=given)
+        vars(self).update(flags, steps=steps, joiners=joiners, weights=given, model=model)
 
 
 LookupLike = str | Lookup
@@ -108,8 +116,15 @@ def single_keys(lookup: LookupLike) -> LookupLike:
     """The look-up without the steps that build a vector, for words that must name rows."""
     if (chosen := as_lookup(lookup)) is None:
         return lookup
-    steps = [step for step in chosen.steps if step not in ("subwords", "composed")]
+    steps = [step for step in chosen.steps if step not in ("subwords", "composed", "encoded")]
     return Lookup(steps or "exact", joiners=chosen.joiners)
+
+
+def whole_texts(lookup: Lookup) -> Lookup:
+    """The look-up for a store that a model made, where another spelling is another text."""
+    if "encoded" not in lookup.steps:
+        return lookup if lookup.steps == ("exact",) else Lookup(["exact", "unicode"])
+    return Lookup(["exact"] * (len(lookup.steps) > 1) + ["encoded"], model=lookup.model)
 
 
 def weight_of(weights: Weights, word: str) -> float:

@@ -51,8 +51,9 @@ def match(
     -------
     DataFrame
         A line for each text, in order, under the index of `texts` if it is a Series. `status` is
-        "exact", "respelt", "subwords", "composed", "empty" or "unknown". `keys` and `suggestions`
-        hold tuples of keys. Suggestions are never applied, and are None past the first `suggest`.
+        "exact", "respelt", "subwords", "composed", "encoded", "empty" or "unknown". `keys` and
+        `suggestions` hold tuples of keys. Suggestions are never applied, and are None past the
+        first `suggest`.
 
     Examples
     --------

@@ -6,7 +6,7 @@ Sums of vectors are in float64 and in order, so that they have the same bits on 
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,13 +23,16 @@ from fastsim_store.store import Store
 from fastsim_store.support.display import quoted
 from fastsim_store.support.threads import slices
 
+if TYPE_CHECKING:
+    from fastsim.models.encoder import Encoded
+
 # Its words' ids and, unless all are 1, their weights.
 Phrase = tuple[tuple[int, ...], tuple[float, ...] | None]
 
 STATUSES = (*STEPS, "empty", "unknown")
-EXACT, RESPELT, SUBWORDS, COMPOSED, EMPTY, UNKNOWN = range(len(STATUSES))
+EXACT, RESPELT, SUBWORDS, COMPOSED, ENCODED, EMPTY, UNKNOWN = range(len(STATUSES))
 Codes = NDArray[np.uint8]
-Recipe = Phrase | str  # words to average, or a text for the store's subwords
+Recipe = Phrase | str  # words to average, or a text for the store's subwords or model
 Keys = tuple[str, ...]
 
 _ALL = slice(None)
@@ -96,6 +99,7 @@ class Resolved:
     recipes: list[Recipe]
     lookup: Lookup | None  # None if each text was taken as a key
     name: str  # the caller's, for its messages
+    encoded: "Encoded | None" = None  # the recipes' vectors, if a model made them
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -109,13 +113,18 @@ class Resolved:
         """The row of a text that one key stands for, or -1."""
         return np.where(self.ids < len(self.store), self.ids, -1) if self.recipes else self.ids
 
+    @property
+    def stood_in(self) -> NDArray[np.bool_]:
+        """Which texts have the vector of other keys. One that a model encoded has its own."""
+        return self.known & (self.status != EXACT) & (self.status != ENCODED)
+
     def statuses(self) -> NDArray[np.object_]:
         return np.array(STATUSES, object)[self.status]
 
     def at(self, places: Rows) -> "Resolved":
         texts = list(map(self.texts.__getitem__, places.tolist()))
         found = self.ids[places], self.status[places], self.recipes
-        return Resolved(self.store, texts, *found, self.lookup, self.name)
+        return Resolved(self.store, texts, *found, self.lookup, self.name, self.encoded)
 
     def source(self, metric: str | None = None) -> QuerySource:
         """The texts as queries, each of which leaves out its own words. All must be known."""
@@ -155,7 +164,8 @@ class Resolved:
     def keys(self, some: Any = _ALL) -> list[Keys]:
         """The keys that went into each text's vector.
 
-        A word that was built from n-grams has no key, and shows as fastText's "<word>".
+        A word that was built from n-grams has no key, and shows as fastText's "<word>". A text
+        that a model encoded has none.
         """
         ids, places = np.unique(self.ids[some], return_inverse=True)
         first, last = ids.searchsorted([0, len(self.store)])
@@ -186,7 +196,7 @@ class Resolved:
         if self.lookup is None:
             return {}
         spelt = not self.store.raw.spelling.plain
-        places = np.flatnonzero(self.known & (spelt | (self.status != EXACT)))
+        places = np.flatnonzero(self.known if spelt else self.stood_in)
         found = zip(map(self.texts.__getitem__, places.tolist()), self.keys(places), strict=True)
         return {text: keys for text, keys in found if keys != (text,)}
 
@@ -201,6 +211,9 @@ class Resolved:
         built = np.flatnonzero(ids >= raw.rows)
         for part in slices(len(built), max(1, _BUILT_AT_ONCE // raw.dim)):
             places = built[part]
+            if self.encoded:
+                vectors[places] = self.encoded.take(ids[places] - raw.rows)
+                continue
             recipes: list[Any] = [self.recipes[at] for at in (ids[places] - raw.rows).tolist()]
             phrases = np.array([isinstance(recipe, tuple) for recipe in recipes])
             if phrases.any() and self.lookup:
@@ -220,6 +233,8 @@ class Resolved:
         raw = self.store.raw
         if id_ < raw.rows:
             return [id_] if id_ >= 0 else []
+        if self.encoded:
+            return []
         recipe = self.recipes[id_ - raw.rows]
         if isinstance(recipe, str):
             return (raw.subwords and raw.subwords.rows([recipe])[0]) or [f"<{recipe}>"]

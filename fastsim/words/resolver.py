@@ -8,7 +8,7 @@ import numpy as np
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.word_join import GROUP, WordHashes, enter_words, note_rows
 from fastsim.words.capitals import Mask, caseless_in
-from fastsim.words.lookup import LookupLike, as_lookup
+from fastsim.words.lookup import LookupLike, as_lookup, whole_texts
 from fastsim.words.resolved import EMPTY, UNKNOWN, Resolved
 from fastsim.words.steps import Steps
 from fastsim.words.texts import (
@@ -24,7 +24,7 @@ from fastsim.words.texts import (
 from fastsim_store.errors import InputTypeError
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.store import Store
-from fastsim_store.support.resources import Memory, memory_bytes, require_memory
+from fastsim_store.support.resources import Memory, Resources, memory_bytes, require_memory
 from fastsim_store.support.threads import slices, spans_within
 
 LEAST_WORDS = 2**15  # fewer do not repay loading the kernels
@@ -101,11 +101,13 @@ def resolve(
     columns: int = 1,
     caseless: Mask | None = None,
     memory: Memory = None,
+    threads: int = 1,
 ) -> Resolved:
     """Find each text, in the first `limit` rows. `unknown.accept` deals with those not found.
 
     The texts are one column, or rows of several `columns`. Capitals mean nothing in a column that
-    is mostly in capitals, or else in the texts that the caller marks as `caseless`.
+    is mostly in capitals, or else in the texts that the caller marks as `caseless`. The
+    `threads` are for a store's model.
     """
     chosen = as_lookup(lookup)
     if (other := store_in(texts, name)) is not None and not is_same_store(other, store):
@@ -125,6 +127,8 @@ def resolve(
             )
             status[missing] = np.where(np.fromiter(blank, bool), EMPTY, UNKNOWN)
         return Resolved(store, texts, ids, status, [], None, name)
+    if raw.report.model:
+        chosen = whole_texts(chosen)
     words = without_gaps(texts, name)[0]
     ids = np.empty(len(texts), np.int64)
     share = min(memory_bytes(memory) // 4, _MOST_BYTES)
@@ -139,7 +143,8 @@ def resolve(
         caseless = caseless_in(words, columns) if respells else np.zeros(len(words), bool)
     for start, stop in spans_within(_TEXT_BYTES + _CHARACTER_BYTES * lengths, share):
         ids[start:stop], status[start:stop] = steps.run(words[start:stop], caseless[start:stop])
-    return Resolved(store, texts, ids, status, list(steps.recipes), chosen, name)
+    encoded = steps.encode(Resources(memory_bytes(memory), threads))
+    return Resolved(store, texts, ids, status, list(steps.recipes), chosen, name, encoded)
 
 
 def _bytes_to_compose(text: str) -> int:

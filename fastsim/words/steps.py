@@ -1,9 +1,10 @@
 """The steps by which the resolver finds a text, from the text as typed to a phrase's mean."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,14 @@ from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Cod
 from fastsim.words.sentences import bare, idle_capitals, pieces_of, words_of
 from fastsim.words.spellings import any_case_rows, any_form_rows, uppered
 from fastsim.words.texts import distinct_texts, often_repeated, tidied
+from fastsim_store.errors import FastsimError, StoreError, warn_caller
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.subwords import NGRAMS
+from fastsim_store.support.display import printable
+from fastsim_store.support.resources import Resources
+
+if TYPE_CHECKING:
+    from fastsim.models.encoder import Encoded, Encoder
 
 _FOLDING = ("casefold", "upper")
 
@@ -200,6 +207,34 @@ class Steps:
                 ids[place] = self._id((phrase, shares))
         return ids
 
+    def encoded(self, texts: Strings, tidy: Strings) -> Rows:
+        if self._raw.report.model and self._encoder:
+            return np.fromiter(map(self._id, texts), np.int64, len(texts))
+        return np.full(len(texts), -1, np.int64)
+
+    def encode(self, resources: Resources) -> "Encoded | None":
+        """Make the vectors of the texts that `encoded` took, which are then all the recipes."""
+        if not (self._raw.report.model and self.recipes and self._encoder):
+            return None
+        from fastsim.models.encoder import Encoded
+
+        return Encoded(self._raw, self._encoder, list(map(str, self.recipes)), resources)
+
+    @functools.cached_property
+    def _encoder(self) -> "Encoder | None":
+        from fastsim.models.encoder import encoder_of
+
+        try:
+            return encoder_of(self._raw, self._lookup.model, Resources(self._memory, 1))
+        except StoreError:
+            raise
+        except FastsimError as error:
+            if self._lookup.model is not None:
+                raise
+            store = printable(str(self._raw.path))
+            warn_caller(f"{store} cannot encode the texts that it does not hold: {error}")
+            return None
+
     def _phrases(self, tidy: Strings) -> tuple[Rows, Words]:
         """Which texts may be several words, and those words. Punctuation is a respelling's."""
         places = []
@@ -225,7 +260,7 @@ class Steps:
 
     def _found_words(self, words: Words) -> tuple[Words, Rows]:
         """Find each word by the other steps. One that they miss gives way to its pieces."""
-        steps = [step for step in self._lookup.steps if step != "composed"]
+        steps = [step for step in self._lookup.steps if step not in ("composed", "encoded")]
         ids = self._run(steps, words.texts, words.caseless)[0]
         if not self._respells or not len(missing := np.flatnonzero(ids < 0)):
             return words, ids

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.words.resolved import EMPTY, EXACT, STATUSES, UNKNOWN, Resolved
+from fastsim.words.resolved import EMPTY, STATUSES, UNKNOWN, Resolved
 from fastsim_store.support.display import quoted
 
 Mask = NDArray[np.bool_]
@@ -92,7 +92,7 @@ def tally_of(
     return Tally(
         rows=len(scored),
         scored=int(np.count_nonzero(scored)),
-        stood_in=int(np.count_nonzero(scored & (status != EXACT).any(axis=0))),
+        stood_in=int(np.count_nonzero(scored & found.stood_in[sides].any(axis=0))),
         left_out=left_out,
         **dict(zip(STATUSES, texts, strict=True)),
         commonest_unknown=dict(unknown.most_common(_COMMONEST)),

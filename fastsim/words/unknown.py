@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim.words.resolved import EMPTY, EXACT, UNKNOWN, Keys, Resolved
+from fastsim.words.resolved import EMPTY, UNKNOWN, Keys, Resolved
 from fastsim_store.errors import (
     FastsimError,
     InputError,
@@ -150,7 +150,7 @@ def _skipped(found: Resolved, usable: Mask, metric: str | None) -> str:
 
 
 def _stood_in(found: Resolved) -> str:
-    places = np.flatnonzero(found.known & (found.status != EXACT))
+    places = np.flatnonzero(found.stood_in)
     if not len(places):
         return ""
     first = found.at(places[:_SHOWN])

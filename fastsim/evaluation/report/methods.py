@@ -17,6 +17,7 @@ from fastsim.evaluation.report.results import Results
 from fastsim.evaluation.tasks.outcome import ACCURACY, MEDIAN_RANK, OVERLAP, SPEARMAN, WHOLE
 from fastsim.evaluation.tasks.scoring import Scoring
 from fastsim_store import __version__
+from fastsim_store.format.report import described
 from fastsim_store.store import Store
 
 _CLUSTERS = "Aronow, Samii & Assenova, 2015"
@@ -158,6 +159,13 @@ def method_notes(scoring: Scoring, tasks: Iterable[Task], scores: pd.DataFrame) 
         for name, store in scoring.stores.items()
         if not store.raw.spelling.plain
     ]
+    for name, store in scoring.stores.items():
+        if model := store.report.model:
+            losses = "".join(f"; {note}" for note in store.report.notes if "model" in note)
+            notes.append(
+                f"The vectors of {name} are from the sentence model {described(model)}, which took "
+                f"each text whole and as typed{losses}."
+            )
     for sets in scoring.shared.values():
         sizes = listed([f"{len(rows):,} in {name}" for name, rows in sets.items()])
         notes.append(

@@ -1,6 +1,6 @@
 """Putting each store through each task, so that one failure loses nothing else."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -29,6 +29,8 @@ from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources, planned_for_each
 
 Result = TypeVar("Result")
+
+SEARCHING = ("analogies", "association")  # the kinds of task that choose among a vocabulary
 
 _MANY_UNKNOWN = 0.3  # of a task's words, beyond which a cause is looked for
 
@@ -84,6 +86,7 @@ class Scoring:
     rules: list[str]
     resources: Resources
     files: ExitStack  # keeps the shared candidates from one task to the next
+    models: Collection[str] = ()  # the stores that stand for a model, and have no vocabulary
     outcomes: list[Outcome] = field(default_factory=list)
     words: list[list[str]] = field(default_factory=list)  # store, task, then as `audit`
     problems: list[str] = field(default_factory=list)
@@ -93,7 +96,9 @@ class Scoring:
     def add(self, task: Task) -> None:
         self._task = task
         self._words = task.words()
-        self._failed = set[str]()
+        self._failed = set(self.models if task.kind in SEARCHING else ())
+        if self._failed >= self.stores.keys():
+            return
         if task.kind == "association":
             with association_space(task.items) as space:
                 association = Association(task, space, self.protocol, self.resources)

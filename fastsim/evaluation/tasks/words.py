@@ -12,7 +12,7 @@ from fastsim.engine.rowset import Rows, RowSet
 from fastsim.evaluation.protocol import Protocol, look_up, row_limit, rows_of, words_at
 from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import Values
-from fastsim.words.resolved import COMPOSED, STATUSES, SUBWORDS, Resolved
+from fastsim.words.resolved import COMPOSED, ENCODED, STATUSES, SUBWORDS, Resolved
 from fastsim.words.spellings import may_be_missed
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
@@ -72,7 +72,8 @@ def audit(
     records = []
     stored = words_at(store, rows)
     # A cue is also a candidate, which a word without a row cannot be.
-    built = np.isin(found.status, [SUBWORDS, COMPOSED]) & usable & (task.kind != "association")
+    built = np.isin(found.status, [SUBWORDS, COMPOSED, ENCODED])
+    built &= usable & (task.kind != "association")
     for place, (word, keys) in enumerate(zip(found.texts, found.keys(), strict=True)):
         if built[place]:
             records.append([word, STATUSES[found.status[place]], " ".join(keys)])
@@ -126,7 +127,8 @@ def _knows(store: Store, protocol: Protocol, memory: int) -> Callable[[list[str]
     raw = store.raw
     limit = row_limit(store, protocol)
     size = _WORD_BYTES * limit + _BYTES_PER_LETTER * len(raw.arrays["words/text"])
-    if protocol.lookup != "casefold" or not raw.spelling.plain or size > memory:
+    folds = protocol.lookup == "casefold" and raw.spelling.plain and not raw.report.model
+    if not folds or size > memory:
         return lambda words: rows_of(store, words, protocol) >= 0
     # Where it fits the budget, a set answers several times sooner than the index on disk.
     folded = set(map(str.casefold, raw.iter_words(0, limit)))
