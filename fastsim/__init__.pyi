@@ -30,6 +30,7 @@ from .experiments.score import score as score
 from .experiments.stimuli import stimuli as stimuli
 from .keyed_vectors import KeyedVectors as KeyedVectors
 from .loading import load as load
+from .models.model import Model as Model
 from .search.analogy import analogy as analogy
 from .search.graph_file import Graph as Graph
 from .search.graph_file import open_graph as open_graph
@@ -53,6 +54,7 @@ from .storage import Store as Store
 from .storage import UnknownWordError as UnknownWordError
 from .storage import open as open
 from .words.embed import embed as embed
+from .words.encode import encode as encode
 from .words.lookup import Lookup as Lookup
 from .words.match import match as match
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-WORDS = "the a cat dog sat ran on mat fast query : . The".split()
+WORDS = ["the", "a", "cat", "dog", "sat", "ran", "on", "mat", "fast", "query", ":", ".", "The"]
 TOKENS = ["[UNK]", "[CLS]", "[SEP]", *WORDS, *(f"w{row}" for row in range(40))]
 TABLE = np.random.default_rng(0).normal(size=(len(TOKENS), 6)).astype(np.float32)
 LIMIT = 8

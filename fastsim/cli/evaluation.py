@@ -139,6 +139,7 @@ study_options = options.combined(
     _own_file_options,
     _safeguard_options,
     opening_options,
+    options.model_options,
     options.resources,
 )
 
@@ -243,8 +244,8 @@ def _senses(texts: Sequence[str]) -> str | dict[str, str] | None:
 def evaluate_command(stores: Sequence[str], **given: Any) -> None:
     """Score stores on human judgements.
 
-    A store is PATH or NAME=PATH. The exit status is 1 if some task or store could not be scored;
-    the others are still reported.
+    A store is PATH or NAME=PATH, and may be a sentence model. The exit status is 1 if some task or
+    store could not be scored; the others are still reported.
 
     \b
     fastsim evaluate glove.h5

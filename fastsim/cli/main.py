@@ -21,6 +21,7 @@ _GROUPS = {
     "Make a store": {
         "get": "get",
         "convert": "convert",
+        "encode": "encode",
         "lsa": "convert",
         "transform": "convert",
         "align": "convert",

@@ -183,6 +183,7 @@ def analogy_command(
 @_pairs
 @options.metric
 @_common
+@options.model_options
 @opens("store")
 def similarity_command(
     store: "fastsim.Store",
@@ -192,6 +193,8 @@ def similarity_command(
     **keywords: Any,
 ) -> None:
     """Score pairs of words.
+
+    STORE may be a sentence model: a folder or an hf:// address.
 
     Example: fastsim similarity glove.h5 cup mug cup car
     """

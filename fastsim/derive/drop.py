@@ -88,7 +88,9 @@ def drop(
                 request,
             )
             step = f"dropped {len(dropped):,} of {len(opened):,} rows"
-            return derived_source(opened, blocks, [step], same_rows=not len(dropped))
+            return derived_source(
+                opened, blocks, [step], same_rows=not len(dropped), same_vectors=True
+            )
 
         plans = [lambda: require_blocks(resources.memory, row_bytes, 0)]
         return derive([opened], target, overwrite, resources, build, plans)

@@ -68,13 +68,17 @@ def derive(
 
 
 def derived_source(
-    store: Store, blocks: Iterator[Block], steps: list[str], same_rows: bool
+    store: Store,
+    blocks: Iterator[Block],
+    steps: list[str],
+    same_rows: bool,
+    same_vectors: bool = False,
 ) -> Source:
-    """Make a table with the keys, spelling and history of `store`, but other vectors."""
+    """Make a table with the keys, spelling and history of `store`, and other rows or vectors."""
     subwords = store.raw.subwords
     # A tokenizer only names rows, but n-grams are vectors of the old space.
     fits = same_rows and subwords is not None and subwords.kind == "tokenizer"
-    traits = Traits.inherited(store.raw, subwords=fits)
+    traits = Traits.inherited(store.raw, fits, same_vectors)
     traits.steps += steps
     table = Source(blocks, "store", name_of(store), len(store) if same_rows else None, [], traits)
     if subwords is not None and not fits:

@@ -156,7 +156,7 @@ class Model:
         return vectors
 
     def run(self, texts: Sequence[str], losses: Losses, resources: Resources) -> Vectors:
-        """Internal: encode a block of texts. Those of one length share a batch, so none is padded."""
+        """Internal: encode some texts. A batch has those of one length, so none is padded."""
         tokens = [self._tokens(text, losses) for text in texts]
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
         vectors = np.zeros((len(texts), self.dim), np.float32)

@@ -34,6 +34,7 @@ def encode(
     texts: Texts | os.PathLike[str],
     target: PathLike,
     *,
+    column: str | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
     memory: Memory = None,
@@ -52,10 +53,12 @@ def encode(
         A `Model`, its address, or any object whose `encode` gives a vector for each text of a list,
         such as a SentenceTransformer.
     texts : iterable of str, or path
-        They are read as they are needed. A file has one text a line, or is a table with a column
-        `text`. Each gets a row, but for empty ones, which are counted and left out.
+        They are read as they are needed. A file has one text a line, unless it is a CSV, TSV or
+        Excel table. Each text gets a row, but for empty ones, which are counted and left out.
     target : path
         The store to write. It appears only once it is complete.
+    column : str, optional
+        That of a table. By default `text` or `sentence`, or else its one column of text.
     encoding : str, optional
         That of a file which is not UTF-8.
     overwrite : bool
@@ -81,7 +84,7 @@ def encode(
     resources = Resources.of(memory, threads, progress, temp_dir)
     note_stores(texts)
     with ExitStack() as files:
-        given = _streamed(texts, encoding, files)
+        given = _streamed(texts, column, encoding, files)
         return _written(Encoder(model), given, path, overwrite, resources)
 
 
@@ -103,9 +106,7 @@ def using_for(store: StoreOrModel, texts: Iterable[Any], resources: Resources) -
     keys = dict.fromkeys(text for text in texts if isinstance(text, str) and _can_be_key(text))
     with (
         tempfile.TemporaryDirectory(dir=resources.temp_dir) as folder,
-        _written(
-            encoder, list(keys) or ["none"], Path(folder, "texts.h5"), False, resources
-        ) as made,
+        _written(encoder, list(keys) or ["a"], Path(folder, "texts.h5"), False, resources) as made,
     ):
         made.path = Path(encoder.name)  # for messages and tables
         yield made
@@ -118,14 +119,20 @@ def _can_be_key(text: str) -> bool:
         return False
 
 
-def _streamed(texts: Any, encoding: str | None, files: ExitStack) -> Iterable[Any]:
+def _streamed(
+    texts: Any, column: str | None, encoding: str | None, files: ExitStack
+) -> Iterable[Any]:
     if isinstance(texts, os.PathLike) or (isinstance(texts, str) and os.path.isfile(texts)):
         from fastsim_store.text.streams import open_path
         from fastsim_store.text.word_lists import ListReader
 
         stream = open_path(as_path(texts, "texts"), files)
-        rows = ListReader(files, warn_caller, encoding, exact=True).entries(stream)
+        rows = ListReader(
+            files, warn_caller, encoding, exact=True, prose=True, column=column
+        ).entries(stream)
         return (row.cells[0].strip(" \t") if row.cells else "" for row in rows)
+    if column is not None:
+        raise InputError("column is for a file of texts, and texts names none")
     is_stream = isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping)
     return texts if is_stream and getattr(texts, "ndim", 1) == 1 else text_list(texts, "texts")
 

@@ -88,7 +88,7 @@ def test_a_stranger_s_record_fetches_nothing(path, change, monkeypatch):
     with h5py.File(path, "r+") as file:
         report = json.loads(file.attrs["report"])
         report["model"] |= change
-        file.attrs["report"] = json.dumps(report)
+        file.attrs["report"] = np.bytes_(json.dumps(report))
     assert_cannot_encode(path, "cannot encode")
 
 
@@ -122,7 +122,7 @@ def test_only_stores_with_the_model_s_own_vectors_go_on_encoding(path, folder):
     other = fastsim.convert({"mat": np.ones(6)}, "other.h5")
     assert statuses(fastsim.convert(path, "some.h5", keep=TEXTS[:3])) == {"encoded"}
     assert statuses(fastsim.convert([path, more], "both.h5")) == {"encoded"}
-    assert statuses(fastsim.drop(path, "fewer.h5", ["sat"])) == {"encoded"}
+    assert statuses(fastsim.drop(path, "fewer.h5", [2])) == {"encoded"}
     for changed in [
         fastsim.transform(path, "centred.h5", centre=True),
         fastsim.join([path, path], "joined.h5"),
@@ -196,6 +196,9 @@ SENTENCES = ["Well, no.", "Yes, it is.", 'He said "go", twice.', "# 1 fan, aged 
         ("a.csv", 'id,text\n1,"Well, no."\n2,"Two\nlines"\n', ["Well, no.", "Two\nlines"]),
         ("a.csv", 'text\n"Well, no."\nFine.\n', ["Well, no.", "Fine."]),
         ("a.tsv", "who\ttext\nann\tWell, no.\nbob\tFine.\n", ["Well, no.", "Fine."]),
+        ("a.csv", "Survey\n\nwho;sentence\nann;Well, no.\nbob;\n", ["Well, no."]),
+        ("a.csv", "Born in 1990\nShe is 12\n", ["Born in 1990", "She is 12"]),
+        ("a.txt", "text\nand more\n", ["text", "and more"]),
     ],
 )
 def test_files_of_sentences(name, content, texts, tmp_path):
@@ -204,10 +207,26 @@ def test_files_of_sentences(name, content, texts, tmp_path):
         assert list(fastsim.encode(Hashing(), name, "s.h5")) == texts
 
 
+def test_a_column_in_doubt_is_asked_for(tmp_path):
+    (tmp_path / "a.csv").write_text('who,answer\nann,"Well, no."\nbob,Fine.\n')
+    (tmp_path / "b.csv").write_text("text\nWell,no.\nYes,it is.\n")
+    for name, column, message in [
+        ("a.csv", None, "column="),
+        ("a.csv", "reply", "no header"),
+        ("b.csv", None, "line 2 has more cells"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            fastsim.encode(Hashing(), name, "s.h5", column=column)
+    assert list(fastsim.encode(Hashing(), "a.csv", "s.h5", column="Answer")) == [
+        "Well, no.",
+        "Fine.",
+    ]
+
+
 def test_the_command(tmp_path):
     write_model(tmp_path / "bare", stated=False)
     (tmp_path / "t.txt").write_text("\n".join(TEXTS))
-    line = "encode bare t.txt s.h5 --max-tokens 8".split()
+    line = ["encode", "bare", "t.txt", "s.h5", "--max-tokens", "8"]
     done = CliRunner().invoke(main, line)
     assert done.exit_code == 2 and "--pooling" in done.stderr
     assert CliRunner().invoke(main, [*line, "--pooling", "mean"]).exit_code == 0

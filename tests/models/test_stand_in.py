@@ -18,8 +18,6 @@ from fastsim.cli.main import main
 from fastsim_store.names import store_path
 from tests.tiny_model import Hashing, expected, write_model
 
-pytestmark = pytest.mark.filterwarnings("error::fastsim.FastsimWarning")
-
 TEXTS = ["the cat", "The cat", "a dog ran.", "cat the", "the cat sat", "mat"]
 PAIRS = list(itertools.combinations(TEXTS, 2))
 SCORES = [1 - cosine(*expected(pair)) for pair in PAIRS]

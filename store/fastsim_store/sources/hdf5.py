@@ -53,7 +53,7 @@ def read_store(store: Store, request: Request) -> Source:
     request.refuse_member(origin)
     check_store(raw, request.resources)  # or fresh checksums would hide any damage
     whole = request.keep is None and request.wanted(raw.rows) == raw.rows
-    traits = Traits.inherited(raw, subwords=whole or request.subwords)
+    traits = Traits.inherited(raw, subwords=whole or request.subwords, same_vectors=True)
     if raw.subwords and not traits.subwords:
         request.notes.append("its subwords were left out; subwords=True (--subwords) keeps them")
     if request.wanted(raw.rows) < raw.rows:

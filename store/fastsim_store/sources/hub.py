@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from fastsim_store.errors import FastsimError, FileError, InputError, MissingFileError
 from fastsim_store.sources.base import listing
@@ -83,6 +84,33 @@ class HubAddress:
             except errors.EntryNotFoundError:
                 pass
         return None
+
+    def snapshot(self, patterns: list[str]) -> Path:
+        """Download the files that match, all of one revision, and give the folder of that name."""
+        from huggingface_hub import errors, snapshot_download
+        from huggingface_hub.utils.tqdm import tqdm
+
+        class Late(tqdm):  # so that files that are here already show no bar
+            def __init__(self, *given: Any, **named: Any) -> None:
+                super().__init__(*given, **named | {"delay": 1, "leave": False})  # type: ignore[no-untyped-call]
+
+        with self._hub_errors(f"cannot download {self.name}"), warnings.catch_warnings():
+            warnings.filterwarnings("error", "Not enough free disk space")
+            try:
+                return Path(
+                    snapshot_download(
+                        self._repository,
+                        repo_type=self._kind,
+                        revision=self._revision,
+                        allow_patterns=patterns,
+                        tqdm_class=Late,
+                    )
+                )
+            except errors.LocalEntryNotFoundError as error:
+                raise MissingFileError(
+                    f"cannot get {self.name}, which is not in the cache: "
+                    f"{_reason(error.__cause__ or error)}"
+                ) from error
 
     def cached(self) -> Path | None:
         """Find the file that the address names in the client's cache, without asking the hub."""

@@ -33,7 +33,7 @@ _NUMERALS = re.compile(rb"[-+\d.eE,;:|\s]")
 _TEXT = ("glove", "word2vec-text", "csv", "tsv", "sparse")
 _WITH_COLUMNS = ("glove", "word2vec-text", "csv", "tsv", "jsonl", "parquet", "DataFrame", "Arrow")
 # The caller made these tables, or fastsim did, so no reading was chosen.
-_GIVEN = ("array", "KeyedVectors", "mapping", "blocks", "store")
+_GIVEN = ("array", "KeyedVectors", "mapping", "blocks", "store", "model")
 
 
 def wild(values: NDArray[np.floating]) -> NDArray[np.bool_]:

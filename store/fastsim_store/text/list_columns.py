@@ -1,8 +1,10 @@
 """Which columns of a word list or pair list hold the words, and whether a header names them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fastsim_store.errors import InputError
+from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row, usual
 from fastsim_store.text.headers import (
     ASIDE_NAMES,
@@ -22,6 +24,7 @@ from fastsim_store.text.numbers import is_missing, is_number
 
 # The last three are what pandas and R call a lone column.
 _LONE_NAMES = {*WORD_NAMES, *VAGUE_WORD_NAMES, "0", "x", "v1"}
+_TEXT_NAMES = ("text", "texts", "sentence", "sentences")
 
 IsHeader = Callable[[Sequence[str], Sequence[Sequence[str]]], bool]  # of a row, and those below
 
@@ -132,6 +135,28 @@ def pick_columns(rows: list[list[str]], size: int, header: bool) -> Columns:
     # In "route 66 road", the number is no rating.
     apart = len(texts) != size or not (header or texts[-1] - texts[0] < size)
     return Columns(filled if apart else texts, header, sure, doubt)
+
+
+def text_column(rows: list[Row], column: str | None, name: str) -> tuple[Row, int] | None:
+    """Find the header that names a column of sentences, and that column's place."""
+    for wanted in _TEXT_NAMES if column is None else [header_key(column)]:
+        for row in rows[:HEADER_WITHIN]:
+            if wanted in (keys := list(map(header_key, row.cells))):
+                # Further down, in a lone column, the name is only a text.
+                if row is rows[0] or row.filled > rows[0].filled:
+                    return row, keys.index(wanted)
+    if column is not None:
+        raise InputError(f"{name} has no header with a column {quoted(column)}")
+    return None
+
+
+def cells_below(header: Row, place: int, rows: Iterable[Row], name: str) -> Iterator[Row]:
+    for row in rows:
+        if row.width > len(header.cells):
+            raise InputError(
+                f"{name}, line {row.line} has more cells than its header. Put each text in quotes"
+            )
+        yield Row(row.line, row.cells[place : place + 1])
 
 
 def _named_places(keys: list[str], size: int, numeric: list[int]) -> list[int]:

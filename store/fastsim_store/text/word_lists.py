@@ -29,7 +29,13 @@ from fastsim_store.text.cells import (
 from fastsim_store.text.headers import TOTALS, WORD_NAMES, header_key, is_names, without_no_data
 from fastsim_store.text.languages import names_languages
 from fastsim_store.text.lines import numbered_lines, read_text, read_whole, text_stream
-from fastsim_store.text.list_columns import IsHeader, list_parts, pick_columns
+from fastsim_store.text.list_columns import (
+    IsHeader,
+    cells_below,
+    list_parts,
+    pick_columns,
+    text_column,
+)
 from fastsim_store.text.lookalikes import refuse_lookalike
 from fastsim_store.text.missing import is_written_gap
 from fastsim_store.text.numbers import is_number, parse_column
@@ -209,6 +215,8 @@ class ListReader:
     is_one_over: Callable[[], bool] | None = None
     is_header: IsHeader | None = None  # tells a header that has none of the usual names
     gaps: bool = False  # the caller deals with codes for a missing word
+    prose: bool = False  # it lists sentences, so only a file that is named as a table has columns
+    column: str | None = None  # the one that holds them
 
     def vocabulary(self, stream: Stream, rows: int | None) -> Iterator[bytes]:
         reader = self
@@ -255,13 +263,25 @@ class ListReader:
         top = list(itertools.islice(lines, SAMPLE_LINES))
         is_csv = bool(re.search(r"\.csv(\.\w+)?$", name, re.IGNORECASE))
         sample = [line for line in top if line.strip(" \t")]
+        if self.prose and not (self.column or re.search(r"(?i)\.[ct]sv(\.\w+)?$", name)):
+            if sample and all("\t" in line.strip() for line in sample):
+                self.say(
+                    f"{name}: each line was read whole. For one column, give column= (--column)"
+                )
+            return self._grouped(itertools.chain(top, lines))
         split = _find_split(sample, self.size, is_csv, self.exact) if sample else Split()
+        if self.prose and split.delimiter == " ":
+            split = Split(wrapped=_IN_QUOTES)
         if split.delimiter == " " and split.around:
             self.say(
                 f"{name}: the number beside each word, as in {quoted(sample[-1])}, was left out. "
                 "If it is part of the word, put each line in quotes"
             )
-        elif not split.delimiter and len(sample) > 1 and all(map(_TWO_CELLS.search, sample)):
+        elif (
+            not (split.delimiter or self.prose)
+            and sample[1:]
+            and all(map(_TWO_CELLS.search, sample))
+        ):
             self.say(
                 f"{name}: each line, such as {quoted(sample[-1])}, was read as one word. If it has "
                 "columns, give the file a header that names one of them 'word'"
@@ -312,6 +332,10 @@ class ListReader:
         """Yield each row's cells of words. In a `marked` file, such as CSV, a header is usual."""
         top = list(itertools.islice(rows, SAMPLE_LINES if self.exact else None))
         filled = [row for row in top if row.width]
+        if self.prose and (found := text_column(filled, self.column, name)):
+            below = itertools.chain(top[top.index(found[0]) + 1 :], rows)
+            yield from cells_below(*found, below, name)
+            return
         parts = list_parts(filled[:SAMPLE_LINES], self.is_header)
         if parts.header:
             top = top[top.index(parts.header) :]
@@ -327,6 +351,11 @@ class ListReader:
         if filled:
             cells = [row.cells for row in filled]
             places, header, sure, doubt = pick_columns(cells, self.size, bool(parts.header))
+            if doubt and self.prose:
+                raise InputError(
+                    f"{name} has several columns of text. Name one in a header, and with column= "
+                    "(--column). To read each line whole, name the file .txt"
+                )
             if doubt:
                 self.say(f"{name}: {printable(doubt)}")
             header = header if sure else self._settle_header(filled[0], header, name, marked)
