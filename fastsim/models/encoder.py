@@ -37,12 +37,12 @@ class Encoder:
                 "model must be a fastsim.Model, its address, or an object with an encode method, "
                 f"not {type(model).__name__}"
             )
-        self.model = model
+        self.model: Any = model
         self.is_ours = isinstance(model, Model)
         self.name = model_name(model)
-        self.record = model.record() if self.is_ours else {"object": self.name}
+        self.record = self.model.record() if self.is_ours else {"object": self.name}
         self._dim = 0
-        note_inputs(*model.files() if self.is_ours else (), role="a file of the model")
+        note_inputs(*self.model.files() if self.is_ours else (), role="a file of the model")
 
     def losses(self) -> Losses:
         return Losses(self.model.max_tokens if self.is_ours else self._limit())
@@ -53,7 +53,7 @@ class Encoder:
             found: Vectors = self.model.run(list(distinct), losses, resources)
         else:
             found = self._from_object(list(distinct), losses)
-        return found if len(distinct) == len(texts) else found[list(map(distinct.get, texts))]
+        return found if len(distinct) == len(texts) else found[[distinct[t] for t in texts]]
 
     def close(self) -> None:
         """Do nothing: a store closes all that it keeps, but the model is the user's."""

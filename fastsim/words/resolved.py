@@ -116,7 +116,7 @@ class Resolved:
     @property
     def stood_in(self) -> NDArray[np.bool_]:
         """Which texts have the vector of other keys. One that a model encoded has its own."""
-        return self.known & (self.status != EXACT) & (self.status != ENCODED)
+        return np.logical_and(self.known, (self.status != EXACT) & (self.status != ENCODED))
 
     def statuses(self) -> NDArray[np.object_]:
         return np.array(STATUSES, object)[self.status]

@@ -127,7 +127,7 @@ class _Shards:
                 f"{shard.origin} has {dim:,} dimensions, but {self._first[0]} has "
                 f"{self._first[1]:,}. Shards must have the same width"
             )
-        elif theirs.spelling and theirs.spelling != traits.spelling:
+        elif theirs.spelling and theirs.spelling != traits.spelling and not theirs.model:
             own.notes.append(f"its spelling, {theirs.spelling}, was left out")
         if theirs.subwords:
             own.notes.append("its subwords were left out, as they do not fit other shards")

@@ -141,10 +141,10 @@ def text_column(rows: list[Row], column: str | None, name: str) -> tuple[Row, in
     """Find the header that names a column of sentences, and that column's place."""
     for wanted in _TEXT_NAMES if column is None else [header_key(column)]:
         for row in rows[:HEADER_WITHIN]:
-            if wanted in (keys := list(map(header_key, row.cells))):
-                # Further down, in a lone column, the name is only a text.
-                if row is rows[0] or row.filled > rows[0].filled:
-                    return row, keys.index(wanted)
+            keys = list(map(header_key, row.cells))
+            # Only a title, which is narrower, may stand above a header.
+            if wanted in keys and (row is rows[0] or row.filled > rows[0].filled):
+                return row, keys.index(wanted)
     if column is not None:
         raise InputError(f"{name} has no header with a column {quoted(column)}")
     return None
