@@ -22,6 +22,7 @@ def test_a_row_of_two_words_counts_once(store):
         **{"rows": 5, "scored": 2, "stood_in": 1},
         "left_out": {"missing": 1, "unknown": 1, "with a flat vector": 1},
         **{"exact": 3, "respelt": 3, "subwords": 0, "composed": 0, "empty": 1, "unknown": 3},
+        "encoded": 0,
         "commonest_unknown": {"zzz": 3},
     }
 
