@@ -81,8 +81,11 @@ def read_hdf5(stream: Stream, request: Request) -> Source:
     file, _ = request.on_disk(stream)
     with _library_errors(name):
         root = request.files.enter_context(h5py.File(file, "r", rdcc_nbytes=request.block_bytes))
-        arrays = _arrays(root, name)
+        arrays, links = _arrays(root, name)
         if keys := vector_names(arrays, request):
+            request.notes.extend(
+                [f"links, which were not followed: {listing(links)}"] * bool(links)
+            )
             return _read_each(root, keys, name, request)
         table = root[chosen := _table_name(arrays, name, request)]
         rows, dim = check_shape(table.shape, name)
@@ -139,16 +142,17 @@ def is_store(path: object) -> bool:
         file.close()
 
 
-def _arrays(root: h5py.File, name: str) -> dict[str, Header]:
-    """List a file's arrays: only those behind hard links, which cannot lead to another file."""
+def _arrays(root: h5py.File, name: str) -> tuple[dict[str, Header], list[str]]:
+    """List a file's arrays behind hard links, and its other links, which may lead elsewhere."""
     if "format_version" in root.attrs and "format" in root.attrs:
         raise InputError(f"{name} is a packed store, or a graph. Only an unpacked store converts")
     found: dict[str, Header | None] = {}
+    links = []
 
     def look_at(path: str, link: object) -> None:
         if not isinstance(link, h5py.HardLink):
-            return
-        if "pandas_type" in (each := root[path]).attrs:
+            links.append(path)
+        elif "pandas_type" in (each := root[path]).attrs:
             found[path] = None
         elif isinstance(each, h5py.Dataset):
             found[path] = Header(each.shape or (), False, each.dtype)
@@ -159,7 +163,7 @@ def _arrays(root: h5py.File, name: str) -> dict[str, Header]:
             f"{name} is a DataFrame that pandas saved. If you trust it (it may hold pickles), "
             'convert it with: fastsim.convert(pandas.read_hdf(path), "out.h5")'
         )
-    return {path: header for path, header in found.items() if header}
+    return {path: header for path, header in found.items() if header}, links
 
 
 def _table_name(arrays: dict[str, Header], name: str, request: Request) -> str:

@@ -218,6 +218,12 @@ def test_arrays_that_are_not_all_vectors_of_one_width(tmp_path):
             read(path)
 
 
+def test_a_key_that_is_only_a_link_is_reported(tmp_path):
+    with h5py.File(tmp_path / "t.h5", "w") as root:
+        root.update(cat=VECTORS[0], dog=VECTORS[1], puss=h5py.SoftLink("/cat"))
+    assert "not followed: puss" in read(tmp_path / "t.h5").notes
+
+
 def test_an_array_of_ids_beside_a_table(tmp_path):
     arrays = {"v": VECTORS, "ids": np.array([7, 9]), "texts": np.array([b"cat", b"dog"])}
     np.savez(tmp_path / "t.npz", **arrays)
