@@ -156,6 +156,18 @@ def test_a_file_of_that_name_comes_first(server):
     assert len(fastsim.open(GENSIM)) == 3
 
 
+def test_names_with_dots_stay_whole_in_results(server):
+    both = [CRAWL, GLOVE]
+    for name in both:
+        fastsim.load(name)
+    pairs = [f"w{a},w{b},{(a * b) % 7}" for a in range(6) for b in range(a)]
+    Path("rated.csv").write_text("\n".join(["word1,word2,score", *pairs]))
+    header = command("score", *both, "rated.csv").stdout.splitlines()[0]
+    scores = fastsim.evaluate(both, [Path("rated.csv")], draws=0).scores
+    assert all(name in header for name in both) and set(scores["store"]) == set(both)
+    assert fastsim.mantel(*both, words=WORDS[:6], permutations=9).statistic == pytest.approx(1)
+
+
 def stores_first(group, path=()):
     for name in group.list_commands(None):
         found = group.get_command(None, name)

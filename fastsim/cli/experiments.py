@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
@@ -85,8 +84,10 @@ def score_command(
 
 
 def _named(store: str) -> tuple[str, str]:
+    from fastsim_store.names import label
+
     name, equals, path = store.partition("=")
-    return (name, path) if equals and not os.path.exists(store) else (Path(store).stem, store)
+    return (name, path) if equals and not os.path.exists(store) else (label(store), store)
 
 
 def _settings(form: str, size: int) -> Callable[..., dict[str, Any]]:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -20,6 +19,7 @@ from fastsim.words.capitals import in_capitals
 from fastsim.words.encode import StoreOrModel
 from fastsim.words.spellings import has_turkish_letters, lowered
 from fastsim_store.errors import FastsimError, InputError, InputTypeError
+from fastsim_store.names import label
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import described
 
@@ -104,7 +104,7 @@ def store_name(store: StoreOrModel) -> str:
         return model_name(store)
     if not isinstance(store, Store | str | os.PathLike):
         raise InputTypeError(f"a store is a Store, a path or a model, not {type(store).__name__}")
-    return Path(store.path if isinstance(store, Store) else store).stem
+    return label(store.path if isinstance(store, Store) else store)
 
 
 def by_name(stores: Iterable[tuple[str, StoreOrModel]]) -> dict[str, StoreOrModel]:

@@ -46,6 +46,7 @@ from fastsim.words.tally import Tally, tally_of
 from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError, warn_caller
+from fastsim_store.names import is_published
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
@@ -260,7 +261,8 @@ def mantel(
 
 def _is_store(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
-        return bool(h5py.is_hdf5(as_path(source, "judgements or control")))
+        path = as_path(source, "judgements or control")
+        return bool(h5py.is_hdf5(path)) or is_published(path)
     return isinstance(source, Store) or is_model(source)
 
 

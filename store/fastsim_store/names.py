@@ -103,7 +103,7 @@ def is_published(given: object) -> bool:
 
 def label(store: PathLike) -> str:
     """Give what tables and figures call a store: its file's name less the ending, or its name."""
-    return os.fsdecode(store) if is_published(store) else Path(store).stem
+    return Path(store).name if is_published(store) or is_hub_address(store) else Path(store).stem
 
 
 def matching(text: str) -> list[Published]:

@@ -4,6 +4,7 @@ h5py would let only one thread read at a time. Every check is of the bytes as th
 whatever their type, and narrow values are widened after it.
 """
 
+import functools
 import itertools
 import os
 import weakref
@@ -424,8 +425,17 @@ class WidenedArray(RowArray):
 
     def _widen(self, narrow: NDArray[Any], out: NDArray[Any]) -> NDArray[Any]:
         for part in slices(len(out), 1 + _HASHED_BYTES // self.row_bytes):
-            out[part] = widened(narrow[part])
+            if narrow.dtype == np.float16:  # a table takes a third of the time of NumPy's cast
+                out[part] = _every_float16().take(narrow[part].view(np.uint16), mode="wrap")
+            else:
+                out[part] = widened(narrow[part])
         return out
+
+
+@functools.cache
+def _every_float16() -> NDArray[np.float32]:
+    with np.errstate(invalid="ignore"):
+        return widened(np.arange(2**16, dtype=np.uint16).view(np.float16))
 
 
 def as_float32(stored: RowArray) -> RowArray:
