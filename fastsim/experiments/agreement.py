@@ -6,28 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fastsim.engine.rowset import Rows
-from fastsim.evaluation.report.formats.images import IMAGE_FORMATS, image
-from fastsim.evaluation.report.section import Plot
+from fastsim.figures import Plot, cluster_order, drawn, figure_bytes, figure_format, heat_map
 from fastsim.words.tally import Tally
-from fastsim_store.errors import InputError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import printable
 from fastsim_store.support.inputs import Inputs
-from fastsim_store.support.paths import PathLike, as_path
+from fastsim_store.support.paths import PathLike
 from fastsim_store.write.atomic import atomic_target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_LABELS = 80
-
-
-def figure_format(path: PathLike) -> str:
-    """Tell a figure's format from the ending of its path."""
-    if (kind := as_path(path, "path").suffix.lower()[1:]) not in IMAGE_FORMATS:
-        raise InputError(f"the figure's path must end in .pdf, .svg or .png, not {path}")
-    return kind
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,16 +104,12 @@ class Mantel:
         -------
         matplotlib.figure.Figure
         """
-        from matplotlib.figure import Figure
-
         width = min(14.0, max(8.0, 0.2 * len(self.model))) if self._labelled else 8.0
-        size = width, width / 2 + 1.0
+        figure = drawn(Plot("mantel", "", self._draw, (width, width / 2 + 1.0)))
         if path is not None:
             kind = figure_format(path)
             with atomic_target(path, overwrite, *self._inputs) as temporary:
-                temporary.write_bytes(image(Plot("mantel", "", self._draw, size), kind))
-        figure = Figure(size, layout="constrained")
-        self._draw(figure)
+                temporary.write_bytes(figure_bytes(figure, kind))
         return figure
 
     def __repr__(self) -> str:
@@ -152,9 +138,10 @@ class Mantel:
         return len(self.model) <= _MOST_LABELS
 
     def _draw(self, figure: "Figure") -> None:
-        order = self._order()
+        order = cluster_order(self.judgements.to_numpy(), self.distances)
         size = len(self.model)
-        labels = [printable(label)[:24] for label in self.model.index[order]]
+        labels = [printable(label)[:24] for label in self.model.index[order] if self._labelled]
+        font_size = 8 if size <= 25 else 6 if size <= 60 else 5
         sides = [
             (
                 self.judgements,
@@ -165,26 +152,7 @@ class Mantel:
             (self.model, self.metric == "euclidean", "Vectors", self.metric),
         ]
         for axes, (frame, far, title, unit) in zip(figure.subplots(1, 2), sides, strict=True):
-            values = frame.to_numpy()[np.ix_(order, order)]
-            np.fill_diagonal(values, np.nan)  # which would take up most of the scale
-            # Near is bright in both, whichever way the numbers run.
-            colours = "viridis_r" if far else "viridis"
-            drawn = axes.imshow(values, colours, interpolation="nearest", aspect="auto")
-            figure.colorbar(drawn, ax=axes, location="bottom", shrink=0.6, aspect=30, label=unit)
-            ticks, shown = (range(size), labels) if self._labelled else ([], [])
-            text = {"fontsize": 8 if size <= 25 else 6 if size <= 60 else 5, "parse_math": False}
-            axes.set_xticks(ticks, shown, rotation=90, **text)
-            axes.set_yticks(ticks, shown, **text)
-            axes.tick_params(length=0)
-            axes.spines[:].set_visible(False)
+            cells = heat_map(axes, frame.to_numpy()[np.ix_(order, order)], labels, far, font_size)
+            figure.colorbar(cells, ax=axes, location="bottom", shrink=0.6, aspect=30, label=unit)
             axes.set_title(title)
         figure.suptitle(repr(self).partition("\n")[0], fontsize=10)
-
-    def _order(self) -> Rows:
-        from scipy.cluster.hierarchy import leaves_list, linkage
-        from scipy.spatial.distance import squareform
-
-        gaps = squareform(self.judgements.to_numpy(), checks=False) * (1 if self.distances else -1)
-        gaps = np.nan_to_num(gaps - np.nanmin(gaps), nan=np.nanmax(gaps) - np.nanmin(gaps))
-        order: Rows = leaves_list(linkage(gaps, "average", optimal_ordering=self._labelled))
-        return order

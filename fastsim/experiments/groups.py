@@ -38,24 +38,7 @@ def named_groups(
     groups: Groups, labels: list[str], order: list[str] | None, encoding: str | None
 ) -> Rows:
     """Number the group that the user gives each label. A plain list is in the words' `order`."""
-    exact: dict[str, set[str]] = {}
-    folded: dict[str, set[str]] = {}
-    for word, group in _memberships(groups, labels, order, encoding):
-        if not pd.api.types.is_scalar(group):
-            raise InputTypeError(f"groups needs one name or number a word, not {group!r:.60}")
-        if not pd.isna(group) and not is_missing(name := trimmed(cell_text(group))):
-            text = trimmed(cell_text(word))
-            exact.setdefault(text, set()).add(name.casefold())
-            folded.setdefault(text.casefold(), set()).add(name.casefold())
-    names = []
-    for label in labels:
-        given = sorted(exact.get(label) or folded.get(label.casefold(), set()))
-        if len(given) != 1:
-            held = " and ".join(map(quoted, given)) or "none"
-            raise InputError(
-                f"groups needs one group for each word, but {quoted(label)} has {held}"
-            )
-        names += given
+    names = group_names(memberships(groups, labels, order, encoding), labels)
     codes, distinct = pd.factorize(np.array(names, object))
     if not 1 < len(distinct) < len(labels):
         raise InputError(
@@ -65,7 +48,43 @@ def named_groups(
     return np.asarray(codes, np.int64)
 
 
-def _memberships(
+def group_names(members: list[tuple[str, str]], labels: list[str]) -> list[str]:
+    """Name each label's group. Names that differ only in case are one, spelt as it first was."""
+    spellings: dict[str, str] = {}
+    exact: dict[str, set[str]] = {}
+    folded: dict[str, set[str]] = {}
+    for word, group in members:
+        if group:
+            name = spellings.setdefault(group.casefold(), group)
+            exact.setdefault(word, set()).add(name)
+            folded.setdefault(word.casefold(), set()).add(name)
+    names = []
+    for label in labels:
+        text = trimmed(label)
+        given = sorted(exact.get(text) or folded.get(text.casefold(), set()))
+        if len(given) != 1:
+            held = " and ".join(map(quoted, given)) or "none"
+            raise InputError(
+                f"groups needs one group for each word, but {quoted(label)} has {held}"
+            )
+        names += given
+    return names
+
+
+def memberships(
+    groups: Groups, labels: list[str], order: list[str] | None, encoding: str | None
+) -> list[tuple[str, str]]:
+    """List each word with its group, which is "" where none is given."""
+    members = []
+    for word, group in _entries(groups, labels, order, encoding):
+        if not pd.api.types.is_scalar(group):
+            raise InputTypeError(f"groups needs one name or number a word, not {group!r:.60}")
+        name = "" if pd.isna(group) else trimmed(cell_text(group))
+        members.append((trimmed(cell_text(word)), "" if is_missing(name) else name))
+    return members
+
+
+def _entries(
     groups: Any, labels: list[str], order: list[str] | None, encoding: str | None
 ) -> list[tuple[Any, Any]]:
     if isinstance(groups, str | os.PathLike | pd.DataFrame):
@@ -91,8 +110,14 @@ def _of_table(table: UserTable, labels: list[str]) -> list[tuple[str, str]]:
     """Pair the column that holds most of the labels with the column of groups."""
     wanted = set(map(str.casefold, labels))
     columns = [table.cells(column) for column in range(table.width)]
-    words = max(columns, key=lambda cells: len(wanted.intersection(map(str.casefold, cells))))
     named = table.find(*_GROUP_NAMES)
+    headed = table.find(*WORD_NAMES, *VAGUE_WORD_NAMES)
+
+    def likeness(column: int) -> tuple[int, bool, bool, int]:
+        cells = set(map(str.casefold, columns[column]))
+        return len(wanted & cells), column != named, column == headed, len(cells)
+
+    words = columns[max(range(table.width), key=likeness)]
     others = [cells for cells in columns if cells is not words]
     if named is None and len(others) > 1:
         raise InputError(f"groups: {table.origin} needs a column named group, or only two columns")

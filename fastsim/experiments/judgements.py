@@ -89,8 +89,12 @@ def read_judgements(
     encoding: str | None = None,
     sheet: str | None = None,
     missing: Missing = None,
+    averaged: bool = True,
 ) -> Judgements:
-    """Read a matrix or a long table. `words` label a matrix that has no labels of its own."""
+    """Read a matrix or a long table. `words` label a matrix that has no labels of its own.
+
+    Unless `averaged`, a long table's pairs stay as `evaluate` scores them.
+    """
     codes = Codes.of(missing)
     scale = name != "control"  # which may be any measure
     if isinstance(source, np.ndarray):
@@ -116,7 +120,8 @@ def read_judgements(
         raise InputError(f"{name} must rate pairs of words, but {source.name} holds {source.kind}")
     labels, places = distinct_texts(source.items[["word1", "word2"]].to_numpy().ravel())
     values = source.items["rating"].to_numpy(float)
-    found = _averaged(labels, places[::2], places[1::2], 0 - values if source.distances else values)
+    pairs = labels, places[::2], places[1::2], 0 - values if source.distances else values
+    found = _averaged(*pairs) if averaged else Judgements(*pairs)
     return found._replace(distances=source.distances, missing=source.missing_rows)
 
 

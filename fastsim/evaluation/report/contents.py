@@ -24,9 +24,10 @@ from fastsim.evaluation.report.plots import (
     score_plot,
 )
 from fastsim.evaluation.report.results import Results
-from fastsim.evaluation.report.section import Plot, Section, tidy
+from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.report.verdicts import metric_verdicts, test_details, verdicts
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, WHOLE, task_label
+from fastsim.figures import Plot
 from fastsim_store.errors import InputError
 
 _WORDS_SHOWN = 12

@@ -4,15 +4,15 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fastsim.evaluation.diagnostics.hubs import Hubs
 from fastsim.evaluation.diagnostics.learned_metric import LearnedMetric
-from fastsim.evaluation.report.section import Plot
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, Outcome, shared_items, task_label
+from fastsim.figures import Plot, legend, mark
 from fastsim_store.support.display import printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ FIGURES = (
     "weights",
 )
 
-_MARKERS = "osD^vPX"
 _WIDTH = 8.0  # inches
 _MOST_PANELS = 10
 
@@ -56,7 +55,7 @@ def score_plot(scores: pd.DataFrame) -> Plot:
             _task_axis(axes, labels)
             xlabel = "score on shared items" if several else "score"
             axes.set(title=metric, xlabel=xlabel, xlim=(least - 0.04, 1.02))
-        legend(figure, stores)
+        _legend(figure, stores)
 
     shared = ", on the shared items and candidates: those that all the stores know" * several
     caption = f"Scores by task and metric, with 95% intervals{shared}. Dotted lines mark chance."
@@ -105,7 +104,7 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
                 title=f"{a}{gap}− {b}",
                 xlabel=f"above 0: {a if gap == ' ' else 'the first'} is better",
             )
-        legend(figure, metrics)
+        _legend(figure, metrics)
 
     height = 0.3 + down * (0.9 + len(labels) * _row_height(len(metrics)))
     return Plot(name, caption, draw, (_WIDTH if across > 1 else 6.0, height))
@@ -128,7 +127,7 @@ def first_associate_plot(outcomes: Sequence[Outcome]) -> Plot:
         ylabel = "share of the shared cues" if several else "share of cues"
         axes.set(xscale="log", xlabel="rank m", ylabel=ylabel, ylim=(0, 1))
         axes.grid()
-        legend(figure, [outcome.store for outcome in outcomes])
+        _legend(figure, [outcome.store for outcome in outcomes])
 
     caption = (
         f"How often a cue's strongest response is among its m nearest cues by {outcomes[0].metric}"
@@ -173,14 +172,7 @@ def _points(
     offset = (series - (count - 1) / 2) * min(0.24, 0.8 / count)
     places = np.array([labels.index(label) for label in rows["label"]]) + offset
     axes.hlines(places, rows["low"], rows["high"], color=f"C{series}", lw=1.1)
-    axes.plot(rows["score" if "score" in rows else "difference"], places, **_mark(series, filled))
-
-
-def _mark(series: int, filled: bool = True) -> dict[str, Any]:
-    colour = f"C{series}"
-    marker = _MARKERS[series % len(_MARKERS)]
-    face = colour if filled else "white"
-    return {"ls": "", "marker": marker, "ms": 4, "color": colour, "markerfacecolor": face}
+    axes.plot(rows["score" if "score" in rows else "difference"], places, **mark(series, filled))
 
 
 def _task_axis(axes: "Axes", labels: list[str]) -> None:
@@ -194,13 +186,8 @@ def _task_axis(axes: "Axes", labels: list[str]) -> None:
         axes.axhspan(place - 0.5, place + 0.5, color="#f4f5f7", lw=0, zorder=0)
 
 
-def legend(figure: "Figure", names: list[str]) -> None:
-    from matplotlib.lines import Line2D
-
-    marks = [Line2D([], [], **_mark(series)) for series in range(len(names))]
-    labels = list(map(printable, names))
-    fitting = int(14 * figure.get_figwidth()) // (8 + max(map(len, labels)))
-    figure.legend(marks, labels, loc="outside upper center", ncols=max(1, min(5, fitting)))
+def _legend(figure: "Figure", names: list[str]) -> None:
+    legend(figure, names, figure.get_figwidth(), loc="outside upper center")
 
 
 def _row_height(series: int) -> float:
@@ -234,7 +221,7 @@ def _draw_hubs(found: Mapping[str, Hubs], figure: "Figure") -> None:
             right.plot(ends, fitted, color=colour, lw=1)
     left.set(yscale="log", xlabel="times a neighbour", ylabel="share of words with as many or more")
     right.set(xscale="log", yscale="log", xlabel="frequency rank", ylabel="mean rank of neighbours")
-    legend(figure, list(found))
+    _legend(figure, list(found))
 
 
 def _draw_weights(
@@ -248,4 +235,4 @@ def _draw_weights(
             axes.plot(np.sort(metric.weights)[::-1], color=colour, lw=1.2)
         axes.axhline(1, color="#444444", lw=0.8, ls=":")
         axes.set(title=printable(task), xlabel="dimensions", ylabel="weight", ylim=(0, None))
-    legend(figure, stores)
+    _legend(figure, stores)

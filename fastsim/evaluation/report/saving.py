@@ -10,14 +10,14 @@ import pandas as pd
 
 from fastsim.evaluation.comparison.scores import item_table
 from fastsim.evaluation.report import contents
-from fastsim.evaluation.report.formats.images import IMAGE_FORMATS, image
 from fastsim.evaluation.report.formats.latex import latex, summary_table
 from fastsim.evaluation.report.formats.plain import captioned_markdown, markdown, terminal_text
 from fastsim.evaluation.report.grid import Summary, grids, summary
 from fastsim.evaluation.report.methods import bibtex, paragraph
 from fastsim.evaluation.report.plots import FIGURES
 from fastsim.evaluation.report.results import Results
-from fastsim.evaluation.report.section import Plot, Section
+from fastsim.evaluation.report.section import Section
+from fastsim.figures import IMAGE_FORMATS, Plot, image
 from fastsim.tables import csv_table
 from fastsim_store import __version__
 from fastsim_store.errors import FileError, InputError

@@ -1,21 +1,10 @@
 """A piece of a report, which every format can show."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str  # a file stem
-    caption: str
-    draw: Callable[["Figure"], object]  # called with an empty figure, only when it is shown
-    size: tuple[float, float] = (7.0, 3.5)  # inches
+from fastsim.figures import Plot
 
 
 @dataclass(frozen=True)

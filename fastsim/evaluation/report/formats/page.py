@@ -7,9 +7,8 @@ from typing import Any
 
 import jinja2
 
-from fastsim.evaluation.report.formats.images import image
 from fastsim.evaluation.report.grid import paragraphs, shown_rows
-from fastsim.evaluation.report.section import Plot
+from fastsim.figures import Plot, image
 from fastsim_store.support.display import printable
 
 
@@ -33,5 +32,5 @@ def _template() -> jinja2.Template:
 
 
 def _address(plot: Plot) -> str:
-    drawing = base64.b64encode(image(plot, "svg", for_browser=True)).decode()
+    drawing = base64.b64encode(image(plot, "svg")).decode()
     return f"data:image/svg+xml;base64,{drawing}"
