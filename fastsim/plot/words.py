@@ -264,7 +264,7 @@ def matrix(
             _legend(axes, found, ax is None)
 
         side = max(2.0, size * 0.33 if numbered else max(4.5, size * font_size * LINE / POINTS))
-        margin = widths(found.labels, font_size).max() / POINTS + 0.45
+        margin = widths(found.labels, font_size).max() / POINTS + 0.45 + 0.03 * side
         return paint(draw, (side * 1.03 + margin + 0.7, side + margin + found.legend_height()))
 
 
