@@ -7,6 +7,7 @@ only when one is drawn.
 import functools
 import gc
 import io
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -186,9 +187,10 @@ def legend(
 
     marks = [Line2D([], [], **mark(series)) for series in range(len(names))]
     labels = list(map(printable, names))
-    fitting = int(14 * width) // (8 + max(map(len, labels)))
+    fitting = max(1, min(5, int(14 * width) // (8 + max(map(len, labels)))))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / fitting))
     # Named afterwards, since matplotlib leaves out a label that starts with "_".
-    key = owner.legend(marks, ["-"] * len(marks), ncols=max(1, min(5, fitting)), **place)
+    key = owner.legend(marks, ["-"] * len(marks), ncols=columns, **place)
     for text, label in zip(key.get_texts(), labels, strict=True):
         text.set_text(label)
     return key

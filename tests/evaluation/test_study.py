@@ -159,11 +159,14 @@ def test_correlations_across_stores(stores, truth):
     assert report.task_correlations().loc["x", "y"] == pytest.approx(stats.pearsonr(x, y)[0])
     expected = [stats.pearsonr(x, v)[0] for v in (np.log10([840e9, 6e9, 1e8, 1e6]), [8, 7, 6, 6])]
     assert list(report.property_correlations()["x"]) == pytest.approx(expected)
-    assert "±0.950" in str(report)
+    assert "needs at least 5 stores" in str(report) and "Pearson" not in str(report)
+    five = fastsim.evaluate(stores | {"twin": stores["good"]}, tasks, corpus_sizes=sizes, draws=0)
+    assert "±0.878" in str(five) and f"{five.task_correlations().loc['x', 'y']:.3f}" in str(five)
+    assert "log10 corpus size" not in str(five)  # which only four of them have
 
     two = {name: stores[name] for name in ("good", "bad")}
     report = fastsim.evaluate(two, tasks, corpus_sizes={"good": 1, "bad": 2}, draws=0)
-    assert "needs at least 3 stores" in " ".join(str(report).split())
+    assert "needs at least 5 stores" in " ".join(str(report).split())
     with pytest.raises(fastsim.FastsimError, match="at least 3 stores"):
         report.task_correlations()
 

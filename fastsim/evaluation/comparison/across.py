@@ -16,10 +16,16 @@ from fastsim_store.store import Store
 from fastsim_store.support.resources import Resources
 
 FEWEST_STORES = 3  # two points always lie on a line
+# With fewer, even a perfect agreement in order comes by chance more often than 1 time in 20.
+FEWEST_TO_SHOW = 5
+TOO_FEW_TO_SHOW = (
+    f"No correlation across stores is shown: it needs at least {FEWEST_TO_SHOW} stores with scores "
+    "to mean anything."
+)
 _CORPUS_SIZE = "log10 corpus size"
 
 
-def scores_by_task(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+def scores_by_task(scores: pd.DataFrame, metric: str, fewest: int = FEWEST_STORES) -> pd.DataFrame:
     """The scores under one metric as a table, with stores down and tasks across."""
     rows = scores[(scores["metric"] == metric) & (scores["level"] < SECTION)]
     if rows.empty:
@@ -27,24 +33,26 @@ def scores_by_task(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
     rows = rows[rows["statistic"] != MEDIAN_RANK].dropna(subset="score")
     rows = rows.assign(task=list(map(task_label, rows["task"], rows["rule"])))
     matrix = rows.pivot(index="store", columns="task", values="score")
-    if len(matrix) < FEWEST_STORES:
+    if len(matrix) < fewest:
         raise InputError(
-            f"a correlation across stores needs at least {FEWEST_STORES} stores with scores, "
+            f"a correlation across stores needs at least {fewest} stores with scores, "
             f"and this report has {len(matrix)}"
         )
     return matrix.loc[rows["store"].unique(), rows["task"].unique()]
 
 
-def task_correlations(matrix: pd.DataFrame) -> pd.DataFrame:
-    return matrix.corr(min_periods=FEWEST_STORES)
+def task_correlations(matrix: pd.DataFrame, fewest: int = FEWEST_STORES) -> pd.DataFrame:
+    return matrix.corr(min_periods=fewest)
 
 
-def property_correlations(matrix: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
+def property_correlations(
+    matrix: pd.DataFrame, stores: pd.DataFrame, fewest: int = FEWEST_STORES
+) -> pd.DataFrame:
     """Correlate each task's scores with the stores' log corpus size and dimensions, by Pearson."""
     stores = stores.set_index("store").loc[matrix.index]
     properties = {_CORPUS_SIZE: np.log10(stores["corpus_size"]), "dimensions": stores["dimensions"]}
     both = pd.concat([pd.DataFrame(properties), matrix], axis=1)
-    return both.corr(min_periods=FEWEST_STORES).iloc[:2, 2:].rename_axis("property")
+    return both.corr(min_periods=fewest).iloc[:2, 2:].rename_axis("property")
 
 
 def ridge_map(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fastsim.datasets.table import TableSource, refuse_repeats, table_of
-from fastsim.evaluation.comparison.across import FEWEST_STORES
+from fastsim.evaluation.comparison.across import FEWEST_STORES, FEWEST_TO_SHOW, TOO_FEW_TO_SHOW
 from fastsim.evaluation.comparison.scores import Record
 from fastsim.evaluation.diagnostics.options import (
     Context,
@@ -75,7 +75,7 @@ def downstream_correlations(
     stores = list(dict.fromkeys(outcome.store for outcome in report.outcomes))
     if len(stores) < FEWEST_STORES:
         raise InputError(f"a correlation across stores needs at least {FEWEST_STORES} stores")
-    return _correlations(report.outcomes, read_scores(downstream, stores, encoding))
+    return _correlations(report.outcomes, read_scores(downstream, stores, encoding), FEWEST_STORES)
 
 
 def read_scores(source: DownstreamScores, stores: list[str], encoding: str | None) -> Scores:
@@ -102,13 +102,17 @@ def diagnose(context: Context) -> Finding:
     scores = dict(context.downstream)
     if options.downstream is not None:
         scores |= read_scores(options.downstream, list(context.stores), options.encoding)
-    if len(context.stores) < FEWEST_STORES or not scores:
+    if not scores:
         text = (
-            f"This needs at least {FEWEST_STORES} stores, with scores from the probe or your own "
+            f"This needs at least {FEWEST_TO_SHOW} stores, with scores from the probe or your own "
             "(--downstream)."
         )
         return context.found({}, instead=text)
-    table = _correlations(context.outcomes, scores).rename(columns={"p_adjusted": "adjusted p"})
+    if len(context.stores) < FEWEST_TO_SHOW:
+        table = pd.DataFrame(scores).rename_axis("store").reset_index(allow_duplicates=True)
+        return context.found({"Downstream scores": table}, instead=TOO_FEW_TO_SHOW)
+    table = _correlations(context.outcomes, scores, FEWEST_TO_SHOW)
+    table = table.rename(columns={"p_adjusted": "adjusted p"})
     return context.found({"Correlations across stores": table})
 
 
@@ -139,7 +143,7 @@ def _table(source: TableSource, encoding: str | None) -> Scores:
     }
 
 
-def _correlations(outcomes: Iterable[Outcome], scores: Scores) -> pd.DataFrame:
+def _correlations(outcomes: Iterable[Outcome], scores: Scores, fewest: int) -> pd.DataFrame:
     records = []
     for name, by_store in scores.items():
         for (task, metric, rule), group in by_key(outcomes).items():
@@ -151,16 +155,17 @@ def _correlations(outcomes: Iterable[Outcome], scores: Scores) -> pd.DataFrame:
             y = np.array([by_store[outcome.store] for outcome in group], float)
             known = ~np.isnan(x)
             labels = {"downstream": name, "task": task_label(task, rule), "metric": metric}
-            records.append(labels | {"stores": int(known.sum())} | _agreement(x[known], y[known]))
+            found = _agreement(x[known], y[known], fewest)
+            records.append(labels | {"stores": int(known.sum())} | found)
     table = pd.DataFrame(records, columns=_COLUMNS)
     tested = table["p"].notna()
     table.loc[tested, "p_adjusted"] = holm(table["p"][tested])
     return table
 
 
-def _agreement(x: Values, y: Values) -> Record:
-    if len(x) < FEWEST_STORES:
-        return {"note": f"fewer than {FEWEST_STORES} stores have both scores"}
+def _agreement(x: Values, y: Values, fewest: int) -> Record:
+    if len(x) < fewest:
+        return {"note": f"fewer than {fewest} stores have both scores"}
     if not np.ptp(x) or not np.ptp(y):
         return {"note": "the stores' scores are all equal"}
     first, second = np.triu_indices(len(x), 1)

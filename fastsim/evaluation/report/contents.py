@@ -9,12 +9,14 @@ from scipy.special import stdtrit
 from fastsim.datasets import DATASETS
 from fastsim.datasets.registry import SUITES
 from fastsim.evaluation.comparison.across import (
-    FEWEST_STORES,
+    FEWEST_TO_SHOW,
+    TOO_FEW_TO_SHOW,
     property_correlations,
     scores_by_task,
     task_correlations,
 )
 from fastsim.evaluation.comparison.scores import reordered
+from fastsim.evaluation.report.answer import answer
 from fastsim.evaluation.report.grid import SPARSE, grids, listed, long_table
 from fastsim.evaluation.report.methods import paragraph
 from fastsim.evaluation.report.plots import (
@@ -28,7 +30,6 @@ from fastsim.evaluation.report.section import Section, tidy
 from fastsim.evaluation.report.verdicts import metric_verdicts, test_details, verdicts
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, WHOLE, task_label
 from fastsim.figures import Plot
-from fastsim_store.errors import InputError
 
 _WORDS_SHOWN = 12
 _MOST_IN_PROSE = 4  # stores
@@ -62,11 +63,12 @@ def notes(report: Results) -> list[str]:
     wholes = report.scores[report.scores["level"] == WHOLE]
     shown = report.scores[report.scores["level"] < SECTION]
     scored = shown.dropna(subset="score").drop_duplicates(["store", "task"])
-    sparse = [
-        f"{row.store} on {row.task} ({row.used:,} of {row.total:,})"
-        for row in scored[scored["used"] < SPARSE * scored["total"]].itertuples()
+    sparse = scored[scored["used"] < SPARSE * scored["total"]]
+    lacking = sparse.groupby("task", sort=False)["store"].agg(list).map(listed)
+    texts = [
+        f"For {stores}, under half of the items count on {listed(list(tasks.index))}."
+        for stores, tasks in lacking.groupby(lacking, sort=False)
     ]
-    texts = [f"Resting on under half of the items: {', '.join(sparse)}."] if sparse else []
     for note, rows in scored[scored["note"] != ""].groupby("note", sort=False):
         named = ", ".join(f"{row.store} on {row.task}" for row in rows.itertuples())
         texts.append(f"{named}: {note}.")
@@ -83,21 +85,24 @@ def notes(report: Results) -> list[str]:
             f"On {listed(changed)} the stores' own scores order them differently from the shared "
             "scores. Go by the shared ones, which are on equal terms."
         )
-    return texts + _one_rater(wholes, several) + report.method_notes + report.notes
+    return texts + report.method_notes + report.notes
 
 
-def _one_rater(scores: pd.DataFrame, several_metrics: bool) -> list[str]:
+def _one_rater(scores: pd.DataFrame) -> list[Section]:
     """Set one rater beside the stores, on the same pairs and against the same means."""
-    texts = []
-    rated = scores.dropna(subset=["one_rater", "score_as_rater"])
-    for (task, human), rows in rated.groupby(["task", "one_rater"], sort=False):
-        stores = [
-            f"{row.store} {row.score_as_rater:.3f}" + f" by {row.metric}" * several_metrics
-            for row in rows.itertuples()
-        ]
-        scored = listed([f"one rater scores {human:.3f}", *stores])
-        texts.append(f"on {rows['used'].max():,} pairs of {task}, {scored}")
-    return [f"Against the mean of the other raters: {'; '.join(texts)}."] if texts else []
+    rated = scores[scores["level"] == WHOLE].dropna(subset=["one_rater", "score_as_rater"])
+    names = {"used": "pairs", "score_as_rater": "store's score", "one_rater": "one rater's score"}
+    columns = ["task", "store", *["metric"] * (scores["metric"].nunique() > 1), *names]
+    text = "The store and one rater are each scored against the mean of the other raters."
+    table = rated[columns].rename(columns=names)
+    return [Section("Beside one rater", text, {"": table})] if len(table) else []
+
+
+def opening(report: Results, details: bool) -> Section:
+    """The answer, with the figure of the scores."""
+    scored = report.scores.dropna(subset="score")
+    charted = details and (scored["statistic"] != MEDIAN_RANK).any()
+    return dataclasses.replace(answer(report), plots=[score_plot(scored)] if charted else [])
 
 
 def score_sections(report: Results) -> list[Section]:
@@ -120,7 +125,8 @@ def sections(report: Results, details: bool) -> list[Section]:
         parts.append(
             dataclasses.replace(section, plots=_drawn(report.metric_comparisons) * details)
         )
-    parts += _figures(report) if details else []
+    parts += _one_rater(report.scores)
+    parts += _first_associates(report) if details else []
     parts += findings(report)
     if compared and (details or report.diagnostics):
         parts.append(test_details(report.comparisons))
@@ -132,7 +138,7 @@ def sections(report: Results, details: bool) -> list[Section]:
 def findings(report: Results) -> list[Section]:
     chosen = [report.selection.section()] if report.selection else []
     as_in_paper = any(SUITES[suite].ridge for suite in report.suites)
-    several = len(report.stores) >= FEWEST_STORES
+    several = len(report.stores) >= FEWEST_TO_SHOW
     parts = []
     if as_in_paper or several or report.stores["corpus_size"].notna().any():
         parts.append(_correlation_section(report.scores, report.stores))
@@ -142,7 +148,8 @@ def findings(report: Results) -> list[Section]:
 
 
 def plots(report: Results) -> list[Plot]:
-    return [plot for section in sections(report, details=True) for plot in section.plots]
+    parts = [opening(report, details=True), *sections(report, details=True)]
+    return [plot for section in parts for plot in section.plots]
 
 
 def credits(report: Results) -> pd.DataFrame:
@@ -160,10 +167,9 @@ def _verdicts(report: Results) -> Section:
     section = dataclasses.replace(verdicts(report.comparisons), plots=drawn)
     if len(report.stores) <= _MOST_IN_PROSE:
         return section
-    # A paragraph for every two stores would run to pages. The last one explains the tests.
+    # A paragraph for every two stores would run to pages.
     tables = {"Stores that no other clearly beats": _unbeaten(report.comparisons)} | section.tables
-    text = section.text.rpartition("\n\n")[2]
-    return dataclasses.replace(section, text=text, tables=tables, leads_with_table=True)
+    return dataclasses.replace(section, text="", tables=tables, leads_with_table=True)
 
 
 def _drawn(comparisons: pd.DataFrame) -> list[Plot]:
@@ -182,13 +188,10 @@ def _unbeaten(comparisons: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["task", "metric", "stores"])
 
 
-def _figures(report: Results) -> list[Section]:
-    scored = report.scores.dropna(subset="score")
-    drawn = [score_plot(scored)] if (scored["statistic"] != MEDIAN_RANK).any() else []
+def _first_associates(report: Results) -> list[Section]:
     ranks = [o for o in report.outcomes if o.statistic == MEDIAN_RANK and o.known.any()]
-    if ranks:
-        drawn.append(first_associate_plot([o for o in ranks if o.key == ranks[0].key]))
-    return [Section("Scores at a glance", plots=drawn)] if drawn else []
+    first = [o for o in ranks if o.key == ranks[0].key]
+    return [Section("The first associate", plots=[first_associate_plot(first)])] if ranks else []
 
 
 def _sections_of_tasks(report: Results) -> list[Section]:
@@ -249,25 +252,24 @@ def _method(report: Results) -> Section:
 def _correlation_section(scores: pd.DataFrame, stores: pd.DataFrame) -> Section:
     title = "Across stores"
     metric = scores["metric"].iloc[0]
-    try:
-        matrix = scores_by_task(scores, metric)
-    except InputError as error:
-        return Section(title, f"Tasks are not correlated with each other or with size: {error}.")
+    matrix = scores_by_task(scores, metric, fewest=0)
+    if len(matrix) < FEWEST_TO_SHOW:
+        return Section(title, TOO_FEW_TO_SHOW)
     t = stdtrit(len(matrix) - 2, 0.975)
     text = (
         f"Pearson's r over the {len(matrix)} stores' scores by {metric}. With so many, only an r "
         f"beyond ±{t / math.sqrt(t * t + len(matrix) - 2):.3f} is significant at 5%."
     )
-    between = task_correlations(matrix)
-    properties = property_correlations(matrix, stores)
+    between = task_correlations(matrix, FEWEST_TO_SHOW)
+    properties = property_correlations(matrix, stores, FEWEST_TO_SHOW)
     tables = {}
     if len(between) > 1:
         numbers = [f"({place})" for place in range(1, len(between) + 1)]
         labels = [f"{number} {task}" for number, task in zip(numbers, between, strict=True)]
         square = pd.DataFrame(between.to_numpy(), pd.Index(labels, name="task"), numbers)
         tables["Correlation between tasks"] = square.reset_index()
-    if stores["corpus_size"].count() < FEWEST_STORES:
-        text += f" Corpus size needs the sizes of at least {FEWEST_STORES} stores (--corpus-size)."
+    if stores["corpus_size"].count() < FEWEST_TO_SHOW:
+        text += f" Corpus size needs the sizes of at least {FEWEST_TO_SHOW} stores (--corpus-size)."
     if stores["dimensions"].nunique() == 1:
         text += " All the stores have the same dimensions."
     if len(properties := properties.dropna(how="all")):

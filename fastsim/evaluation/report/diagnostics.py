@@ -56,8 +56,7 @@ _WORDING = {
         "Intrinsic against downstream scores",
         "Each row correlates the stores' scores on a task, on the items that they all know, with "
         "their downstream scores. Agreement is the share of pairs of stores that both order alike. "
-        "The p-value is a two-sided permutation test of Spearman's rho, then Holm-corrected; with "
-        "fewer than five stores it cannot fall below 0.05.",
+        "The p-value is a two-sided permutation test of Spearman's rho, then Holm-corrected.",
     ),
     "luce": (
         "Association as a choice",
@@ -88,7 +87,7 @@ def diagnostic_section(name: str, finding: Finding) -> Section:
         text += " For a store with senses, name its convention: senses (--senses), such as word#2."
     if len(facts.get("comparisons", ())):
         compared = verdicts(facts["comparisons"])
-        text = f"{text}\n\n{compared.text}"
+        text = f"{text}\n\n{compared.text}\n\n{compared.footnote}"
         tables = tables | compared.tables
     plots = [hub_plot(facts["hubs"])] if facts.get("hubs") else []
     plots += [weight_plot(facts["metrics"], facts["stores"])] if facts.get("metrics") else []

@@ -4,14 +4,21 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fastsim.evaluation.diagnostics.hubs import Hubs
 from fastsim.evaluation.diagnostics.learned_metric import LearnedMetric
-from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, SECTION, Outcome, shared_items, task_label
+from fastsim.evaluation.tasks.outcome import (
+    MEDIAN_RANK,
+    SECTION,
+    SPEARMAN,
+    Outcome,
+    shared_items,
+    task_label,
+)
 from fastsim.figures import Plot, legend, mark
 from fastsim_store.support.display import printable
 
@@ -30,6 +37,7 @@ FIGURES = (
     "weights",
 )
 
+_STATISTICS = {SPEARMAN: "Spearman's ρ"}
 _WIDTH = 8.0  # inches
 _MOST_PANELS = 10
 
@@ -40,6 +48,9 @@ def score_plot(scores: pd.DataFrame) -> Plot:
     scores = scores.assign(**{name: scores[f"{name}_shared"] for name in ("score", "low", "high")})
     stores, labels, metrics = (list(scores[key].unique()) for key in ("store", "label", "metric"))
     several = len(stores) > 1
+    statistics = " or ".join(_STATISTICS.get(name, name) for name in scores["statistic"].unique())
+    gap = " " if len(metrics) == 1 else "\n"
+    xlabel = f"score{' on shared items' * several}{gap}({statistics})"
     least = min(0, scores["low"].min(), scores["score"].min())
 
     def draw(figure: "Figure") -> None:
@@ -53,7 +64,6 @@ def score_plot(scores: pd.DataFrame) -> Plot:
                 place = labels.index(label)
                 axes.plot([chance] * 2, [place - 0.4, place + 0.4], ":", color="#444444", lw=1)
             _task_axis(axes, labels)
-            xlabel = "score on shared items" if several else "score"
             axes.set(title=metric, xlabel=xlabel, xlim=(least - 0.04, 1.02))
         _legend(figure, stores)
 
@@ -90,7 +100,7 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
         panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
         for axes, pair in itertools.zip_longest(panels, pairs):
             if pair is None:
-                axes.set_axis_off()
+                axes.remove()
                 continue
             of_pair = comparisons[(comparisons["a"] == pair[0]) & (comparisons["b"] == pair[1])]
             for series, metric in enumerate(metrics):
@@ -100,13 +110,12 @@ def difference_plot(comparisons: pd.DataFrame) -> Plot:
             _task_axis(axes, labels)
             axes.tick_params(labelbottom=True)
             a, b = map(printable, pair)
-            axes.set(
-                title=f"{a}{gap}− {b}",
-                xlabel=f"above 0: {a if gap == ' ' else 'the first'} is better",
-            )
+            first = a if gap == " " else "the first"
+            axes.set_title(f"{a}{gap}− {b}")
+            axes.set_xlabel(f"difference in score\n(above 0: {first} is better)")
         _legend(figure, metrics)
 
-    height = 0.3 + down * (0.9 + len(labels) * _row_height(len(metrics)))
+    height = 0.3 + down * (1.05 + len(labels) * _row_height(len(metrics)))
     return Plot(name, caption, draw, (_WIDTH if across > 1 else 6.0, height))
 
 
@@ -125,7 +134,9 @@ def first_associate_plot(outcomes: Sequence[Outcome]) -> Plot:
         places = np.geomspace(1, candidates)
         axes.plot(places, places / candidates, ":", color="#444444", lw=1)
         ylabel = "share of the shared cues" if several else "share of cues"
-        axes.set(xscale="log", xlabel="rank m", ylabel=ylabel, ylim=(0, 1))
+        axes.set(
+            xscale="log", xlabel="rank m of the strongest response", ylabel=ylabel, ylim=(0, 1)
+        )
         axes.grid()
         _legend(figure, [outcome.store for outcome in outcomes])
 
@@ -154,7 +165,7 @@ def _heat_map(ridge: pd.DataFrame, figure: "Figure") -> None:
     names = list(map(printable, ridge.index))
     axes.set_xticks(places, names, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(places, names)
-    axes.set(xlabel="target", ylabel="source", aspect="equal", ylim=(len(ridge), 0))
+    axes.set(xlabel="target store", ylabel="source store", aspect="equal", ylim=(len(ridge), 0))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     figure.colorbar(mesh, label="median R²", shrink=0.8)
@@ -178,12 +189,14 @@ def _points(
 def _task_axis(axes: "Axes", labels: list[str]) -> None:
     axes.set_yticks(range(len(labels)), list(map(printable, labels)))
     axes.set_ylim(len(labels) - 0.5, -0.5)
+    place: Any = axes.get_subplotspec()
+    axes.set_ylabel("task", visible=place.is_first_col())
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x")
-    for place in range(0, len(labels), 2):
-        axes.axhspan(place - 0.5, place + 0.5, color="#f4f5f7", lw=0, zorder=0)
+    for line in range(0, len(labels), 2):
+        axes.axhspan(line - 0.5, line + 0.5, color="#f4f5f7", lw=0, zorder=0)
 
 
 def _legend(figure: "Figure", names: list[str]) -> None:
@@ -234,5 +247,6 @@ def _draw_weights(
             colour = f"C{stores.index(store)}"
             axes.plot(np.sort(metric.weights)[::-1], color=colour, lw=1.2)
         axes.axhline(1, color="#444444", lw=0.8, ls=":")
-        axes.set(title=printable(task), xlabel="dimensions", ylabel="weight", ylim=(0, None))
+        axes.set(title=printable(task), ylabel="weight", ylim=(0, None))
+        axes.set_xlabel("dimension, by weight")
     _legend(figure, stores)

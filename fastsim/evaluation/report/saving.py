@@ -10,6 +10,7 @@ import pandas as pd
 
 from fastsim.evaluation.comparison.scores import item_table
 from fastsim.evaluation.report import contents
+from fastsim.evaluation.report.answer import answer
 from fastsim.evaluation.report.formats.latex import latex, summary_table
 from fastsim.evaluation.report.formats.plain import captioned_markdown, markdown, terminal_text
 from fastsim.evaluation.report.grid import Summary, grids, summary
@@ -36,7 +37,9 @@ _TITLE = "Evaluation of word embeddings"
 
 
 def terminal(report: Results, details: bool, problems: bool = True) -> str:
-    return terminal_text(_plain_sections(report, details) + _problems(report) * problems)
+    # One store's table of scores is as short as any answer.
+    opening = [answer(report)] * (len(report.stores) > 1)
+    return terminal_text(opening + _plain_sections(report, details) + _problems(report) * problems)
 
 
 def terminal_verdicts(report: Results) -> str:
@@ -53,6 +56,7 @@ def page(report: Results, whole: bool) -> str:
         title=_TITLE,
         lead=contents.lead(report),
         problems=report.problems,
+        opening=contents.opening(report, details=whole),
         grids=grids(report.scores),
         legend=contents.legend(report, bold=True),
         notes=contents.notes(report),
@@ -86,6 +90,7 @@ def json_text(report: Results) -> str:
         "protocol": dataclasses.asdict(report.protocol),
         "split": report.split,
         "problems": report.problems,
+        "answer": described(answer(report)),
         "notes": contents.notes(report),
         "stores": _records(report.stores),
         "scores": _records(report.scores),
@@ -162,11 +167,12 @@ def _text(report: Results, format: str, part: str | None) -> str:
         return json_text(report)
     if format == "html":
         return page(report, whole=True)
+    opening = [*_problems(report), answer(report)]
     if format == "md":
-        return markdown(_TITLE, _problems(report) + _plain_sections(report, details=True))
+        return markdown(_TITLE, opening + _plain_sections(report, details=True))
     about = Section("Notes", "\n\n".join([contents.lead(report), *contents.notes(report)]))
-    sections = [*_problems(report), about, *contents.sections(report, details=True)]
-    return latex(grids(report.scores), contents.legend(report, bold=True), sections)
+    sections = [about, *contents.sections(report, details=True)]
+    return latex(opening, grids(report.scores), contents.legend(report, bold=True), sections)
 
 
 def _summary_text(table: Summary, format: str) -> str:
@@ -184,7 +190,8 @@ def _plain_sections(report: Results, details: bool) -> list[Section]:
     verdicts = int(len(report.comparisons) > 0)
     if len(report.comparisons) > _MOST_TESTS_SHOWN and not details:
         summary = dict(list(sections[0].tables.items())[: sections[0].leads_with_table])
-        sections[0] = dataclasses.replace(sections[0], tables=summary, footnote=_WHERE_TESTS_ARE)
+        footnote = f"{sections[0].footnote} {_WHERE_TESTS_ARE}"
+        sections[0] = dataclasses.replace(sections[0], tables=summary, footnote=footnote)
     return [first, *sections[:verdicts], *others, *sections[verdicts:]]
 
 

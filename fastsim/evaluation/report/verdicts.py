@@ -20,18 +20,27 @@ def verdicts(comparisons: pd.DataFrame) -> Section:
     """Say which differences are real, in a paragraph and a table for every two stores."""
     pairs = _by_pair(comparisons)
     paragraphs = [_summary(a, b, rows) for (a, b), rows in pairs]
+    gaps = [_not_compared(rows) for _, rows in pairs]
+    if len(set(gaps)) == 1 and gaps[0]:
+        paragraphs.append(f"The stores were not compared on {gaps[0]}.")
+    else:
+        paragraphs += [
+            f"{a} and {b} were not compared on {gap}."
+            for ((a, b), _), gap in zip(pairs, gaps, strict=True)
+            if gap
+        ]
     tests = int(comparisons["p"].notna().sum())
-    paragraphs.append(
+    method = (
         f"A difference counts as real if p is below {LEVEL} on the items that both stores know"
         + (f", after Holm's correction for these {tests:,} tests." if tests > 1 else ".")
         + " The test allows for items that share words. No clear difference does not mean equal: "
         "the interval shows what is still possible."
     )
     if comparisons["metric"].nunique() > 1:
-        paragraphs[-1] += " A verdict that names no metric holds under all."
-    paragraphs[-1] += _RELATIONS * bool(comparisons["p_relations"].count())
+        method += " A verdict that names no metric holds under all."
+    method += _RELATIONS * bool(comparisons["p_relations"].count())
     tables = {f"{a} − {b}": _verdict_table(rows) for (a, b), rows in pairs}
-    return Section("Which differences are real", "\n\n".join(paragraphs), tables)
+    return Section("Which differences are real", "\n\n".join(paragraphs), tables, footnote=method)
 
 
 def metric_verdicts(comparisons: pd.DataFrame, details: bool) -> Section:
@@ -106,21 +115,22 @@ def _summary(a: str, b: str, rows: pd.DataFrame) -> str:
         f"{claim} {_tasks(rows[held], rows)}." for claim, held in claims.items() if held.any()
     ]
     if len(unclear := rows[~(rows["significant"] | untested | same)]):
-        rooms = [_room(some) for _, some in unclear.groupby("name", sort=False)]
-        sentences.append(f"{a} and {b} do not clearly differ on {_tasks(unclear, rows)}.")
-        if all(rooms):
-            in_turn = ", in that order" * (len(rooms) > 1)
-            sentences.append(f"The difference could still be as large as {listed(rooms)}{in_turn}.")
-    sentences += [
-        f"{a} and {b} were not compared on {_tasks(some, rows)} ({note})."
-        for note, some in rows[untested].groupby("note", sort=False)
-    ]
+        both = "They" if sentences else f"{a} and {b}"
+        sentences.append(f"{both} do not clearly differ on {_tasks(unclear, rows)}.")
+        # Those of several tasks stand in the table.
+        if unclear["name"].nunique() == 1 and (room := _room(unclear)):
+            sentences.append(f"The difference could still be as large as {room}.")
     sentences += [
         f"On {_tasks(some, rows)} the verdict is borderline: it would not stand without the items "
         f"of “{word}”."
         for word, some in rows[rows["borderline"]].groupby("hinges_on", sort=False)
     ]
     return " ".join(sentences)
+
+
+def _not_compared(rows: pd.DataFrame) -> str:
+    reasons = rows[rows["p"].isna()].groupby("note", sort=False)
+    return listed([f"{_tasks(some, rows)} ({note})" for note, some in reasons])
 
 
 def _tasks(rows: pd.DataFrame, tried: pd.DataFrame) -> str:

@@ -35,7 +35,8 @@ def test_the_ceiling_and_one_rater(copies, rated, blank):
     assert row["ceiling"] == approx(np.sqrt(k * r / (1 + (k - 1) * r)))
     assert row["one_rater"] == approx(np.mean([rho(given[p], others[p]) for p in given]))
     assert row["score_as_rater"] == approx(np.mean([rho(cosines, others[p]) for p in given]))
-    said = f"one rater scores {row['one_rater']:.3f} and {row['store']} {row['score_as_rater']:.3f}"
+    figures = f"{row['used']} {row['score_as_rater']:.3f} {row['one_rater']:.3f}"
+    said = f"store's score one rater's score {row['task']} {row['store']} {figures}"
     assert said in " ".join(str(report).split())
 
 

@@ -35,8 +35,19 @@ def test_every_section_has_figures(english, tmp_path):
         assert section.tables and section.title in page and section.title in report.text()
     sections = dict(zip(SECTIONS, report.diagnostics, strict=True))
     assert "the frequency law (right)" in page and "The learned weights" in page
-    predicted = sections["downstream"].tables["Correlations across stores"]
-    assert set(predicted["downstream"]) == {"texts probe", "downstream"}
+    (listed,) = sections["downstream"].tables.values()  # three stores give no correlation
+    assert set(listed) == {"store", "texts probe", "downstream"}
+    assert list(listed["downstream"]) == [1, 2, 3]
+
+
+def test_five_stores_are_correlated_with_downstream_scores(copies, rated):
+    stores = copies | {"twin": copies["good"], "other twin": copies["poor"]}
+    scores = {"all": dict(zip(stores, [3, 2, 1, 3, 1], strict=True))}
+    scores["some"] = {"good": 3, "fair": 2, "poor": 1}
+    options = fastsim.Diagnostics("downstream", downstream=scores)
+    (section,) = fastsim.evaluate(stores, rated(), diagnostics=options, draws=0).diagnostics
+    found = section.tables["Correlations across stores"].set_index("downstream")["spearman"]
+    assert found["all"] == pytest.approx(1) and np.isnan(found["some"])
 
 
 def test_a_store_too_small_for_a_method_is_no_failure(make_store, data_dir):

@@ -120,6 +120,7 @@ def test_latex_compiles(saved, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout[-1000:]
+    assert not re.findall(rb"Overfull \\hbox \(\d\d.*", done.stdout)  # by 10 points or more
 
 
 def test_figures(report, tmp_path):

@@ -1,6 +1,7 @@
 """A report as LaTeX to `\\input`, or to take tables from. It needs booktabs and longtable."""
 
 import math
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -29,29 +30,45 @@ _ESCAPES = str.maketrans(
     }
 )
 _MOST_TASKS = 4
-_LONG_CELL = 28  # characters, beyond which a column wraps
-_LINE = 105  # characters, about
+# Widths are in letters of a small font. The line is that of the article class.
+_LINE = 76
+_GAP = 1.4  # between columns
+_LONGEST_WORD = 24
+_BREAKS = re.compile(r"(?<=[ /_-])")
 _PREAMBLE = "% Written by fastsim. Needs \\usepackage{booktabs,longtable}."
 
 
-def latex(grids: Iterable[Grid], legend: str, sections: Iterable[Section]) -> str:
-    blocks = [_PREAMBLE, *(_score_table(band, legend) for grid in grids for band in grid.bands())]
+def latex(
+    opening: Iterable[Section], grids: Iterable[Grid], legend: str, sections: Iterable[Section]
+) -> str:
+    scores = [_score_table(band, legend) for grid in grids for band in grid.bands()]
+    return "\n\n".join([_PREAMBLE, *_blocks(opening), *scores, *_blocks(sections)]) + "\n"
+
+
+def _blocks(sections: Iterable[Section]) -> list[str]:
+    blocks = []
     for section in filter(Section.has_text, sections):
         blocks.append(f"\\subsection*{{{_escaped(section.title)}}}")
-        blocks += map(_escaped, paragraphs(section.text))
+        blocks += map(_paragraph, paragraphs(section.text))
         blocks += [_table(caption, frame) for caption, frame in section.tables.items()]
-        blocks += map(_escaped, paragraphs(section.footnote))
-    return "\n\n".join(blocks) + "\n"
+        blocks += map(_paragraph, paragraphs(section.footnote))
+    return blocks
+
+
+def _paragraph(text: str) -> str:
+    return f"{{\\sloppy {_escaped(text)}\\par}}"  # names of stores and tasks cannot be hyphenated
 
 
 def _score_table(grid: Grid, legend: str) -> str:
-    lines = [_line(["Task", "Chance", *map(_escaped, grid.stores)])]
+    width = (_LINE - 32) / len(grid.stores)
+    stores = [_cell(store, width, "\\centering") for store in grid.stores]
+    lines = [_line(["Task", "Chance", *stores])]
     for group, rows in grid.groups.items():
         span = len(grid.stores) + 2
         lines += ["\\midrule", f"\\multicolumn{{{span}}}{{l}}{{\\emph{{{_escaped(group)}}}}} \\\\"]
         for row in rows:
             scores = [_bold(cell.score, cell.best and not cell.differs) for cell in row.cells]
-            label = ("\\quad " if row.is_part else "") + _escaped(row.label)
+            label = ("\\quad " if row.is_part else "") + _cell(row.label, 18)
             lines.append(_line([label, _escaped(row.chance), *scores]))
             notes = [
                 [cell.interval for cell in row.cells],
@@ -62,7 +79,7 @@ def _score_table(grid: Grid, legend: str) -> str:
             for line in filter(any, notes):
                 lines.append(_line(map(_small, [aside, "", *line])))
                 aside = ""
-    caption = _escaped(f"Scores by {grid.metric}. {legend}")
+    caption = f"Scores by {grid.metric}. {legend}"
     return _longtable("lc" + "c" * len(grid.stores), caption, lines)
 
 
@@ -107,23 +124,40 @@ def _bold(text: str, bold: bool) -> str:
 
 
 def _table(caption: str, frame: pd.DataFrame) -> str:
+    """Set a table within the line: wrap its widest columns, and if that fails, cut it in two."""
     header, rows, numeric = shown_rows(frame)
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    wraps = [width > _LONG_CELL for width in widths]
-    narrow = min(0.7, sum(width + 2 for width in widths if width <= _LONG_CELL) / _LINE)
-    paragraph = f"p{{{min(0.5, (0.95 - narrow) / max(1, sum(wraps))):.2f}\\linewidth}}"
-    columns = "".join(
-        paragraph if wrap else "r" if right else "l"
-        for wrap, right in zip(wraps, numeric, strict=True)
-    )
-    lines = [_line(map(_escaped, row)) for row in [header, *rows]]
-    table = _longtable(columns, _escaped(caption), [lines[0], "\\midrule", *lines[1:]])
-    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n{table}}}"
+    cells = list(zip(header, *rows, strict=True))
+    most = [max(map(len, column)) for column in cells]
+    words = [(word.strip() for cell in column for word in _BREAKS.split(cell)) for column in cells]
+    least = [min(_LONGEST_WORD, max(map(len, some))) for some in words]
+    for cap in range(_LINE, -1, -1):
+        widths = [max(low, min(high, cap)) for low, high in zip(least, most, strict=True)]
+        if sum(widths) + _GAP * len(widths) <= _LINE:
+            break
+    else:
+        if (keys := 1 if numeric[1:2] != [False] else 2) + 1 < len(header):
+            half = (len(header) + keys) // 2
+            parts = range(half), [*range(keys), *range(half, len(header))]
+            return "\n\n".join(_table(caption, frame.iloc[:, list(some)]) for some in parts)
+    sides = ["\\raggedleft" if right else "\\raggedright" for right in numeric]
+    lines = [_line(map(_cell, row, widths, sides)) for row in [header, *rows]]
+    columns = "".join("r" if right else "l" for right in numeric)
+    return _longtable(columns, caption, [lines[0], "\\midrule", *lines[1:]])
+
+
+def _cell(text: str, width: float, side: str = "\\raggedright") -> str:
+    if len(text) <= width:
+        return _escaped(text)
+    breakable = re.sub(r"(/|\\_)", r"\1\\allowbreak{}", _escaped(text))
+    return f"\\parbox[t]{{{width / _LINE:.3f}\\linewidth}}{{{side} {breakable}\\strut}}"
 
 
 def _longtable(columns: str, caption: str, lines: list[str]) -> str:
-    opening = [f"\\begin{{longtable}}{{{columns}}}", f"\\caption{{{caption}}} \\\\", "\\toprule"]
-    return "\n".join([*opening, *lines, "\\bottomrule", "\\end{longtable}"])
+    opening = [
+        f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n\\begin{{longtable}}{{{columns}}}"
+    ]
+    opening += [f"\\caption{{{_escaped(caption)}}} \\\\"] * bool(caption)
+    return "\n".join([*opening, "\\toprule", *lines, "\\bottomrule", "\\end{longtable}}"])
 
 
 def _line(cells: Iterable[str]) -> str:
