@@ -52,6 +52,8 @@ def test_the_commands_shown_have_the_options_shown():
     assert len(lines) > 30
     for name, rest in lines:
         command = main.get_command(None, name)
+        if hasattr(command, "commands"):
+            command = command.commands[rest.split()[0]]
         known = {flag for each in command.params for flag in each.opts + each.secondary_opts}
         assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, name + rest
 

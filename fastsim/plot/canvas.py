@@ -29,14 +29,23 @@ def canvas(ax: Axes | None, output: PathLike | None, overwrite: bool) -> Iterato
             temporary = stack.enter_context(atomic_target(output, overwrite))
 
         def paint(draw: Callable[[Axes], None], size: tuple[float, float]) -> Axes:
-            axes = ax or drawn(Plot("", "", lambda figure: figure.subplots(), size)).axes[0]
-            figure: Any = axes.figure.figure  # the whole one, if the axes are on a subfigure
-            with styled():
-                draw(axes)
-                find_fonts(figure if ax is None else axes)
-                figure.draw_without_rendering()  # which puts the labels in their places
+            axes = _painted(draw, size, ax)
             if output is not None:
-                temporary.write_bytes(figure_bytes(figure, kind))
+                temporary.write_bytes(figure_bytes(_whole_figure(axes), kind))
             return axes
 
         yield paint
+
+
+def _painted(draw: Callable[[Axes], None], size: tuple[float, float], ax: Axes | None) -> Axes:
+    axes = ax or drawn(Plot("", "", lambda figure: figure.subplots(), size)).axes[0]
+    figure = _whole_figure(axes)
+    with styled():
+        draw(axes)
+        find_fonts(ax or figure)
+        figure.draw_without_rendering()  # which puts the labels in their places
+    return axes
+
+
+def _whole_figure(axes: Axes) -> Any:
+    return axes.figure.figure  # the axes may be on a subfigure
