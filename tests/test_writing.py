@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import click
 import numpy as np
@@ -198,8 +199,10 @@ def folder(originals, tmp_path, monkeypatch):
     (tmp_path / "cache/vectors").mkdir(parents=True)
     shutil.copy("a.h5", tmp_path / "cache/vectors/glove-twitter-25.h5")
     monkeypatch.setattr("fastsim.evaluation.report.saving.image", lambda *plot: b"a figure")
-    monkeypatch.setattr("fastsim.experiments.agreement.image", lambda *plot: b"a figure")
-    monkeypatch.setattr("fastsim.experiments.agreement.Mantel._draw", lambda *figure: None)
+    monkeypatch.setattr("fastsim.experiments.agreement.figure_bytes", lambda *_: b"a figure")
+    monkeypatch.setattr("fastsim.experiments.agreement.drawn", lambda plot: None)
+    monkeypatch.setattr("fastsim.plot.canvas.figure_bytes", lambda *_: b"a figure")
+    monkeypatch.setattr("fastsim.plot.canvas._painted", lambda *_: Mock(get_title=str))
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     with warnings.catch_warnings(action="ignore", category=fastsim.FastsimWarning):
         yield tmp_path / "work"
@@ -500,6 +503,7 @@ def test_every_call_and_command_that_writes_is_in_the_table():
 
 # The files of the source that write, and so the only ones that a writer can be left out of.
 USE_THE_WRITER = {
+    "plot/canvas.py",
     *("loading.py", "cli/get.py"),
     *("convert.py", "lsa.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
     *("search/graph_file.py", "experiments/saving.py", "experiments/agreement.py"),
@@ -513,7 +517,7 @@ WRITE_ELSEWHERE = {
     "text/workbook.py": "memory",
     "cache.py": "fastsim's own cache folder",
     "write/hdf5_output.py": "the temporary file of a store or graph",
-    "evaluation/report/formats/images.py": "memory",
+    "figures.py": "memory",
     "datasets/transfer.py": "the cache, or the data sets' folder: only the published file",
     "kernels/cache.py": "the cache of compiled code",
 }
