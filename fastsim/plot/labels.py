@@ -27,7 +27,8 @@ _GAPS = np.array([0, 2, 5, 8, 12, 16, 21, 27, 34, 42, 52, 65, 80, 100, 130, 170,
 _ADJACENT = 6.0  # a label that is further from its point is joined to it by a line
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_ROUNDS = 3
+_ROUNDS = 2
+_MOST_TURNS = 60  # labels times orders
 _SHRINK = 0.85
 _SMALLEST = 1.0  # matplotlib's least font size
 
@@ -128,24 +129,39 @@ def _fitting_boxes(
 
 
 def _boxes(spots: Doubles, halves: Doubles, others: Doubles, room: Doubles) -> Doubles | None:
-    """Give each label its best place in turn, the most crowded first. None if one has no place."""
-    boxes = np.hstack([spots, spots])
+    """Give each label its best place in turn. None if some label has no place.
+
+    The most crowded choose first. If few labels get in each other's way, other orders are tried.
+    """
     crowds = KDTree(spots).query_ball_point(spots, 25, return_length=True)
-    for _ in range(_ROUNDS):
-        for at in np.argsort(-crowds, kind="stable"):
+    order = np.argsort(-crowds, kind="stable")
+    random = np.random.default_rng(0)
+    best = None
+    least = np.inf
+    for _ in range(max(1, _MOST_TURNS // max(1, len(spots)))):
+        boxes = np.hstack([spots, spots])
+        costs = np.zeros(len(spots))
+        for at in np.tile(order, _ROUNDS):
             rest = np.arange(len(spots)) != at
-            best = _best_box(spots[at], halves[at], spots[rest], boxes[rest], others, room)
-            if best is None:
-                return None
-            boxes[at] = best
-    return boxes
+            boxes[at], costs[at] = _best_box(
+                spots[at], halves[at], spots[rest], boxes[rest], others, room
+            )
+            if costs[at] == np.inf:
+                break
+        if costs.sum() < least:
+            least = costs.sum()
+            best = boxes
+        if (costs <= _ADJACENT).all():
+            break
+        order = random.permutation(order)
+    return best
 
 
 def _best_box(
     spot: Doubles, half: Doubles, spots: Doubles, boxes: Doubles, others: Doubles, room: Doubles
-) -> Doubles | None:
-    """Try rings of places around a point, until no further one could be better."""
-    best = None
+) -> tuple[Doubles, float]:
+    """Find a label's box and its cost. Rings of places are tried until none could be better."""
+    best = np.tile(spot, 2)
     least = np.inf
     taken = np.vstack([boxes, np.hstack([spots - _DOT, spots + _DOT])])
     ends = _nearest(spots, boxes)
@@ -164,13 +180,13 @@ def _best_box(
         costs += 15 * _meet(tried, np.hstack([others - 2, others + 2])).sum(axis=1)
         # A label that touches another point may be taken for that one's.
         touched = _meet(tried, np.hstack([spots - 2 * _DOT, spots + 2 * _DOT])).sum(axis=1)
-        costs += (4 if gap > _ADJACENT else 8) * touched
+        costs += 12 * touched
         if gap > _ADJACENT:
             costs += 30 * _cross(spot, _nearest(spot, tried), taken).sum(axis=1)
         if costs.min() < least:
             least = costs.min()
             best = tried[costs.argmin()]
-    return best
+    return best, least
 
 
 def _meet(some: Doubles, others: Doubles) -> Any:

@@ -131,10 +131,10 @@ def scatter(
             dots = axes.scatter(*points.T, area, colour, alpha=0.25 + area / 40, lw=0)
             dots.set_rasterized(len(used) > _MOST_VECTOR_POINTS)
             axes.scatter(*points[worst].T, 20, figures.mark(1)["color"], lw=0, zorder=3)
-            label_points(axes, points[worst], labels, 7.5, np.delete(points, worst, axis=0))
+            label_points(axes, points[worst], labels, 7.0, np.delete(points, worst, axis=0))
             axes.set_xlabel(figures.SCORE_NAMES[metric])
             axes.set(ylabel="rated distance" if distances else "rating", title=title)
-            axes.margins(0.16 if labels else 0.05, 0.07)
+            axes.margins(0.2 if labels else 0.05, 0.07)
 
         scale = max(
             1.0, (sum(map(len, labels)) / 400) ** 0.5, max(map(len, labels), default=0) / 70

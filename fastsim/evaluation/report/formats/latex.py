@@ -32,6 +32,7 @@ _ESCAPES = str.maketrans(
 _MOST_TASKS = 4
 # Widths are in letters of a small font. The line is that of the article class.
 _LINE = 76
+_SMALLER = 0.89  # the letters of a table that would not fit otherwise
 _GAP = 1.4  # between columns
 _LONGEST_WORD = 24
 _BREAKS = re.compile(r"(?<=[ /_-])")
@@ -65,7 +66,8 @@ def _score_table(grid: Grid, legend: str) -> str:
     lines = [_line(["Task", "Chance", *stores])]
     for group, rows in grid.groups.items():
         span = len(grid.stores) + 2
-        lines += ["\\midrule", f"\\multicolumn{{{span}}}{{l}}{{\\emph{{{_escaped(group)}}}}} \\\\"]
+        lines += ["\\midrule"] * (len(lines) > 1)
+        lines += [f"\\multicolumn{{{span}}}{{l}}{{\\emph{{{_escaped(group)}}}}} \\\\"]
         for row in rows:
             scores = [_bold(cell.score, cell.best and not cell.differs) for cell in row.cells]
             label = ("\\quad " if row.is_part else "") + _cell(row.label, 18)
@@ -130,9 +132,10 @@ def _table(caption: str, frame: pd.DataFrame) -> str:
     most = [max(map(len, column)) for column in cells]
     words = [(word.strip() for cell in column for word in _BREAKS.split(cell)) for column in cells]
     least = [min(_LONGEST_WORD, max(map(len, some))) for some in words]
+    scale = 1.0 if sum(most) + _GAP * len(most) <= _LINE else _SMALLER
     for cap in range(_LINE, -1, -1):
         widths = [max(low, min(high, cap)) for low, high in zip(least, most, strict=True)]
-        if sum(widths) + _GAP * len(widths) <= _LINE:
+        if scale * sum(widths) + _GAP * len(widths) <= _LINE:
             break
     else:
         if (keys := 1 if numeric[1:2] != [False] else 2) + 1 < len(header):
@@ -140,24 +143,25 @@ def _table(caption: str, frame: pd.DataFrame) -> str:
             parts = range(half), [*range(keys), *range(half, len(header))]
             return "\n\n".join(_table(caption, frame.iloc[:, list(some)]) for some in parts)
     sides = ["\\raggedleft" if right else "\\raggedright" for right in numeric]
-    lines = [_line(map(_cell, row, widths, sides)) for row in [header, *rows]]
+    lines = [_line(map(_cell, row, widths, sides, [scale] * len(row))) for row in [header, *rows]]
     columns = "".join("r" if right else "l" for right in numeric)
-    return _longtable(columns, caption, [lines[0], "\\midrule", *lines[1:]])
+    return _longtable(columns, caption, lines, "footnotesize" if scale == 1 else "scriptsize")
 
 
-def _cell(text: str, width: float, side: str = "\\raggedright") -> str:
+def _cell(text: str, width: float, side: str = "\\raggedright", scale: float = 1) -> str:
     if len(text) <= width:
         return _escaped(text)
     breakable = re.sub(r"(/|\\_)", r"\1\\allowbreak{}", _escaped(text))
-    return f"\\parbox[t]{{{width / _LINE:.3f}\\linewidth}}{{{side} {breakable}\\strut}}"
+    return f"\\parbox[t]{{{scale * width / _LINE:.3f}\\linewidth}}{{{side} {breakable}\\strut}}"
 
 
-def _longtable(columns: str, caption: str, lines: list[str]) -> str:
-    opening = [
-        f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n\\begin{{longtable}}{{{columns}}}"
-    ]
-    opening += [f"\\caption{{{_escaped(caption)}}} \\\\"] * bool(caption)
-    return "\n".join([*opening, "\\toprule", *lines, "\\bottomrule", "\\end{longtable}}"])
+def _longtable(columns: str, caption: str, lines: list[str], size: str = "footnotesize") -> str:
+    """Set a table whose first line heads each of its pages."""
+    head = ["\\toprule", lines[0], "\\midrule"]
+    parts = [f"{{\\{size}\\setlength{{\\tabcolsep}}{{3pt}}", f"\\begin{{longtable}}{{{columns}}}"]
+    parts += [f"\\caption{{{_escaped(caption)}}} \\\\"] * bool(caption)
+    parts += [*head, "\\endfirsthead", *head, "\\endhead", *lines[1:]]
+    return "\n".join([*parts, "\\bottomrule", "\\end{longtable}}"])
 
 
 def _line(cells: Iterable[str]) -> str:
