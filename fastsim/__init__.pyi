@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import experiments as experiments
+from . import plot as plot
 from . import safeguards as safeguards
 from . import stats as stats
 from .compare.drift import drift as drift

@@ -33,6 +33,7 @@ ROOT = Path(__file__).parent.parent
 WORDS = [f"w{row}" for row in range(12)]
 VECTORS = np.random.default_rng(0).standard_normal((12, 4))
 OLD = b"the old result"
+PLOTTED = dict.fromkeys(["map", "tree", "matrix"], "words.txt") | {"scatter": "rated.csv"}
 
 
 class Writer(NamedTuple):
@@ -44,6 +45,10 @@ class Writer(NamedTuple):
 
 def study():
     return fastsim.evaluate("a.h5", [Path("rated.csv")], draws=0)
+
+
+def name_of(line):
+    return re.match(r"(plot )?\S+", line)[0]
 
 
 def command(line):
@@ -123,6 +128,16 @@ CALLS = {
         "a.h5 rated.csv",
         lambda o: fastsim.mantel("a.h5", "rated.csv", permutations=9).plot("out.svg", overwrite=o),
     ),
+    **{
+        f"plot.{kind}": Writer(
+            "out.svg",
+            f"a.h5 {given}",
+            lambda o, kind=kind, given=given: getattr(fastsim.plot, kind)(
+                "a.h5", Path(given), output="out.svg", overwrite=o
+            ),
+        )
+        for kind, given in PLOTTED.items()
+    },
     "KeyedVectors.save": Writer(
         "out.h5", "a.h5", lambda o: KeyedVectors("a.h5").save("out.h5"), asks=False
     ),
@@ -160,10 +175,14 @@ COMMANDS = [
         "",
     ),
     ("evaluate a.h5 -t rated.csv --draws 0 --figures . --figure-format svg", "scores.svg", ""),
+    ("plot map a.h5 --from words.txt --groups groups.csv -o out.svg", "out.svg", ""),
+    ("plot tree a.h5 --groups groups.csv -o out.pdf", "out.pdf", ""),
+    ("plot matrix a.h5 --from words.txt -o out.png", "out.png", ""),
+    ("plot scatter a.h5 rated.csv -o out.svg", "out.svg", ""),
     ("compare a.h5 b.h5 -t rated.csv --draws 0 --report out.csv", "out.csv", ""),
 ]
 WRITERS = CALLS | {
-    f"fastsim {line.split()[0]} to {outputs.split()[0]}": Writer(
+    f"fastsim {name_of(line)} to {outputs.split()[0]}": Writer(
         outputs,
         " ".join([*re.findall(r"(?<= )(?!out\.)\w+\.\w+", line), unnamed]),
         command(line),
@@ -187,6 +206,7 @@ def originals(tmp_path_factory):
     (folder / "rated.csv").write_text("word1,word2,score\n" + rated)
     (folder / "pairs.txt").write_text("".join(f"{word} {word}\n" for word in WORDS))
     (folder / "words.txt").write_text("\n".join(WORDS[:6]))
+    (folder / "groups.csv").write_text("".join(f"{w},{'xy'[len(w) % 2]}\n" for w in WORDS))
     (folder / "corpus.txt").write_text("a b c\nb c d\na d e\n")
     return folder
 
@@ -498,7 +518,7 @@ def test_every_call_and_command_that_writes_is_in_the_table():
         for name, found in leaves(main)
         if {"overwrite", "target", "output"} & {each.name for each in found.params}
     }
-    assert commands == {line.split()[0] for line, _, _ in COMMANDS}
+    assert commands == {name_of(line).split()[-1] for line, _, _ in COMMANDS}
 
 
 # The files of the source that write, and so the only ones that a writer can be left out of.

@@ -13,6 +13,7 @@ import re
 import socket
 import time
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -149,6 +150,7 @@ def good(make_store, tmp_path_factory):
             "name": "own",
         },
         "convert.key": None,
+        **{"scatter.ratings": ratings, "plot.words": WORDS[:3]},
         **{"graph": graph, "recall.rows": graph.rows, "drop.rows": [1], "pairs.other": other},
         **{"knn_graph.queries": other, "recall.queries": None, "export.queries": None},
         "score.rank": True,  # or `among` is not used
@@ -275,6 +277,8 @@ def offline(monkeypatch, tmp_path):
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr("fastsim.plot.canvas._painted", lambda *_: Mock())  # drawing is slow
+    monkeypatch.setattr("fastsim.plot.canvas.figure_bytes", lambda *_: b"a figure")
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setenv("FASTSIM_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -388,8 +388,8 @@ def _targets(
     table: str, reports: Sequence[str], summaries: Sequence[str], **tables: str | None
 ) -> "list[Target]":
     """List each file to write with the part that it holds, and check their suffixes."""
-    from fastsim.evaluation.report.formats.images import IMAGE_FORMATS
     from fastsim.evaluation.report.saving import SUMMARY_FORMATS, TABLE_FORMATS, format_of
+    from fastsim.figures import IMAGE_FORMATS
 
     parts = {"csv": table} | dict.fromkeys(
         IMAGE_FORMATS, table.replace("comparisons", "differences")

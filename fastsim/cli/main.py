@@ -52,6 +52,7 @@ _GROUPS = {
         "stimuli": "experiments",
         "score": "experiments",
         "mantel": "experiments",
+        "plot": "plot",
     },
     "Test stores against people's judgements": {
         "evaluate": "evaluation",

@@ -29,7 +29,7 @@ _of_words = options.combined(
     options.encoding,
     options.overwrite,
     _memory,
-    opens("store"),
+    opens("store", models=True),
 )
 
 
@@ -87,7 +87,7 @@ def matrix_command(**keywords: Any) -> None:
 @options.missing
 @options.overwrite
 @_memory
-@opens("store")
+@opens("store", models=True)
 def scatter_command(**keywords: Any) -> None:
     """Draw ratings against similarities, and name the worst misses.
 

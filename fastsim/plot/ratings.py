@@ -17,11 +17,11 @@ from fastsim.plot.labels import label_points, shown_label
 from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import count, number
 from fastsim.stats.resampling import rank_correlation
+from fastsim.words.encode import StoreOrModel, using_for
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import resolve
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError
-from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import Memory, Resources, require_memory
@@ -35,7 +35,7 @@ _MOST_VECTOR_POINTS = 5000
 
 @checked
 def scatter(
-    store: StoreLike,
+    store: StoreOrModel,
     ratings: TableSource | Task,
     *,
     misses: int | None = None,
@@ -56,7 +56,7 @@ def scatter(
 
     Parameters
     ----------
-    store : Store or path
+    store : Store, path or Model
         The vectors.
     ratings : str, path, DataFrame or Task
         A public data set such as "simlex999", a table of two words and a rating, or a labelled
@@ -83,10 +83,10 @@ def scatter(
     ['king – queen']
     """
     check_metric(metric)
-    resources = Resources.of(memory, 1, False)
+    resources = Resources.of(memory)
     if misses is not None:
         misses = int(number(count(misses, "misses"), "misses", 0, _MOST_MISSES))
-    with canvas(ax, output, overwrite) as paint, using(store) as opened:
+    with canvas(ax, output, overwrite) as paint:
         if isinstance(ratings, str) and not os.path.isfile(ratings) and is_public(ratings):
             ratings = load(ratings)
         given = read_judgements(
@@ -102,10 +102,11 @@ def scatter(
         total = len(given.values)
         misses = min(10, max(3, total // 5)) if misses is None else misses
         held = FIGURE_BYTES + LABEL_BYTES * misses + _PAIR_BYTES * total
-        require_memory(resources.memory, held + 64 * opened.dim, f"drawing {total:,} pairs")
-        found = resolve(opened, given.labels, lookup, name="ratings", memory=resources.memory)
-        accept([found], unknown, metric)
-        scores = resolved_scores(found, given.first, found, given.second, metric, resources)
+        with using_for(store, given.labels, resources) as opened:
+            require_memory(resources.memory, held + 64 * opened.dim, f"drawing {total:,} pairs")
+            found = resolve(opened, given.labels, lookup, name="ratings", memory=resources.memory)
+            accept([found], unknown, metric)
+            scores = resolved_scores(found, given.first, found, given.second, metric, resources)
         used = np.flatnonzero(~np.isnan(scores))
         points = np.column_stack([scores, given.values])[used]
         if len(used) < _FEWEST_PAIRS or not np.ptp(points, axis=0).all():

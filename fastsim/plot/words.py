@@ -23,15 +23,15 @@ from fastsim.kernels.exact import Doubles
 from fastsim.plot.canvas import FIGURE_BYTES, LABEL_BYTES, canvas
 from fastsim.plot.labels import CENTRED, LINE, POINTS, fit_lines, label_points, shown_label, widths
 from fastsim.plot.scaling import scaled, share_kept
+from fastsim.words.encode import StoreOrModel, using_for
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolver import resolve
 from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept
 from fastsim_store.errors import InputError
-from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
-from fastsim_store.support.resources import Memory, memory_bytes, require_memory
+from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.text.word_lists import read_words
 
 _MOST_WORDS = 500
@@ -66,7 +66,7 @@ class _Words(NamedTuple):
 
 @checked
 def map(
-    store: StoreLike,
+    store: StoreOrModel,
     words: Texts | os.PathLike[str] | None = None,
     *,
     groups: Groups | None = None,
@@ -83,7 +83,7 @@ def map(
 
     Parameters
     ----------
-    store : Store or path
+    store : Store, path or Model
         The vectors.
     words : list of str or pathlib.Path, optional
         From 2 to 500 texts, or a file of them. A repeat is drawn once. By default, all in `groups`.
@@ -140,7 +140,7 @@ def map(
 
 @checked
 def tree(
-    store: StoreLike,
+    store: StoreOrModel,
     words: Texts | os.PathLike[str] | None = None,
     *,
     groups: Groups | None = None,
@@ -202,7 +202,7 @@ def tree(
 
 @checked
 def matrix(
-    store: StoreLike,
+    store: StoreOrModel,
     words: Texts | os.PathLike[str] | None = None,
     *,
     groups: Groups | None = None,
@@ -269,7 +269,7 @@ def matrix(
 
 
 def _words(
-    store: StoreLike,
+    store: StoreOrModel,
     words: Texts | os.PathLike[str] | None,
     groups: Groups | None,
     metric: str,
@@ -280,7 +280,8 @@ def _words(
 ) -> _Words:
     """Look up the words that are to be drawn, and score each pair."""
     check_metric(metric)
-    budget = memory_bytes(memory)
+    resources = Resources.of(memory)
+    budget = resources.memory
     if isinstance(words, os.PathLike):
         words = read_words(words, encoding=encoding)
     if words is None and groups is None:
@@ -297,7 +298,7 @@ def _words(
     texts = list(dict.fromkeys([word for word, _ in members if word] if listed is None else listed))
     if len(texts) > _MOST_WORDS:
         raise InputError(f"a picture has room for {_MOST_WORDS} words, not {len(texts):,}")
-    with using(store) as opened:
+    with using_for(store, texts, resources) as opened:
         held = FIGURE_BYTES + LABEL_BYTES * len(texts) + _CELL_BYTES * len(texts) ** 2
         least = max(held, 2 * TILE_BYTES + 64 * opened.dim)
         require_memory(budget, least, f"drawing {len(texts):,} words")

@@ -236,6 +236,15 @@ def test_ratings_that_are_all_alike_are_refused(store):
         plot.scatter(store, rated().assign(rating=[1, 2] + [np.nan] * 43).dropna())
 
 
+def test_a_model_stands_for_a_store(store):
+    class Model:
+        def encode(self, texts):
+            return VECTORS[[WORDS.index(text) for text in texts]]
+
+    assert plot.tree(Model(), TEN).get_title() == plot.tree(store, TEN).get_title()
+    assert "ρ = 1.000" in plot.scatter(Model(), rated()).get_title()
+
+
 def test_the_commands(store):
     def run(kind, *more):
         return CliRunner().invoke(main, ["plot", kind, str(store.path), *more])

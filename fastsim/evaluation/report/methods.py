@@ -167,10 +167,11 @@ def method_notes(scoring: Scoring, tasks: Iterable[Task], scores: pd.DataFrame) 
                 f"each text whole and as typed{losses}."
             )
     for sets in scoring.shared.values():
-        sizes = listed([f"{len(rows):,} in {name}" for name, rows in sets.items()])
+        counts = sorted({len(rows) for rows in sets.values()})
+        sizes = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
         notes.append(
             "Shared analogy scores and tests choose among the words that all the stores know: "
-            f"counting case variants, {sizes}."
+            f"counting case variants, {sizes} in each."
         )
     return notes + (_subwords(scoring.stores, scores) if scoring.protocol.subwords else [])
 

@@ -32,7 +32,7 @@ _ESCAPES = str.maketrans(
 _MOST_TASKS = 4
 # Widths are in letters of a small font. The line is that of the article class.
 _LINE = 76
-_SMALLER = 0.89  # the letters of a table that would not fit otherwise
+_SMALLER = 0.91  # the letters of a table that would not fit otherwise
 _GAP = 1.4  # between columns
 _LONGEST_WORD = 24
 _BREAKS = re.compile(r"(?<=[ /_-])")
