@@ -74,10 +74,10 @@ class Plot:
     size: tuple[float, float] = (7.0, 3.5)  # inches
 
 
-def figure_format(path: PathLike) -> str:
+def figure_format(path: PathLike, name: str = "path") -> str:
     """Tell a figure's format from the ending of its path."""
-    if (kind := as_path(path, "path").suffix.lower()[1:]) not in IMAGE_FORMATS:
-        raise InputError(f"the figure's path must end in .pdf, .svg or .png, not {path}")
+    if (kind := as_path(path, name).suffix.lower()[1:]) not in IMAGE_FORMATS:
+        raise InputError(f"the figure's {name} must end in .pdf, .svg or .png, not {path}")
     return kind
 
 

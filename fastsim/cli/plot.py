@@ -29,7 +29,8 @@ _of_words = options.combined(
     options.encoding,
     options.overwrite,
     _memory,
-    opens("store", models=True),
+    options.model_options,
+    opens("store"),
 )
 
 
@@ -87,7 +88,8 @@ def matrix_command(**keywords: Any) -> None:
 @options.missing
 @options.overwrite
 @_memory
-@opens("store", models=True)
+@options.model_options
+@opens("store")
 def scatter_command(**keywords: Any) -> None:
     """Draw ratings against similarities, and name the worst misses.
 

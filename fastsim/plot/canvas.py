@@ -25,7 +25,7 @@ def canvas(ax: Axes | None, output: PathLike | None, overwrite: bool) -> Iterato
         raise InputTypeError(f"ax must be matplotlib's Axes, not {described(ax)}")
     with ExitStack() as stack:
         if output is not None:
-            kind = figure_format(output)
+            kind = figure_format(output, "output")
             temporary = stack.enter_context(atomic_target(output, overwrite))
 
         def paint(draw: Callable[[Axes], None], size: tuple[float, float]) -> Axes:
