@@ -86,7 +86,9 @@ CALLED = {
     ),
     r"fname\w*|fvocab|analogies|pairs|stores": "file|folder|exist|cannot read",
     r"w[ab]|word_or_vector|other_words|keys_list": "key|vector|is not in|row|weight",
-    "table|judgements|ratings|control|lexicon|other|x|y": "table|DataFrame|cannot read|store|is not in ",
+    "table|judgements|ratings|control|lexicon|other|x|y": (
+        "table|DataFrame|cannot read|store|is not in "
+    ),
     "tasks?|norms|source|name|file|corpus": "task|data set|DataFrame|array|document",
 }
 # An alias, and the classes that fastsim makes for its users.
