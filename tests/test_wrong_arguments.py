@@ -20,6 +20,7 @@ import pandas as pd
 import pytest
 
 import fastsim
+from fastsim_store.names import store_path
 from tests import interface
 
 TRIED = None if os.environ.get("FASTSIM_SWEEP") == "all" else 2
@@ -115,6 +116,9 @@ def good(make_store, tmp_path_factory):
     report = fastsim.evaluate({"a": store, "b": other}, [task], draws=100)
     ratings.to_csv(folder / "pairs.tsv", sep="\t", index=False)
     (folder / "questions").write_text(": all\nw1 w2 w3 w4\n")
+    got = store_path("cc.zea.300")
+    got.parent.mkdir(exist_ok=True)
+    fastsim.convert(store, got, overwrite=True).close()
     closed = fastsim.open(store.path)
     closed.close()
     x, y, z = VECTORS.T[:3]
@@ -152,6 +156,7 @@ def good(make_store, tmp_path_factory):
             "name": "own",
         },
         "convert.key": None,
+        "load.name": got.stem,
         **{"scatter.ratings": ratings, "plot.words": WORDS[:3]},
         **{"graph": graph, "recall.rows": graph.rows, "drop.rows": [1], "pairs.other": other},
         **{"knn_graph.queries": other, "recall.queries": None, "export.queries": None},
