@@ -1,7 +1,7 @@
 """A batch of analogy questions, prepared so that each distinct word meets a row once."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from fastsim.engine.threads import multiply
 from fastsim.engine.vector_batch import QueryForms, padded
 from fastsim.kernels import analogies, tiles
 from fastsim.kernels.analogies import STRIP, TOPS, Ranges, Words, screen_questions
-from fastsim.kernels.bounds import Singles, Terms, VectorStats, lines_of
+from fastsim.kernels.bounds import Singles, Terms, VectorStats
 from fastsim.kernels.exact import COSINE, EUCLIDEAN, Doubles, Integers
-from fastsim.kernels.screen import Block
+from fastsim.kernels.planes import joined
+from fastsim.kernels.screen import Block, lines_of
 from fastsim.kernels.thresholds import Hits, Thresholds
 from fastsim_store.format.reader import StoreFile
 
@@ -50,7 +51,9 @@ class AnalogyBatch:
         self.metric = rule.metric
         self.slots = range(len(trios))
         self.width = len(rows)
-        self._forms = QueryForms(raw, vectors, rule.metric)
+        self._forms = QueryForms(
+            raw, QuerySource(range(len(rows)), vectors.__getitem__), rule.metric
+        )
         self._dim = raw.dim
         self._segments = raw.screen.levels.segments if raw.screen else []
         self._lock = threading.Lock()
@@ -93,6 +96,9 @@ class AnalogyBatch:
         analogies.fill_analogy_sort_keys(vectors, places, self._asked, queries, work, keys)
         return keys
 
+    def scorers(self) -> Iterable["AnalogyBatch"]:
+        return [self]
+
     def float_centre(self) -> Doubles:
         return self._forms.centred()[2]
 
@@ -108,7 +114,10 @@ class AnalogyBatch:
             products = NO_PRODUCTS
             steps = lines_of(loaded.stats, padded(count, tiles.LANES)).steps
             packed = tiles.Packed(*tiles.empty_panels(count, self._segments), steps)
-            tiles.pack_panels(loaded.codes, count, packed.levels, packed.panels)
+            codes = loaded.codes
+            if len(loaded.planes.spans):
+                codes = joined(loaded.planes, count, codes.shape[1])
+            tiles.pack_panels(codes, count, packed.levels, packed.panels)
         else:
             stats, centred, _ = self._forms.centred()
             stored = NO_CODES
@@ -131,7 +140,7 @@ class AnalogyBatch:
             np.empty((len(self.slots), 2), np.float32),
             np.empty(1, np.int64),
         )
-        block = Block(loaded.stats, NO_CODES, products, row_slot)
+        block = Block(loaded.stats, loaded.planes, NO_CODES, products, row_slot)
         position = 0
         lines = lines_of(stats, height)
         terms = lines.terms[:, : self.width].copy()

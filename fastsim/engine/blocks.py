@@ -1,5 +1,6 @@
 """One thread's buffers, and the blocks of a store that it reads into them."""
 
+import itertools
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from fastsim.engine.rowset import Candidates, Rows
 from fastsim.kernels.bounds import Singles, VectorStats, centre_rows
 from fastsim.kernels.exact import COSINE, Doubles, Floats
 from fastsim.kernels.few_queries import Piece
-from fastsim.kernels.planes import Planes, join_planes
+from fastsim.kernels.planes import Planes
 from fastsim.kernels.reads import CAN_READ, handle_of
 from fastsim.kernels.screen import STRIP, FusedRead
 from fastsim.kernels.tiles import OVERREAD
@@ -22,12 +23,12 @@ from fastsim_store.format.codes import GRAIN, WHOLE_SCALE, code_width
 from fastsim_store.format.reader import StoreFile
 
 _NO_PLANES = Planes(
-    np.empty((0, 2), np.int64), np.empty(0, "u1"), np.empty((0, 0), "u1"), np.empty((0, 0), "f4")
+    np.empty((0, 2), np.int64), np.empty(0, "u1"), 0, np.empty((0, 0), "u1"), np.empty((0, 0), "f4")
 )
 
 FEW = 3  # queries that are quicker one by one than in a panel
 _PIECE_BYTES = 2**18
-_MOST_FUSED_ROWS = 8 * STRIP  # so that FEW hits for each fit the room that a screen is sure of
+_MOST_STRIPS = 16  # with half as many, FEW hits for each row fit the room that a screen is sure of
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
@@ -51,17 +52,21 @@ def _bytes(rows: int, width: int) -> NDArray[np.uint8]:
 class CodeBuffers:
     """Room for a block of codes.
 
-    Each buffer has the name that codecs know it by. It keeps no reference to the store.
+    Each buffer has the name that codecs know it by. It keeps no reference to the store. A screen
+    that reads the high plane `by_level` has them all in one place, which stays in cache.
     """
 
-    def __init__(self, raw: StoreFile, rows: int) -> None:
+    def __init__(self, raw: StoreFile, rows: int, by_level: bool = False) -> None:
         assert raw.screen is not None
         levels = raw.screen.levels
         width = code_width(raw.dim)
         # An odd number of cache lines, so that one level of a strip is spread over all the cache.
-        self.codes = _bytes(rows, (-(-width // GRAIN) | 1) * GRAIN if levels.cuts else width)
+        pitch = (-(-width // GRAIN) | 1) * GRAIN if levels.cuts else width
+        self.codes = _bytes(
+            0 if by_level else min(rows, STRIP) if raw.screen.highs else rows, pitch
+        )
         self.quantisation = np.empty((rows, 3), np.float32)
-        self.scales = np.full((rows, len(levels.spans)), WHOLE_SCALE, np.uint16)
+        self.scales = np.full((len(levels.spans), rows), WHOLE_SCALE, np.uint16)
         self.norms = np.ones((rows, 2))
         self.repeats = np.zeros((rows, 1), np.uint8)
         self._buffers: dict[str, NDArray[Any]] = dict(vars(self))
@@ -70,20 +75,25 @@ class CodeBuffers:
         if highs := raw.screen.highs:
             high = _bytes(rows, width // 2).reshape(-1)
             refining = _bytes(rows, width // 2), np.empty((rows, 1), np.float32)
-            self.planes = Planes(np.array(levels.spans, np.int64), high, *refining)
-            parts = (high[rows * a // 2 : rows * b // 2].reshape(rows, -1) for a, b in levels.spans)
-            self._first = [*highs, *REFINING]
-            self._buffers |= zip(self._first, (*parts, *refining), strict=True)
+            spacing = 0 if by_level else rows
+            self.planes = Planes(np.array(levels.spans, np.int64), high, spacing, *refining)
+            parts = [high[spacing * a // 2 :][: rows * (b - a) // 2] for a, b in levels.spans]
+            parts = [part.reshape(rows, -1) for part in parts]
+            scales = raw.screen.scales
+            self._first = [*itertools.chain(*zip(highs, scales, strict=False))] or [*highs]
+            self._first += REFINING
+            self._buffers |= zip([*highs, *REFINING], (*parts, *refining), strict=True)
+            self._buffers |= zip(scales, self.scales[:, :, None], strict=False)
         self._arrays = raw.screen.arrays | {"norms": raw.norms}
         self._repeats = raw.repeats if raw.repeat_count else None
         self._zero_vectors = raw.report.zero_vectors
 
-    def gather(self, rows: Rows) -> None:
-        """Fill the codes, quantisation, scales and norms."""
+    def gather(self, rows: Rows, gaps: bool = True) -> None:
+        """Fill the planes or the codes, and the quantisation, scales and norms."""
         for name, array in self._arrays.items():
-            gather_ascending(array, rows, self._buffers[name])
+            gather_ascending(array, rows, self._buffers[name], gaps)
         if self._first:
-            join_planes(self.planes, len(rows), self.codes, self.quantisation)
+            self.quantisation[: len(rows), codes.RESIDUAL] = self.planes.residuals[: len(rows), 0]
 
     def fused(self, span: Rows, candidates: Candidates, metric: int) -> FusedRead:
         """Describe the reads by which a kernel fills the buffers, and the repeats, by itself."""
@@ -106,7 +116,8 @@ class CodeBuffers:
 
 class Loaded(NamedTuple):
     stats: VectorStats
-    codes: NDArray[np.uint8] = NO_CODES  # padded to whole tiles, on the integer path
+    codes: NDArray[np.uint8] = NO_CODES  # on the integer path; only room, if there are planes
+    planes: Planes = _NO_PLANES
     centred: Singles = NO_PRODUCTS  # on the float path, with room for its `products`
     products: Singles = NO_PRODUCTS
     read: FusedRead | None = None  # if given, the stats and the codes are buffers for it to fill
@@ -120,7 +131,7 @@ def margin(dim: int) -> float:
 
 def stats_room(count: int, levels: int) -> tuple[Singles, NDArray[np.uint16], Doubles]:
     """Make room for some vectors' quantisation, scales and norms."""
-    scales = np.full((count, levels), WHOLE_SCALE, np.uint16)
+    scales = np.full((levels, count), WHOLE_SCALE, np.uint16)
     return np.empty((count, 3), np.float32), scales, np.empty((count, 2))
 
 
@@ -162,8 +173,8 @@ def few_piece(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Piece:
     )
     stats = coded_stats(*arrays, np.empty(0, np.int64), metric, dim)
     marks = np.empty((FEW, rows), np.uint8)
-    untested = np.zeros(buffers.scales.shape[1], np.uint8)
-    return Piece(stats, np.zeros((FEW, rows)), np.empty(rows, np.uint8), marks, untested)
+    untested = np.zeros(len(buffers.scales), np.uint8)
+    return Piece(stats, np.zeros((FEW, rows)), marks, untested)
 
 
 class BlockReader:
@@ -179,9 +190,9 @@ class BlockReader:
 
     def coded(self, rows: Rows, metric: int) -> Loaded:
         buffers = self._coded
-        buffers.gather(rows)
+        buffers.gather(rows, not self._plan.lean)
         stats = self._stats(rows, metric, buffers.quantisation, buffers.scales, buffers.norms)
-        return Loaded(stats, buffers.codes)
+        return Loaded(stats, buffers.codes, buffers.planes)
 
     def fused(self, positions: range, metric: int, queries: int) -> Loaded:
         buffers = self._coded
@@ -192,21 +203,21 @@ class BlockReader:
         for array, chunk in self._raw.unchecked_for_screen(rows):
             array.check_chunk(chunk)
         span = np.array([rows.start, rows.stop, whole.start, whole.stop], np.int64)
-        size = min(
-            self._plan.coded_rows, _MOST_FUSED_ROWS, max(1, _PIECE_BYTES // dim // STRIP) * STRIP
-        )
+        few = queries <= FEW and len(buffers.planes.spans)
+        # Levels make a piece many small reads, each of which has its cost.
+        strips = max(1, min(3, len(buffers.scales)) * _PIECE_BYTES // dim // STRIP)
+        size = min(self._plan.coded_rows, STRIP * min(strips, _MOST_STRIPS // (2 if few else 1)))
         buffers.repeats[:size] = 0  # an earlier screen marked its exclusions there
         piece = few_piece(buffers, size, metric, dim)
         stats = piece.stats._replace(rows=np.empty(size, np.int64))
         read = buffers.fused(span, self._candidates, metric)
-        few = queries <= FEW and len(buffers.planes.spans)
-        return Loaded(stats, buffers.codes, read=read, piece=piece if few else None)
+        return Loaded(stats, buffers.codes, buffers.planes, read=read, piece=piece if few else None)
 
     def centred(self, rows: Rows, metric: int, centre: Doubles) -> Loaded:
         vectors = self.vectors(rows)
         out = self._centred[: len(rows)]
         stats = centred_stats(vectors, centre, self.bare(rows, metric).stats, out, blas=False)
-        return Loaded(stats, NO_CODES, out, self._products)
+        return Loaded(stats, centred=out, products=self._products)
 
     def bare(self, rows: Rows, metric: int) -> Loaded:
         """Make a block with only its rows and exclusions filled in."""
@@ -214,13 +225,22 @@ class BlockReader:
 
     def vectors(self, rows: Rows) -> Singles:
         """Read some ascending rows' vectors, leaving the current block as it is."""
-        return gather_ascending(self._raw.vectors, rows, self._vectors)
+        return gather_ascending(self._raw.vectors, rows, self._vectors, not self._plan.lean)
 
-    def _stats(self, rows: Rows, metric: int, *buffers: NDArray[Any]) -> VectorStats:
+    def _stats(
+        self,
+        rows: Rows,
+        metric: int,
+        quantisation: Singles,
+        scales: NDArray[np.uint16],
+        norms: Doubles,
+    ) -> VectorStats:
         candidates = self._candidates
-        quantisation, scales, norms = (buffer[: len(rows)] for buffer in buffers)
+        count = len(rows)
         rest = candidates.penalties_of(rows), excluded_rows(self._raw, candidates, rows), rows
-        return coded_stats(quantisation, scales, norms, *rest, metric, self._raw.dim)
+        return coded_stats(
+            quantisation[:count], scales, norms[:count], *rest, metric, self._raw.dim
+        )
 
     @cached_property
     def _coded(self) -> CodeBuffers:

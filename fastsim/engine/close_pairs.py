@@ -14,7 +14,7 @@ from fastsim.engine.queries import QuerySource
 from fastsim.engine.reductions import new_thresholds
 from fastsim.engine.rowset import Rows
 from fastsim.engine.scan import Scan
-from fastsim.engine.vector_batch import VectorBatch
+from fastsim.engine.vector_batch import OwnRows, VectorBatch
 from fastsim.kernels.exact import Doubles, Integers
 from fastsim.kernels.thresholds import SLOT_BITS, SLOT_MASK, Thresholds
 from fastsim_store.support.threads import spans
@@ -88,7 +88,8 @@ def close_pairs(
     start = 0
     while start < len(queries):
         part = slice(start, min(start + size, len(queries)))
-        batch = VectorBatch(scan.raw, queries.vectors(part), metric)
+        stored = OwnRows.span(part.start, part.stop) if own else None
+        batch = VectorBatch(scan.raw, queries.vectors(part), metric, own=stored)
         rows = range(start + 1 if own else 0, total)
         count = 0
         # One query cannot be cut any smaller, so its rows are.
@@ -140,7 +141,9 @@ def duplicate_rows(scan: Scan, low: float, metric: int, room: int) -> Iterator[P
     dropped = scan.candidates.surplus
     assert dropped is not None and room >= scan.plan.batch
     for start, stop in spans(scan.raw.rows, scan.plan.batch):
-        batch = VectorBatch(scan.raw, scan.raw.vectors.read(start, stop), metric)
+        vectors = scan.raw.vectors.read(start, stop)
+        batch = VectorBatch(scan.raw, vectors, metric, own=OwnRows.span(start, stop))
+        del vectors
         nearest = _Nearest(batch, low)
         scan.screen(batch, nearest, range(start))
         scan.rescore(batch, nearest)

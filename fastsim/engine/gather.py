@@ -1,6 +1,7 @@
 """Reading scattered rows of a store without the GIL."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -53,13 +54,18 @@ def request_if_uncached(array: RowArray, rows: Rows) -> None:
                 os.posix_fadvise(array.fileno, offset, array.row_bytes, os.POSIX_FADV_WILLNEED)
 
 
-def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDArray[Any]:
-    """The rows of `array`, in the front of `out`. Ascending rows are read fastest."""
+def gather(
+    array: RowArray, rows: Rows, out: NDArray[Any] | None = None, gaps: bool = True
+) -> NDArray[Any]:
+    """The rows of `array`, in the front of `out`.
+
+    Ascending rows are read fastest, and with the short `gaps` between them, which spares calls.
+    """
     out = np.empty((len(rows), array.shape[1]), array.dtype) if out is None else out[: len(rows)]
     if isinstance(array, WidenedArray) and len(rows) > 1:
-        return _widened(gather, array, rows, out)
-    if len(rows) > _FEW and CAN_READ:
-        scratch = np.empty(SCRATCH_BYTES, np.uint8)
+        return _widened(functools.partial(gather, gaps=gaps), array, rows, out)
+    if (len(rows) > _FEW or not gaps) and CAN_READ:
+        scratch = np.empty(SCRATCH_BYTES if gaps else 0, np.uint8)
         offsets = array.offsets(rows)
         request_if_uncached(array, rows)
         if read_rows(handle_of(array.fileno), offsets, out.view(np.uint8), scratch):
@@ -69,11 +75,13 @@ def gather(array: RowArray, rows: Rows, out: NDArray[Any] | None = None) -> NDAr
     return out
 
 
-def gather_ascending(array: RowArray, rows: Rows, out: NDArray[Any]) -> NDArray[Any]:
+def gather_ascending(
+    array: RowArray, rows: Rows, out: NDArray[Any], gaps: bool = True
+) -> NDArray[Any]:
     first = int(rows[0])
     last = int(rows[-1])
     if last - first + 1 != len(rows):
-        return gather(array, rows, out)
+        return gather(array, rows, out, gaps)
     if isinstance(array, WidenedArray):
         return _widened(gather_ascending, array, rows, out[: len(rows)])
     array.read(first, last + 1, out[: len(rows)])

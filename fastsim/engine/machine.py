@@ -71,7 +71,9 @@ def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
     spare = np.zeros(tiles.OVERREAD, np.uint8)
     high = np.concatenate([*(stored[name].ravel() for name in codec.highs), spare])
     low = np.pad(stored["low"], [(0, 1), (0, 0)])[:count]
-    planes = Planes(np.array(_TRIED.spans, np.int64), high, low, np.empty((0, 0), np.float32))
+    planes = Planes(
+        np.array(_TRIED.spans, np.int64), high, count, low, np.empty((0, 0), np.float32)
+    )
     query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * codes.FINE_LIMIT
     signed = np.zeros((1, len(codec.highs), 2, _TRIED.dim), np.int8)
     levels = np.ones((1, len(codec.highs), 4))
@@ -81,6 +83,6 @@ def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
         signed[0, level, :, : (stop - start) // 2] = query[start:stop].reshape(2, -1)
         levels[0, level, few_queries.TOTAL] = query[start:stop].sum()
         for plane in False, True:
-            given = signed, levels, scales, products, np.empty(count, np.uint8)
+            given = signed, levels, scales, products
             few_queries.multiply_rows(planes, level, plane, count, *given)
     return bool((products == (coded.codes.astype(np.int64) - codes.CODE_OFFSET) @ query).all())

@@ -18,6 +18,7 @@ _FIXED = 2 * _MIB  # encoding a few queries, and looking words up
 # A stack, BLAS's packing buffers, and the temporaries of rescoring.
 _THREAD_FIXED = 3 * _MIB // 2
 _LARGEST_BUFFER = 4 * _MIB
+_LEAN_BUFFER = 2**15
 _MOST_WORDS = 1024  # so that their scores for a strip of rows stay in cache
 _LEAST_HITS = ROOM_NEEDED + 6144
 
@@ -32,11 +33,17 @@ class Plan:
     vector_rows: int  # in a block of vectors
     products: int  # in a tile from BLAS
     hits: int  # that a thread can hold
+    lean: bool  # whether it is for lean batches, which read no rows but those that they need
 
 
 def vector_bytes(dim: int) -> int:
     """A query as given, as codes, packed, and centred for the float path; and its stats."""
     return 11 * dim + 400
+
+
+def lean_bytes(dim: int, levels: int, k: int) -> int:
+    """A query as packed codes, with its lines and thresholds. Its heaps lie in the result."""
+    return dim + dim // 64 + 14 * levels + 8 * k + 100
 
 
 def most_threads(memory: int) -> int:
@@ -57,13 +64,15 @@ def make_plan(
     waiting_hits: int = 0,
     held: int = 0,
     rotation: int = 0,
+    lean_hits: int = 0,
 ) -> Plan:
     """Plan a scan, or refuse the budget.
 
     A query in the batch takes `query_bytes`. One that waits in the window takes `waiting_bytes`
     and room for `waiting_hits`; if these are not given, the window is the batch. Analogy
     questions share their words, each of which takes `word_bytes`. `held` bytes are in use already,
-    and the store's `rotation` takes more.
+    and the store's `rotation` takes more. A lean batch, whose queries need room for `lean_hits`
+    each, gets all that the threads can spare.
     """
     budget = resources.memory
     coded_row = 3 * dim + 240
@@ -81,12 +90,21 @@ def make_plan(
     words = min(_MOST_WORDS, 3 + (planned - least) * 2 // 5 // word_bytes) if word_bytes else 0
     free = planned - _FIXED - rotation - words * word_bytes
     count = max(1, min(resources.threads, free // 2 // least_thread))
-    query_bytes += count * thread_query_bytes + waiting_bytes
-    batch = max(fewest, min(largest_batch, free // 2 // query_bytes))
+    query_bytes += count * (8 if lean_hits else thread_query_bytes) + waiting_bytes
+    most = min(largest_batch, free // 2 // query_bytes)
+    if lean_hits:
+        spare = free - count * (least_thread + 4 * _LEAN_BUFFER)
+        most = min(2 * largest_batch, spare // (query_bytes + lean_hits * HIT_BYTES))
+    batch = max(fewest, most)
     batch = -(-queries // -(-queries // batch)) if queries else 1  # near-equal batches
     free -= batch * query_bytes + count * least_thread
 
-    buffer = max(0, min(_LARGEST_BUFFER, free // count // 8))
+    buffer = max(0, min(_LARGEST_BUFFER, (free - batch * lean_hits * HIT_BYTES) // count // 8))
+    if lean_hits:
+        # With no float path, and planes joined a strip at a time, a row needs less.
+        buffer = max(buffer, _LEAN_BUFFER)
+        coded_row = dim + 80
+        vector_row = 2 * dim
     free -= count * 4 * buffer
     window = batch
     if waiting_bytes:
@@ -106,4 +124,5 @@ def make_plan(
         vector_rows=rows(vector_row, buffer),
         products=buffer // 4 + 4 * ((2 * words or batch) + ROW_MULTIPLE),
         hits=_LEAST_HITS + max(0, free) // count // HIT_BYTES,
+        lean=lean_hits > 0,
     )

@@ -25,6 +25,7 @@ class QuerySource:
     # Those at a slice or an array of places: finite, float32 or float64, and contiguous.
     vectors: Callable[[Any], Floats]
     leave_out: LeaveOut = None
+    built: bool = False  # whether it makes some vectors anew each time, and so is read only once
 
     @classmethod
     def of_rows(cls, store: Store, rows: Rows, leave_out: LeaveOut = None) -> Self:

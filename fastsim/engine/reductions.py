@@ -17,12 +17,14 @@ from fastsim.kernels.thresholds import (
     NO_ROW,
     SLOT_BITS,
     SLOT_MASK,
+    Heaps,
     Thresholds,
     empty_heaps,
     keep_best,
     line_length,
     sort_best,
 )
+from fastsim_store.format.reader import StoreFile
 
 Found = tuple[Integers, Doubles]  # rows and scores, a line per query
 
@@ -38,11 +40,15 @@ def top_k_bytes(k: int) -> int:
     return 16 * line_length(k) + 10 * k + 56
 
 
-def caution_for(dim: int) -> float:
+def caution_for(raw: StoreFile, queries: int) -> float:
     """The share of its error bound to take off an estimate.
 
-    Rounding errors that point every way add up to about 1 / sqrt(2 * dim) of the bound.
+    Rounding errors that point every way add up to about 1 / sqrt(2 * dim) of the bound. With levels
+    they lie mostly in the leading ones. One estimate that is too high costs a whole batch a pass.
     """
+    dim = raw.dim
+    if raw.screen and raw.screen.scales:
+        dim = min(dim, 300 if queries < 100 else 150)
     return min(1.0, 3.5 / math.sqrt(dim))
 
 
@@ -67,13 +73,28 @@ class TopK:
     The screen's estimates are nearly always far closer than their bound, so the thresholds rise
     on them. `finish` checks each against the exact k-th sort key, and searches again, on proven
     thresholds alone, for any query whose estimated one rose too far.
+
+    Without the `raw` store, only proven thresholds are used. Given the lines of a result as `out`,
+    it keeps its heaps there.
     """
 
-    def __init__(self, k: int, metric: int, leave_out: Integers, dim: int | None) -> None:
+    def __init__(
+        self,
+        k: int,
+        metric: int,
+        leave_out: Integers,
+        raw: StoreFile | None,
+        out: Found | None = None,
+    ) -> None:
         count = len(leave_out)
         self._metric = metric
-        self._heaps = empty_heaps(count, k)
-        caution = caution_for(dim) if dim else 1.0
+        if out is None:
+            self._heaps = empty_heaps(count, k)
+        else:
+            out[0].fill(NO_ROW)
+            out[1].fill(-np.inf)
+            self._heaps = Heaps(out[1], out[0], np.zeros(count, np.int64), k)
+        caution = caution_for(raw, count) if raw else 1.0
         self.thresholds = new_thresholds(np.full(count, -np.inf), leave_out, k, caution)
 
     def close(self, slots: Integers) -> None:
@@ -104,11 +125,11 @@ class TopK:
         depth = min(k, math.ceil(k / step + 3 * math.sqrt(k / step) + 2))
         self._seed_from(scan, batch, rows, step, depth)
         if isinstance(batch, VectorBatch):
-            batch.sort_lanes(np.maximum(self.thresholds.proven, self.thresholds.estimated))
+            batch.sort_lanes(self.thresholds)
 
     def _seed_from(self, scan: Scan, batch: QueryBatch, rows: RowSet, step: int, k: int) -> None:
         ours = self.thresholds
-        pilot = TopK(k, self._metric, ours.leave_out, scan.raw.dim)
+        pilot = TopK(k, self._metric, ours.leave_out, scan.raw)
         pilot.thresholds.proven[:] = np.maximum(ours.proven, ours.estimated)
         scan.sample(batch, pilot, rows, step)
         np.maximum(ours.estimated, pilot.thresholds.estimated, out=ours.estimated)
@@ -145,14 +166,18 @@ class TopK:
 
 
 def top_k_of_batch(
-    scan: Scan, batch_for: Callable[[Any], QueryBatch], leave_out: Integers, k: int
+    scan: Scan,
+    batch_for: Callable[[Any], QueryBatch],
+    leave_out: Integers,
+    k: int,
+    out: Found | None = None,
 ) -> Found:
     """Find each query's best `k` rows in one scan. `batch_for` is given an index into the batch."""
     batch = batch_for(slice(None))
-    best = TopK(k, batch.metric, leave_out, scan.raw.dim)
+    best = TopK(k, batch.metric, leave_out, scan.raw, out)
     best.close(np.flatnonzero(~batch.answerable))
     if isinstance(batch, VectorBatch) and batch.metric == DOT:
-        best.close_tied(scan, np.flatnonzero(~batch.vectors.any(axis=1)))
+        best.close_tied(scan, batch.zeros())
     best.seed(scan, batch)
     scan.run(batch, best)
     slots = batch.slots

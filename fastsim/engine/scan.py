@@ -112,6 +112,9 @@ class QueryBatch(Scorer, Protocol):
 
     def float_centre(self) -> Doubles: ...
 
+    def scorers(self) -> Iterable[Scorer]:
+        """Between them, they score all its slots. Mostly the batch itself is the only one."""
+
     def screen(
         self, loaded: Loaded, row_slot: int, thresholds: Thresholds, hits: Hits
     ) -> Iterator[None]:
@@ -164,7 +167,8 @@ class Scan:
             if worker.hits.filled[0]:  # these wait for another reduction
                 worker.hits = no_hits(2 * ROOM_NEEDED, len(above))
         self.screen(batch, reduction, range(len(self.candidates.rows)), counted=counted)
-        self.rescore(batch, reduction)
+        for scorer in batch.scorers():
+            self.rescore(scorer, reduction)
         for worker, hits in zip(self._workers, earlier, strict=True):
             above += worker.hits.above[: len(above)]
             worker.hits.above[:] = 0
@@ -225,10 +229,12 @@ class Scan:
                 found = -int(hits.filled[0])
                 for _ in batch.screen(loaded, slot, reduction.thresholds, hits):
                     found += int(hits.filled[0])
-                    self._make_room(worker, reduction, itertools.chain([batch], waiting()))
+                    self._make_room(worker, reduction, itertools.chain(batch.scorers(), waiting()))
                     found -= int(hits.filled[0])
                     if self._stop.is_set():
                         return
+                worker.counts["multiplied"] += int(hits.filled[1])
+                hits.filled[1] = 0
                 scheduler.note(len(claimed), found + int(hits.filled[0]))
                 if worker is self._workers[0]:
                     self._show_progress()
@@ -274,7 +280,10 @@ class Scan:
         self._show_progress()
 
     def counts(self) -> Counter[str]:
-        """How many pairs were screened by "codes" or by "floats", and how many were "rescored"."""
+        """How many pairs were screened by "codes" or by "floats", and how many were "rescored".
+
+        "multiplied" counts each code of a row once for each group of queries that needed it.
+        """
         return sum((worker.counts for worker in self._workers), Counter[str]())
 
     def _fuses(self, batch: QueryBatch) -> bool:

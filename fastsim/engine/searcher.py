@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from fastsim.engine.gather import gather
 from fastsim.engine.machine import has_integer_kernel
 from fastsim.engine.metrics import metric_number, score_pairs, turned
 from fastsim.engine.near_duplicates import surplus_copies, tight_groups
-from fastsim.engine.plan import make_plan, most_threads, vector_bytes
+from fastsim.engine.plan import Plan, lean_bytes, make_plan, most_threads, vector_bytes
 from fastsim.engine.queries import LeaveOut, QuerySource, left_out_bytes, left_out_matrix
 from fastsim.engine.reductions import (
     AllScores,
@@ -37,17 +37,25 @@ from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.scan import QueryBatch, Scan
 from fastsim.engine.small_search import KeptState
 from fastsim.engine.twins import top_k_of_twins
-from fastsim.engine.vector_batch import Score, UnboundedBatch, VectorBatch
+from fastsim.engine.vector_batch import (
+    LeanBatch,
+    NeedsVectorsError,
+    Score,
+    UnboundedBatch,
+    VectorBatch,
+)
 from fastsim.engine.window import Window
 from fastsim.kernels.analogies import ADD
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Floats
 from fastsim_store.store import Store
 from fastsim_store.support.resources import Advance, Resources, planned_with, require_memory
-from fastsim_store.support.threads import slices
+from fastsim_store.support.threads import slices, spans
 
 _MOST_QUESTIONS = 2**15
 _QUESTION_BYTES = 200
+_LEAST_LEAN = 64
+_LEAN_BELOW = 2048  # queries in a batch, from which its products far outweigh its reading
 _MOST_PAIRS_HELD = 2**21
 
 
@@ -83,8 +91,16 @@ class Searcher:
         candidates = self._without_surplus(candidates, k + left_out_size // 8)
         lists = 2 if twins else 1
         rows, scores = nothing_found(lists * count, k)
-        with self._scan("Searching", lists * count, candidates, query_bytes) as scan:
-            for part in slices(count, max(1, scan.plan.batch // lists)):
+        done = (
+            0
+            if twins
+            else self._lean_top_k(queries, number, candidates, query_bytes, (rows, scores))
+        )
+        if done and done == count:
+            return rows, scores
+        with self._scan("Searching", lists * count - done, candidates, query_bytes) as scan:
+            for start, stop in spans(count - done, max(1, scan.plan.batch // lists)):
+                part = slice(done + start, done + stop)
                 vectors = queries.vectors(part)
                 left_out = left_out_matrix(queries.leave_out, part)
                 for group in tight_groups(vectors) if k else []:
@@ -257,6 +273,45 @@ class Searcher:
             allowed = self.resources, kept.threads, self.counts
             return kept.small.top_k(raw, *asked, metric, candidates, *allowed)
 
+    def _lean_top_k(
+        self,
+        queries: QuerySource,
+        metric: int,
+        candidates: Candidates,
+        usual_bytes: int,
+        out: Found,
+    ) -> int:
+        """Fill in leading lines by lean batches, if those spare passes. Returns how many it did."""
+        raw = self._raw
+        (count, k) = out[0].shape
+        if (
+            count < _LEAST_LEAN
+            or not k
+            or queries.built
+            or not (raw.screen and has_integer_kernel())
+        ):
+            return 0
+        usual = self._plan(count, candidates, usual_bytes).batch
+        query_bytes = lean_bytes(raw.dim, len(raw.screen.levels.spans), k)
+        needs = count, candidates, query_bytes + left_out_bytes(queries.leave_out)
+        if usual >= _LEAN_BELOW or self._plan(*needs, lean_hits=2 * k).batch < 1.5 * usual:
+            return 0
+        done = 0
+        with suppress(NeedsVectorsError), self._scan("Searching", *needs, lean_hits=2 * k) as scan:
+            for part in slices(count, scan.plan.batch):
+                places = np.arange(part.start, part.stop)
+                batch_for = functools.partial(self._lean_batch_of, queries, places, metric)
+                lines = out[0][part], out[1][part]
+                left_out = left_out_matrix(queries.leave_out, part)
+                lines[0][:], lines[1][:] = top_k_of_batch(scan, batch_for, left_out, k, lines)
+                done = part.stop
+        return done
+
+    def _lean_batch_of(
+        self, queries: QuerySource, places: Rows, metric: int, some: Any
+    ) -> QueryBatch:
+        return LeanBatch(self._raw, queries.at(places[some]), metric)
+
     def _without_surplus(self, candidates: Candidates, enough: int) -> Candidates:
         affordable = self._raw.rows // 8 <= self.resources.memory // 16
         if candidates.penalties is not None or not affordable:
@@ -281,17 +336,20 @@ class Searcher:
         with self._scan(label, *needs, held=held) as scan:
             yield scan, room
 
-    @contextmanager
-    def _scan(
-        self, label: str, count: int, candidates: Candidates, query_bytes: int, **needs: int
-    ) -> Iterator[Scan]:
+    def _plan(self, count: int, candidates: Candidates, query_bytes: int, **needs: int) -> Plan:
         self._raw.check_unchanged()
         self._raw.fit_cache(self.resources.memory)
         self._raw.expect_scattered_reads(self.resources.memory)
         surplus = 0 if candidates.surplus is None else candidates.surplus.nbytes
         needs["held"] = needs.get("held", 0) + self._raw.cache_bytes + surplus
         needs["rotation"] = self._raw.screen.levels.rotation_bytes if self._raw.screen else 0
-        plan = make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)
+        return make_plan(self.resources, self._raw.dim, count, query_bytes, **needs)
+
+    @contextmanager
+    def _scan(
+        self, label: str, count: int, candidates: Candidates, query_bytes: int, **needs: int
+    ) -> Iterator[Scan]:
+        plan = self._plan(count, candidates, query_bytes, **needs)
         bar = self.resources.progress_bar(label, count, "queries")
         progress = bar if self._advance is None else nullcontext(self._advance)
         with KeptState.taken(self._raw) as kept, progress as advance:

@@ -15,6 +15,7 @@ import numpy as np
 
 from fastsim.engine.blocks import FEW, CodeBuffers, few_piece
 from fastsim.engine.gather import kind_of, request_if_uncached
+from fastsim.engine.metrics import turned
 from fastsim.engine.reductions import Found, caution_for, new_thresholds
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.threads import Threads
@@ -23,27 +24,26 @@ from fastsim.kernels.exact import Floats
 from fastsim.kernels.few_queries import (
     Best,
     Vectors,
-    copy_best,
     encode_few,
     rescore_best_first,
     screen_few,
-    start_best,
 )
 from fastsim.kernels.screen import ENDED_EARLY
-from fastsim.kernels.thresholds import SLOT_BITS, empty_heaps, no_hits, sift_hits, sort_best
+from fastsim.kernels.thresholds import NO_ROW, SLOT_BITS, empty_heaps, no_hits, sift_hits
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.rows import CheckedArray
 from fastsim_store.support.resources import Resources
 
-THREAD_BYTES = 2**21  # its buffers and its stack
+THREAD_BYTES = 5 * 2**19  # its buffers and its stack
 _MOST_K = 256
 _MOST_DIM = 2**13
 _MOST_LEFT_OUT = 256
 _LEAST_MEMORY = 16_000_000
 _ROWS_PER_THREAD = 2**13  # fewer take less time than waking it
-_PIECE_BYTES = 2**19
-_MOST_ROWS = 1536
-_HITS = 2**14
+_LEVEL_CODES = 2**19  # in one level of a piece
+_PIECE_CODES = 3 * 2**19
+_MOST_ROWS = 4096
+_HITS = 2**13 + FEW * _MOST_ROWS
 _RESCORED_BYTES = 2**18
 
 
@@ -61,8 +61,10 @@ def _check_chunks(chunks: list[tuple[CheckedArray, int]], stop: threading.Event 
 
 class _Worker:
     def __init__(self, raw: StoreFile) -> None:
-        self.rows = min(_MOST_ROWS, _PIECE_BYTES // raw.dim // 16 * 16)
-        self.buffers = CodeBuffers(raw, self.rows)
+        assert raw.screen is not None
+        widest = max(stop - start for start, stop in raw.screen.levels.spans)
+        self.rows = min(_MOST_ROWS, _LEVEL_CODES // widest, _PIECE_CODES // raw.dim) // 16 * 16
+        self.buffers = CodeBuffers(raw, self.rows, by_level=True)
         self.hits = no_hits(_HITS, FEW)
         self.pieces = [few_piece(self.buffers, self.rows, metric, raw.dim) for metric in range(4)]
         room = min(_MOST_ROWS, _RESCORED_BYTES // (4 * raw.dim))
@@ -108,7 +110,7 @@ class SmallSearch:
         workers = self.workers[:count]
         best = self._best_for(raw, left_out, k, metric)
         encode_few(vectors, workers[0].pieces[metric].stats, best.few)
-        start_best(best.thresholds, best.heaps, best.few.moments)
+        best.thresholds.proven[:] = np.where(best.few.moments[:, 1] > 0, -np.inf, np.inf)
         span = np.array((extent.start, extent.stop) * 2, np.int64)
         # Past this, rescoring row by row is slower than the scan's float path.
         limit = 2 * _HITS + len(extent) // 16 // count
@@ -128,9 +130,9 @@ class SmallSearch:
                 left = screen_few(read, worker.pieces[metric], best.few, best.thresholds, hits, 0)
                 if left == ENDED_EARLY:
                     raise raw.file.damaged("it ends early")
+                sift_hits(best.thresholds, hits, 0, 0)
                 if len(extent) > _ROWS_PER_THREAD:
-                    sift_hits(best.thresholds, hits, 0, 0)
-                    if left >= 0 and hits.filled[0] < _HITS // 2:
+                    if left >= 0 and hits.filled[0] <= _HITS - FEW * _MOST_ROWS:
                         continue
                     request_if_uncached(stored, hits.pairs[: hits.filled[0]] >> SLOT_BITS)
                 while hits.filled[0]:
@@ -146,18 +148,31 @@ class SmallSearch:
         estimated = best.thresholds.estimated.tolist()
         if span[0] < span[1] or any(map(operator.gt, estimated, proven)):
             return None
-        found = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k))
-        sort_best(best.heaps, 0, len(vectors))
-        copy_best(best.heaps, metric, *found)
-        return found
+        # No kernel does this, as the first search would wait for it to be compiled.
+        order = (
+            np.arange(len(vectors))[:, None],
+            np.lexsort((best.heaps.rows, -best.heaps.keys))[:, :k],
+        )
+        rows = best.heaps.rows[order]
+        scores = turned(best.heaps.keys[order], metric)
+        if (missing := rows == NO_ROW).any():
+            rows[missing] = -1
+            scores[missing] = np.nan
+        return rows, scores
 
     def _best_for(self, raw: StoreFile, left_out: Rows, k: int, metric: int) -> Best:
         if self._shape != (shape := (left_out.shape, k, metric)):
             count = len(left_out)
-            thresholds = new_thresholds(np.empty(count), left_out.copy(), k, caution_for(raw.dim))
+            thresholds = new_thresholds(
+                np.empty(count), left_out.copy(), k, caution_for(raw, count)
+            )
             self._best = Best(metric, empty_few(raw, count, 0), thresholds, empty_heaps(count, k))
             self._shape = shape
-        self._best.thresholds.leave_out[:] = left_out
+        (_, _, thresholds, heaps) = self._best
+        thresholds.leave_out[:] = left_out
+        for keys in thresholds.estimated, thresholds.estimates, heaps.keys:
+            keys.fill(-np.inf)
+        heaps.rows.fill(NO_ROW)
         return self._best
 
 

@@ -48,7 +48,7 @@ def top_k_of_twins(
     """
     raw = scan.raw
     batch = _WithTwins(scan.raw, vectors, metric)
-    best = TopK(k, metric, np.tile(leave_out, (2, 1)), raw.dim)
+    best = TopK(k, metric, np.tile(leave_out, (2, 1)), raw)
     best.close(np.flatnonzero(~batch.answerable))
     best.seed(scan, batch)
     scan.run(batch, best)

@@ -4,6 +4,7 @@ When the queries are the candidates, the scan is symmetric: one product serves b
 That needs both rows' lists in memory, so a window holds as many as the budget can keep waiting.
 """
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -29,45 +30,63 @@ class Window:
         self._metric = metric
         self._symmetric = queries is scan.candidates.rows
         self.rows = queries.read(positions.start, positions.stop)
-        self._best = TopK(k, metric, self.rows[:, None].copy(), scan.raw.dim)
+        self._best = TopK(k, metric, self.rows[:, None].copy(), scan.raw)
         if metric == DOT and scan.raw.report.zero_vectors:
             norms = gather(scan.raw.norms, self.rows)[:, 0]
             self._best.close_tied(scan, np.flatnonzero(norms == 0))
+        # Levels need good thresholds on both sides of a product, and a row's nearest often lie
+        # close to it in the table. So every batch meets itself before any meets another.
+        self._met = self._symmetric and bool(scan.raw.screen and scan.raw.screen.scales)
+        for slots in self.batches() if self._met else []:
+            others = range(slots.start), range(slots.stop, len(self.rows))
+            waiting = functools.partial(self._scorers, *others)
+            scan.screen(self._batch(slots), self._best, self._own(slots), waiting=waiting)
 
     def batches(self) -> Iterator[range]:
         # Waiting queries have no thresholds until they have met a batch, so the first are small.
         start = 0
         most = self._scan.plan.batch
+        growing = self._symmetric and not self._met
         while start < len(self.rows):
-            size = min(most, max(ROW_MULTIPLE, 2 * start)) if self._symmetric else most
+            size = min(most, max(ROW_MULTIPLE, 2 * start)) if growing else most
             yield range(start, min(start + size, len(self.rows)))
             start += size
 
     def search(self, slots: range) -> Found:
         scan = self._scan
         best = self._best
-        rows = self.rows[slots.start : slots.stop]
-        vectors = gather(scan.raw.vectors, rows)
         metric = self._metric
-        own = OwnRows(rows, excluded_rows(scan.raw, scan.candidates, rows))
-        batch = VectorBatch(scan.raw, vectors, metric, slots.start, own)
-        best.close(slots.start + np.flatnonzero(~batch.answerable))
-
-        def waiting() -> Iterator[Scorer]:
-            for start in range(slots.stop, len(self.rows), _RESCORED_AT_ONCE):
-                theirs = gather(scan.raw.vectors, self.rows[start : start + _RESCORED_AT_ONCE])
-                yield VectorScorer(theirs, metric, start)
-
+        batch = self._batch(slots)
+        vectors = batch.vectors
+        waiting = functools.partial(self._scorers, range(slots.stop, len(self.rows)))
         total = len(scan.candidates.rows)
         first = self._positions.start
         end = self._positions.stop
         if self._symmetric:
-            same = range(first, end)[slots.start : slots.stop]
             later = range(first + slots.stop, end)
-            scan.screen(batch, best, same, waiting=waiting)
+            if not self._met:
+                scan.screen(batch, best, self._own(slots), waiting=waiting)
             scan.screen(batch, best, later, row_slot=slots.stop, waiting=waiting)
         for others in [range(first), range(end, total)] if self._symmetric else [range(total)]:
             scan.screen(batch, best, others, waiting=waiting)
         scan.rescore(batch, best)
         del batch
         return best.finish(scan, slots, lambda some: VectorBatch(scan.raw, vectors[some], metric))
+
+    def _own(self, slots: range) -> range:
+        """The positions of these slots among the candidates, in a symmetric scan."""
+        return self._positions[slots.start : slots.stop]
+
+    def _batch(self, slots: range) -> VectorBatch:
+        raw = self._scan.raw
+        rows = self.rows[slots.start : slots.stop]
+        own = OwnRows(rows, excluded_rows(raw, self._scan.candidates, rows))
+        batch = VectorBatch(raw, gather(raw.vectors, rows), self._metric, slots.start, own)
+        self._best.close(slots.start + np.flatnonzero(~batch.answerable))
+        return batch
+
+    def _scorers(self, *waiting: range) -> Iterator[Scorer]:
+        for slots in waiting:
+            for start in slots[::_RESCORED_AT_ONCE]:
+                rows = self.rows[start : min(start + _RESCORED_AT_ONCE, slots.stop)]
+                yield VectorScorer(gather(self._scan.raw.vectors, rows), self._metric, start)

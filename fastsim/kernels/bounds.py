@@ -34,7 +34,7 @@ class VectorStats(NamedTuple):
     """What is known of some rows or queries, apart from their products."""
 
     quantisation: Singles  # largest step, residual, and length about the centre
-    scales: NDArray[np.uint16]  # for each level, its step and its tail
+    scales: NDArray[np.uint16]  # a line for each level, with its step and its tail
     norms: Doubles  # about zero, and about the vector's own mean
     penalties: Doubles  # not negative, and taken off the key; empty if there are none
     excluded: NDArray[np.uint8]  # 1 for a row that is no candidate
@@ -81,7 +81,7 @@ def has_score(norm: float, spread: float, metric: int) -> bool:
     return (spread > 0) | ((norm > 0) & (metric == COSINE)) | (metric > CORRELATION)
 
 
-@bare_kernel
+@inlined
 def fill_terms(
     stats: VectorStats, first: int, count: int, out: Doubles, wanted: NDArray[np.uint16]
 ) -> None:
@@ -107,7 +107,7 @@ def fill_terms(
         wanted[i] = 0
 
 
-@bare_kernel
+@inlined
 def fill_levels(
     stats: VectorStats,
     first: int,
@@ -116,51 +116,33 @@ def fill_levels(
     balance: float,
     steps: Singles,
     reaches: Singles,
+    spare: Singles,
 ) -> None:
     """Fill a line of steps and one of reaches for each level, given the vectors' `terms`.
 
     After a level, the product of two vectors' reaches bounds all that their codes have not told:
     the rounding of both, and their tails. That holds for any `balance` that both share.
+    `spare` has three lines.
     """
     coded = stats.quantisation[first]
-    scales = stats.scales[first]
-    levels = len(steps)
     residuals = terms[0]
     lengths = terms[1]
-    for level in range(levels):
+    largest = spare[0]
+    rounding = spare[1]
+    units = spare[2]
+    for i in range(count):
+        largest[i] = coded[np.uint64(3 * i)] * np.float32(STEP_UNIT)
+        size = lengths[i] + residuals[i]
+        rounding[i] = residuals[i] * residuals[i] * (1 / balance) + size * size * balance
+        units[i] = lengths[i] * TAIL_UNIT
+    for level in range(len(steps)):
+        scales = stats.scales[level, first:]
         of_steps = steps[level]
         of_reaches = reaches[level]
-        # The first loop alone cannot be vectorised.
         for i in range(count):
-            of_reaches[i] = scales[np.uint64(i * levels + level)]
-        for i in range(count):
-            share = np.float32((np.int32(of_reaches[i]) & 255) + 1)
-            of_steps[i] = coded[3 * i] * share * np.float32(STEP_UNIT)
-        for i in range(count):
-            tail = np.floor(of_reaches[i] * np.float32(1 / 256)) * TAIL_UNIT * lengths[i]
-            size = lengths[i] + residuals[i]
-            rounding = residuals[i] * residuals[i] * (1 / balance) + size * size * balance
-            of_reaches[i] = np.sqrt(np.float32((tail * tail + rounding) * (1 + ROUNDING)))
-
-
-class Lines(NamedTuple):
-    """What a screen needs to know of some vectors, with a column for each."""
-
-    terms: Doubles  # a line for each field of Terms
-    wanted: NDArray[np.uint16]  # all ones for a candidate
-    steps: Singles  # a line for each level
-    reaches: Singles
-
-
-def lines_of(stats: VectorStats, columns: int, balance: float = 1.0) -> Lines:
-    """Work out the lines of all these vectors, and fill them up to `columns` with zeros."""
-    (count, levels) = stats.scales.shape
-    terms = np.zeros((len(Terms._fields), columns))
-    of_levels = np.zeros((2, levels, columns), np.float32)
-    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels)
-    fill_terms(stats, 0, count, terms, lines.wanted)
-    fill_levels(stats, 0, count, terms, balance, lines.steps, lines.reaches)
-    return lines
+            tail = np.float32(scales[i] >> 8) * units[i]
+            of_reaches[i] = np.sqrt(tail * tail + rounding[i]) * np.float32(1 + ROUNDING)
+            of_steps[i] = largest[i] * np.float32((scales[i] & 255) + 1)
 
 
 @inlined

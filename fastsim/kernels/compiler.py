@@ -43,7 +43,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
-                builder = self._codegen._pass_builder()
+                builder = self._codegen._pass_builder(opt=1)
                 _run(builder.getFunctionPassManager(), function, builder)
 
 
@@ -53,7 +53,11 @@ class _KernelLibrary(_Library):
         for function in self._final_module.functions:
             if not function.is_declaration and not function.name.startswith(_WRAPPER):
                 function.linkage = "internal"
-        builder = self._codegen._pass_builder()
+        # Each hot loop is written out as it should run. Copies of the others would only cost time.
+        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = True
+        options.loop_unrolling = options.loop_interleaving = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
         _run(builder.getModulePassManager(), self._final_module, builder)
 
     def _get_module_for_linking(self) -> Any:

@@ -19,6 +19,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import (
+    ROUNDING,
     STEP_UNIT,
     TAIL_UNIT,
     Singles,
@@ -33,7 +34,6 @@ from fastsim.kernels.bounds import (
 from fastsim.kernels.exact import (
     CORRELATION,
     COSINE,
-    EUCLIDEAN,
     Doubles,
     Floats,
     Integers,
@@ -43,10 +43,12 @@ from fastsim.kernels.exact import (
     sum_values,
 )
 from fastsim.kernels.instructions import CHOSEN
-from fastsim.kernels.jit import bare_kernel, inlined, variable
+from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import (
+    F32,
     F64,
     I8,
+    I16,
     I32,
     I64,
     Emitter,
@@ -71,7 +73,6 @@ from fastsim.kernels.planes import (
 from fastsim.kernels.reads import FLOAT32, read_into, widen_into
 from fastsim.kernels.screen import ENDED_EARLY, FusedRead, is_offered, load_arrays
 from fastsim.kernels.thresholds import (
-    NO_ROW,
     SLOT_BITS,
     SLOT_MASK,
     Heaps,
@@ -81,7 +82,6 @@ from fastsim.kernels.thresholds import (
     keep_if_better,
     offer,
     screen_key,
-    sift_hits,
     threshold_of,
 )
 from fastsim.kernels.tiles import OFFSET
@@ -90,17 +90,16 @@ _LANES = ir.VectorType(I32, CHOSEN.lanes)
 _DOUBLES = ir.VectorType(F64, CHOSEN.lanes)
 STEP, TOTAL, HEAD, TAIL = range(4)
 
-_ONE = variable(1)
 # A pair of products, 2 * 127 * 127, still fits the 16 bits that `vpmaddubsw` saturates at.
 _QUERY_LIMIT = 127
 _LEAST_STEP = 2.0**-40
 _DRIFT = 2.0**-20  # more than a unit vector can move while it is centred, even in float32
 
-_PIECES_AT_ONCE = 512  # so that Ctrl-C is heard
-_WORTH_MARKING_AGAIN = 64  # marked rows that a risen threshold has dropped
+_PIECES_AT_ONCE = 256  # so that Ctrl-C is heard
 _RESCORING_BYTES = 20_000  # of the low plane, which take as long as a scattered read of one vector
-_MOST_UNTESTED = 16  # pieces, after a level has left far too many rows
-_TAIL_CAUTION = 0.1  # the share of the tails' bound that is taken off an estimate, besides
+_MOST_UNTESTED = 8.0  # pieces, after a level has left far too many rows
+# The share of the tails' bound that is taken off an estimate, at k=1. Their errors even out with k.
+_TAIL_CAUTION = 0.3
 
 _ROUNDS = 16
 _RESCORED = -1  # in place of a hit's pair
@@ -127,10 +126,8 @@ def _add_products(
     first: Value,
     second: Value,
     scales: Value,
-    levels: Value,
     weights: Value,
     out: Value,
-    tails: Value,
 ) -> None:
     """Multiply by one query as many rows at a time as a register has lanes."""
     build = emit.ir
@@ -169,29 +166,20 @@ def _add_products(
         def add_rows(number: Value, nothing: list[Value]) -> list[Value]:
             row = build.mul(number, I64(_LANES.count))
             totals = build.sitofp(totals_from(emit.at(rows, build.mul(row, pitch))), _DOUBLES)
-            found = ir.VectorType(scales.type.pointee, _LANES.count)(None)
-            source = emit.at(scales, build.mul(row, levels))
-            for lane in range(_LANES.count):
-                found = build.insert_element(found, build.load(source), I32(lane))
-                source = emit.opaque(emit.at(source, levels))
-            found = build.zext(found, _LANES)
-            shares = build.and_(found, _LANES([255] * _LANES.count))
+            found = emit.load(emit.at(scales, row), ir.VectorType(I16, _LANES.count))
+            shares = build.and_(build.zext(found, _LANES), _LANES([255] * _LANES.count))
             shares = build.sitofp(build.add(shares, _LANES([1] * _LANES.count)), _DOUBLES)
             before = build.fmul(emit.load(emit.at(out, row), _DOUBLES), kept)
             after = emit.fused(emit.fused(totals, factor, term), shares, before)
             emit.store(after, emit.at(out, row))
-            upper = build.lshr(found, _LANES([8] * _LANES.count))
-            emit.store(build.trunc(upper, ir.VectorType(I8, _LANES.count)), emit.at(tails, row))
             return []
 
         emit.loop(registers_for(emit, count, _LANES), [], add_rows)
 
     if REGISTER.count != 2 * LEVEL.count:
         return add_all(row_by_row)
-    with build.if_else(build.icmp_signed("==", pitch, I64(LEVEL.count))) as branches:
-        for branch, form in zip(branches, (two_to_a_register, row_by_row), strict=True):
-            with branch:
-                add_all(form)
+    fits = build.icmp_signed("==", pitch, I64(LEVEL.count))
+    emit.either(fits, lambda paired: add_all(two_to_a_register if paired else row_by_row))
 
 
 class FewQueries(NamedTuple):
@@ -217,7 +205,6 @@ class Piece(NamedTuple):
 
     stats: VectorStats
     products: Doubles  # queries x rows, in units of each row's largest step; always finite
-    tails: NDArray[np.uint8]  # after the level that was last multiplied
     marks: NDArray[np.uint8]  # queries x rows: 1 where the bound reaches the threshold
     untested: NDArray[np.uint8]  # for each level, the pieces until it is next tested
 
@@ -232,7 +219,6 @@ def multiply_rows(
     levels: Doubles,
     scales: NDArray[np.uint16],
     products: Doubles,
-    tails: NDArray[np.uint8],
 ) -> None:
     """Add one level of one plane to every query's products, in whole sixteens of rows.
 
@@ -247,49 +233,35 @@ def multiply_rows(
         term = offset * levels[query, level, TOTAL]
         weights = factor * step, term * step, 1.0 if low or level else 0.0
         halves = signed[query, level, 0], signed[query, level, 1]
-        scaling = scales[0, level:], scales.shape[1], weights
-        _add_products(*(rows + (half, count) + halves + scaling + (products[query], tails)))
+        _add_products(*(rows + (half, count) + halves + (scales[level], weights, products[query])))
 
 
 @inlined
-def _mix(values: Doubles, start: int, columns: int, mixer: Singles, spare: Doubles) -> None:
-    size = len(mixer)
-    for line in range(size):
-        mixed = spare[line * columns : (line + 1) * columns]
-        for column in range(columns):
-            mixed[column] = 0
-        for other in range(size):
-            weight = mixer[line, other]
-            given = values[start + other * columns :]
-            for column in range(columns):
-                mixed[column] += weight * given[column]
-    for place in range(size * columns):
-        values[start + place] = spare[place]
-
-
-@inlined
-def _rotate(values: Doubles, few: FewQueries) -> None:
+def _rotate(
+    values: Doubles, mirrors: Singles, axes: Singles, mixer: Singles, spare: Doubles
+) -> None:
     """Do as `Frame.rotate` does, for one vector."""
     dim = len(values)
-    turned = len(few.axes)
-    size = len(few.mixer)
-    spare = few.work[1]
-    for mirror in range(len(few.mirrors)):
-        spare[mirror] = sum_products(few.mirrors[mirror], values, dim)
-    for mirror in range(len(few.mirrors)):
-        normal = few.mirrors[mirror]
+    turned = len(axes)
+    size = len(mixer)
+    for mirror in range(len(mirrors)):
+        spare[mirror] = sum_products(mirrors[mirror], values, dim)
+    for mirror in range(len(mirrors)):
         along = spare[mirror]
         for i in range(dim):
-            values[i] -= along * normal[i]
+            values[i] -= along * mirrors[mirror, i]
     for axis in range(turned):
-        spare[axis] = sum_products(few.axes[axis], values, turned)
+        spare[axis] = sum_products(axes[axis], values, turned)
     for axis in range(turned):
         values[axis] = spare[axis]
+    # Each column of a grid is mixed; and then the last values, if the grid left some out.
     columns, rest = divmod(dim - turned, size)
-    if columns:
-        _mix(values, turned, columns, few.mixer, spare)
-        if rest:
-            _mix(values, dim - size, _ONE, few.mixer, spare)
+    for column in range(columns + (columns * rest > 0)):
+        start, gap = (turned + column, columns) if column < columns else (dim - size, 1)
+        for i in range(size):
+            spare[i] = values[start + i * gap]
+        for i in range(size):
+            values[start + i * gap] = sum_products(mixer[i], spare, size)
 
 
 @bare_kernel
@@ -311,7 +283,7 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
         for i in range(dim):
             values[i] = values[i] * inverse - few.centre[i]
         length = math.sqrt(sum_products(values, values, dim))
-        _rotate(values, few)
+        _rotate(values, few.mirrors, few.axes, few.mixer, few.work[1])
 
         drift = _DRIFT + few.drift * length
         head = 0.0
@@ -331,8 +303,13 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
                 few.signed[query, level, np.intp(i >= half), i - half * (i >= half)] = np.int8(code)
                 part[i] -= step * code
                 total = total + code
-            for field, value in enumerate((step, total, math.sqrt(head) + drift, tail)):
-                few.levels[query, level, field] = value
+            kept = few.levels[query, level]
+            kept[STEP], kept[TOTAL], kept[HEAD], kept[TAIL] = (
+                step,
+                total,
+                math.sqrt(head) + drift,
+                tail,
+            )
         residual = math.sqrt(sum_products(values, values, dim)) + drift
         terms = terms_from((residual, length), norm, norm, rows.metric, rows.length_error)
         for field, value in enumerate(terms):
@@ -350,99 +327,130 @@ class Head(NamedTuple):
     terms: Terms  # with the length of the levels so far
     tail: float
     drift: float
+    level: int
 
 
 @inlined
 def head_of(few: FewQueries, query: int, level: int) -> Head:
     residual, _, half_square, gain, shift = terms_at(few.terms, query)
     terms = Terms(residual, few.levels[query, level, HEAD], half_square, gain, shift)
-    return Head(terms, few.levels[query, level, TAIL], few.drift)
+    return Head(terms, few.levels[query, level, TAIL], few.drift, level)
 
 
 @inlined
 def estimate_row(
-    piece: Piece, products: Doubles, row: int, asked: Head, metric: int
+    stats: VectorStats, products: Doubles, row: int, asked: Head, metric: int
 ) -> tuple[float, float, float]:
     """A row's key from the levels so far, and the most that rounding and the tails can add."""
-    stats = piece.stats
     given = row_terms(stats, 0, row, metric)
     product = products[row] * stats.quantisation[0][3 * row]
     key, error = estimate(product, given, asked.terms, stats)
-    tail = (piece.tails[row] * TAIL_UNIT + asked.drift) * given.length + _DRIFT
+    tail = (
+        (stats.scales[np.uint64(asked.level), row] >> 8) * TAIL_UNIT + asked.drift
+    ) * given.length + _DRIFT
     return key, error, given.gain * tail * (asked.terms.gain * asked.tail)
 
 
+@emitted(types.void)
+def _mark_cosines(
+    emit: Emitter,
+    quantisation: Value,
+    scales: Value,
+    products: Value,
+    count: Value,
+    factors: Value,
+    need: Value,
+    marks: Value,
+) -> None:
+    """Mark rows in float32, as many at a time as a register has lanes."""
+    build = emit.ir
+    lanes = _LANES.count
+    floats = ir.VectorType(F32, lanes)
+    given = [*(build.extract_value(factors, i) for i in range(4)), need]
+    of_residual, of_length, of_tail, of_square, least = (
+        emit.splat(build.fptrunc(value, F32), lanes) for value in given
+    )
+
+    def mark(number: Value, nothing: list[Value]) -> list[Value]:
+        row = build.mul(number, I64(lanes))
+        coded = emit.load(
+            emit.at(quantisation, build.mul(row, I64(3))), ir.VectorType(F32, 3 * lanes)
+        )
+        step, residual, length = (emit.pick(coded, list(range(i, 3 * lanes, 3))) for i in range(3))
+        scale = build.zext(emit.load(emit.at(scales, row), ir.VectorType(I16, lanes)), _LANES)
+        tail = build.sitofp(build.lshr(scale, _LANES([8] * lanes)), floats)
+        product = build.fptrunc(emit.load(emit.at(products, row), _DOUBLES), floats)
+        per_length = emit.fused(length, of_square, emit.fused(tail, of_tail, of_length))
+        most = emit.fused(residual, of_residual, build.fmul(product, step))
+        passed = build.fcmp_unordered(">=", emit.fused(length, per_length, most), least)
+        emit.store(build.zext(passed, ir.VectorType(I8, lanes)), emit.at(marks, row))
+        return []
+
+    emit.loop(registers_for(emit, count, _LANES), [], mark)
+
+
 @inlined
-def _mark_rows(piece: Piece, count: int, query: int, asked: Head, metric: int, low: float) -> None:
-    products = piece.products[query]
-    marks = piece.marks[query]
-    for row in range(count):
-        key, error, tails = estimate_row(piece, products, row, asked, metric)
-        marks[row] = key + error + tails >= low
-
-
-@bare_kernel
-def _mark(piece: Piece, count: int, query: int, asked: Head, low: float) -> int:
+def _mark(
+    stats: VectorStats, products: Doubles, asked: Head, low: float, marks: NDArray[np.uint8]
+) -> int:
     """Mark the rows that may reach `low`, and return how many they are."""
-    marked = 0
-    marks = piece.marks[query]
-    if piece.stats.metric == COSINE:  # apart, so that the compiler drops what it does not need
-        _mark_rows(piece, count, query, asked, COSINE, low)
+    count = len(marks)
+    if stats.metric == COSINE:
+        # That of `estimate_row`, as a sum of the row's values times factors that lean upwards.
+        (residual, length, half_square, _, _) = asked.terms
+        size = (length + residual) * (1 + 2 * ROUNDING)
+        of_length = residual + asked.drift * asked.tail + 2 * ROUNDING * size
+        of_square = (2 * stats.length_error + ROUNDING - 1) / 2
+        need = low - 1 - stats.margin - _DRIFT * asked.tail
+        need += half_square * (1 - 2 * stats.length_error)
+        longest = 1 + stats.length_error + ROUNDING
+        factors = size, of_length * longest, TAIL_UNIT * asked.tail * longest, of_square
+        given = stats.quantisation, stats.scales[asked.level], products, count
+        _mark_cosines(*(given + (factors, need * (1 - math.copysign(ROUNDING, need)), marks)))
     else:
-        _mark_rows(piece, count, query, asked, piece.stats.metric, low)
-    for row in range(count, -(-count // 8) * 8):
+        for row in range(count):
+            key, error, tails = estimate_row(stats, products, row, asked, stats.metric)
+            marks[row] = key + error + tails >= low
+    for row in range(count, count + 7 & -8):
         marks[row] = 0
+    marked = 0
     for row in range(0, count, 8):
         marked += _eight_marks(marks, row) * 0x0101010101010101 >> 56
     return marked
 
 
 @inlined
-def _mark_all(piece: Piece, count: int, few: FewQueries, level: int, at: Thresholds) -> int:
-    marked = 0
-    for query in range(len(few.signed)):
-        low = threshold_of(at, few.first_slot + query)
-        marked += _mark(piece, count, query, head_of(few, query, level), low)
-    return marked
-
-
-@inlined
 def _keep_marked(
     read: FusedRead,
-    span: tuple[int, int],
-    level: int,
+    start: int,
+    count: int,
     piece: Piece,
-    few: FewQueries,
+    query: int,
+    slot: int,
+    asked: Head,
     thresholds: Thresholds,
     hits: Hits,
 ) -> None:
-    (start, count) = span
     stats = piece.stats
-    for query in range(len(few.signed)):
-        asked = head_of(few, query, level)
-        products = piece.products[query]
-        slot = few.first_slot + query
-        dropped = 0
-        for first in range(0, count, 8):
-            if dropped > _WORTH_MARKING_AGAIN:
-                _mark(piece, count, query, asked, threshold_of(thresholds, slot))
-                dropped = 0
-            bits = _eight_marks(piece.marks[query], first)
-            while bits:
-                row = first + (lowest_bit(bits) >> 3)
-                bits &= bits - 1
-                key, error, tails = estimate_row(piece, products, row, asked, stats.metric)
-                error += tails
-                if not key + error >= threshold_of(thresholds, slot):
-                    dropped += 1
-                elif (
-                    has_score(stats.norms[row, 0], stats.norms[row, 1], stats.metric)
-                    and not stats.excluded[row]
-                    and is_offered(read, start + row)
-                    and not counted_above(thresholds, hits, slot, query, key - error)
-                ):
-                    likely = key - thresholds.caution * error - _TAIL_CAUTION * tails
-                    offer(thresholds, hits, slot, start + row, key + error, likely)
+    products = piece.products[query]
+    marks = piece.marks[query]
+    tail_caution = _TAIL_CAUTION / math.sqrt(thresholds.estimates.shape[1])
+    for first in range(0, count, 8):
+        bits = _eight_marks(marks, first)
+        while bits:
+            row = first + (lowest_bit(bits) >> 3)
+            bits &= bits - 1
+            key, error, tails = estimate_row(stats, products, row, asked, stats.metric)
+            high = key + error + tails
+            if (
+                high >= threshold_of(thresholds, slot)
+                and has_score(stats.norms[row, 0], stats.norms[row, 1], stats.metric)
+                and not stats.excluded[row]
+                and is_offered(read.members, read.excluded, start + row)
+                and not counted_above(thresholds, hits, slot, query, key - error - tails)
+            ):
+                likely = key - thresholds.caution * error - tail_caution * tails
+                offer(thresholds, hits, slot, start + row, high, likely)
 
 
 @bare_kernel
@@ -453,47 +461,57 @@ def screen_few(
 
     Threads may share `read.span`, and take pieces from it.
     """
-    size = piece.marks.shape[1]
-    planes = read.planes
+    stats, products, marks, untested = piece
+    descriptor, arrays, planes, span = read[:4]
+    size = marks.shape[1]
+    queries = len(few.signed)
     levels = len(planes.spans)
     width = planes.spans[levels - 1, 1]
-    given = few.signed, few.levels, piece.stats.scales, piece.products, piece.tails
+    given = few.signed, few.levels, stats.scales, products
+    each = 1 + (levels > 1)  # arrays for a level
     rescoring = 8 + _RESCORING_BYTES // width
     for _piece in range(_PIECES_AT_ONCE):
-        if hits.filled[0] + size * len(few.signed) > len(hits.pairs):
+        if hits.filled[0] + size * queries > len(hits.pairs):
             break
-        start = fetch_add(read.span, size)
-        count = min(size, read.span[1] - start)
+        start = fetch_add(span, size)
+        count = min(size, span[1] - start)
         if count <= 0:
             return -1
-        whole = load_arrays(read, read.arrays[levels + 2 :], start, count)
+        whole = load_arrays(descriptor, arrays[levels * each + 2 :], start, count)
         # A rising threshold later drops most early hits, so they cost little.
-        lasting = (start + count - read.span[2]) / (read.span[3] - read.span[2])
+        lasting = (start + count - span[2]) / (span[3] - span[2])
         lasting = lasting if thresholds.estimates.shape[1] else 1.0
         level = marked = 0
         # The high plane's levels are the first stages, and the whole low plane is the last.
         for stage in range(levels + 1):
             low = stage == levels
             level = stage - low
-            whole &= load_arrays(read, read.arrays[stage : stage + 1 + low], start, count)
+            some = arrays[stage * each : stage * each + (2 if low else each)]
+            whole &= load_arrays(descriptor, some, start, count)
             if low:
-                use_fine_residuals(planes, count, piece.stats.quantisation)
-            for each in range(0 if low else level, level + 1):
-                multiply_rows(planes, each, low, count, *given)
-            if piece.untested[level]:
-                piece.untested[level] -= 1
+                use_fine_residuals(planes, count, stats.quantisation)
+            for added in range(0 if low else level, level + 1):
+                multiply_rows(planes, added, low, count, *given)
+            if untested[level]:
+                untested[level] -= 1
                 continue
-            marked = _mark_all(piece, count, few, level, thresholds)
+            marked = 0
+            for query in range(queries):
+                asked = head_of(few, query, level)
+                least = threshold_of(thresholds, few.first_slot + query)
+                marked += _mark(stats, products[query], asked, least, marks[query, :count])
             last = level == levels - 1
             ahead = width if last else planes.spans[level + 1, 1] - planes.spans[level + 1, 0]
             excess = marked * (2 + lasting * rescoring) * width / (count * ahead)
             if excess <= 1:
                 break
-            piece.untested[level] = 0 if last else int(min(excess / 2, _MOST_UNTESTED))
+            untested[level] = 0 if last else min(excess / 2, _MOST_UNTESTED)
         if not whole:
             return ENDED_EARLY
-        if marked:
-            _keep_marked(read, (start, count), level, piece, few, thresholds, hits)
+        for query in range(queries if marked else 0):
+            slot = few.first_slot + query
+            asked = head_of(few, query, level)
+            _keep_marked(read, start, count, piece, query, slot, asked, thresholds, hits)
     return 0
 
 
@@ -516,16 +534,6 @@ class Best(NamedTuple):
     few: FewQueries
     thresholds: Thresholds
     heaps: Heaps
-
-
-@bare_kernel
-def start_best(thresholds: Thresholds, heaps: Heaps, of_queries: Doubles) -> None:
-    for slot in range(len(heaps.keys)):
-        thresholds.proven[slot] = -np.inf if of_queries[slot, 1] > 0 else np.inf
-        thresholds.estimated[slot] = -np.inf
-        for place in range(heaps.k):
-            thresholds.estimates[slot, place] = heaps.keys[slot, place] = -np.inf
-            heaps.rows[slot, place] = NO_ROW
 
 
 @inlined
@@ -556,7 +564,6 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
     """
     count = 0
     metric = best.metric
-    sift_hits(best.thresholds, hits, 0, 0)
     for slot in range(len(queries)):
         top = -np.inf
         bottom = np.inf
@@ -597,15 +604,3 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
             done = cut
     hits.filled[0] = 0
     return count
-
-
-@bare_kernel
-def copy_best(heaps: Heaps, metric: int, rows: Integers, scores: Doubles) -> None:
-    """Copy sorted heaps out as rows and scores."""
-    for slot in range(len(rows)):
-        for place in range(heaps.k):
-            row = heaps.rows[slot, place]
-            key = heaps.keys[slot, place]
-            rows[slot, place] = -1 if row == NO_ROW else row
-            key = 0.0 - key if metric == EUCLIDEAN else key
-            scores[slot, place] = math.nan if row == NO_ROW else key

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from numba import types
 from numba.core.registry import CPUDispatcher
 
@@ -83,8 +82,3 @@ def bare_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A piece of a bare kernel, which Python never calls."""
     return cast(Function, _Callee(function, inline=True))
-
-
-def variable(constant: int) -> int:
-    """A constant that Numba takes for any integer, so that it may share a tuple or a branch."""
-    return cast(int, np.intp(constant))

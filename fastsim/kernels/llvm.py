@@ -84,6 +84,20 @@ class Emitter:
         self.ir.position_at_end(after)
         return nexts[1:]
 
+    def either(self, test: Value, body: Callable[[bool], Value]) -> Value:
+        """Emit `body` for both outcomes of a test, and give any value of the one that runs."""
+        outcomes = []
+        with self.ir.if_else(test) as branches:
+            for branch, outcome in zip(branches, (True, False), strict=True):
+                with branch:
+                    outcomes.append((body(outcome), self.ir.block))
+        if outcomes[0][0] is None:
+            return None
+        chosen = self.ir.phi(outcomes[0][0].type)
+        for value, block in outcomes:
+            chosen.add_incoming(value, block)
+        return chosen
+
     def first_where(self, start: Value, stop: Value, test: Callable[[Value], Value]) -> Value:
         """The first number from `start` that passes `test`, or else `stop`."""
         before = self.ir.block

@@ -3,6 +3,7 @@
 Whole registers are read and written, up to OVERREAD bytes past the end of a buffer.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastsim.kernels.exact import Integers
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import I8, I64, Emitter, Value, emitted
+from fastsim.kernels.tiles import OVERREAD, PANEL
 
 # code = HIGH_STEP * high + low, and the high plane alone takes `low` to be MIDDLE_LOW.
 HIGH_STEP = 8
@@ -28,6 +30,7 @@ class Planes(NamedTuple):
 
     spans: Integers  # of the levels
     high: NDArray[np.uint8]  # one level of all the rows, and then the next
+    spacing: int  # those rows' number; or 0, if each level takes the place of the last
     low: NDArray[np.uint8]  # one row of all the levels, and then the next
     residuals: Singles  # of both planes together; the quantisation comes with the high plane's
 
@@ -49,42 +52,49 @@ def _join_level(
     half: Value,
     low: Value,
     low_pitch: Value,
+    first: Value,
+    listed: Value,
     count: Value,
     out: Value,
     pitch: Value,
 ) -> None:
     build = emit.ir
 
-    def join_rows(kind: Any) -> None:
-        size = I64(kind.count)
-        # The last register overlaps the one before it. A lone one spills, into the row's padding
-        # or into the next row, which is written later.
-        last = build.select(build.icmp_signed(">", half, size), build.sub(half, size), I64(0))
+    def join_short(high: Value, low: Value, joined: Value) -> None:
+        # It may spill, into the row's padding or into the next row, which is written later.
+        both = [emit.load(plane, LEVEL) for plane in (high, low)]
+        for upper, target in (False, joined), (True, emit.at(joined, half)):
+            top, rest = (nibbles(emit, values, upper) for values in both)
+            emit.store(build.or_(build.mul(top, LEVEL([HIGH_STEP] * LEVEL.count)), rest), target)
 
-        def join_row(row: Value, nothing: list[Value]) -> list[Value]:
-            lines = emit.at(high, build.mul(row, half)), emit.at(low, build.mul(row, low_pitch))
-            joined = emit.at(out, build.mul(row, pitch))
+    def join_long(high: Value, low: Value, joined: Value) -> None:
+        size = I64(LEVEL.count)
+        last = build.sub(half, size)  # it overlaps the one before it
 
-            def join(number: Value, nothing: list[Value]) -> list[Value]:
-                place = build.mul(number, size)
-                place = build.select(build.icmp_signed("<", place, last), place, last)
-                both = [emit.load(emit.opaque(emit.at(line, place)), kind) for line in lines]
-                for upper, target in (False, joined), (True, emit.at(joined, half)):
-                    top, rest = (nibbles(emit, values, upper) for values in both)
-                    top = build.mul(top, kind([HIGH_STEP] * kind.count))
-                    emit.store(build.or_(top, rest), emit.at(target, place))
-                return []
+        def join_part(number: Value, nothing: list[Value]) -> list[Value]:
+            place = build.mul(number, size)
+            place = build.select(build.icmp_signed("<", place, last), place, last)
+            join_short(*(emit.opaque(emit.at(line, place)) for line in (high, low, joined)))
+            return []
 
-            return emit.loop(registers_for(emit, half, kind), [], join)
+        emit.loop(registers_for(emit, half, LEVEL), [], join_part)
+
+    planes = (high, half), (low, low_pitch)
+    lines = [
+        *((emit.at(line, build.mul(first, step)), step) for line, step in planes),
+        (out, pitch),
+    ]
+
+    def join_rows(join_one: Callable[..., None]) -> None:
+        def join_row(number: Value, nothing: list[Value]) -> list[Value]:
+            row = build.zext(build.load(emit.at(listed, number)), I64)
+            join_one(*(emit.at(line, build.mul(row, step)) for line, step in lines))
+            return []
 
         emit.loop(count, [], join_row)
 
-    if REGISTER.count <= LEVEL.count:
-        return join_rows(REGISTER)
-    with build.if_else(build.icmp_signed("<", half, I64(REGISTER.count))) as branches:
-        for branch, kind in zip(branches, (LEVEL, REGISTER), strict=True):
-            with branch:
-                join_rows(kind)
+    fits = build.icmp_signed("<=", half, I64(LEVEL.count))
+    emit.either(fits, lambda short: join_rows(join_short if short else join_long))
 
 
 @inlined
@@ -92,7 +102,7 @@ def level_of(planes: Planes, level: int) -> tuple[NDArray[np.uint8], NDArray[np.
     """Where a level starts in the high plane and in the low, and its bytes in a row of either."""
     start = planes.spans[level, 0] // 2
     half = planes.spans[level, 1] // 2 - start
-    return planes.high[start * len(planes.low) :], planes.low[0, start:], half
+    return planes.high[start * planes.spacing :], planes.low[0, start:], half
 
 
 @inlined
@@ -102,12 +112,23 @@ def use_fine_residuals(planes: Planes, count: int, quantisation: Singles) -> Non
 
 
 @bare_kernel
-def join_planes(
-    planes: Planes, count: int, codes: NDArray[np.uint8], quantisation: Singles
+def join_level(
+    planes: Planes, level: int, first: int, listed: NDArray[np.int32], codes: NDArray[np.uint8]
 ) -> None:
-    """Make the first `count` rows a byte a dimension. With levels, each is padded to 64 bytes."""
+    """Give a level of some ascending rows, counted from `first`, a byte a dimension in `codes`.
+
+    If there are several levels, its rows must be padded to 64 bytes.
+    """
+    high, low, half = level_of(planes, level)
+    out = codes[0, planes.spans[level, 0] :]
+    _join_level(
+        high, half, low, planes.low.shape[1], first, listed, len(listed), out, codes.shape[1]
+    )
+
+
+def joined(planes: Planes, count: int, pitch: int) -> NDArray[np.uint8]:
+    """Give all levels of the first `count` rows, `pitch` bytes apart, and fill a last panel."""
+    codes = np.empty((count + PANEL + OVERREAD // pitch, pitch), np.uint8)
     for level in range(len(planes.spans)):
-        high, low, half = level_of(planes, level)
-        out = codes[0, planes.spans[level, 0] :]
-        _join_level(high, half, low, planes.low.shape[1], count, out, codes.shape[1])
-    use_fine_residuals(planes, count, quantisation)
+        join_level(planes, level, 0, np.arange(count, dtype=np.int32), codes)
+    return codes

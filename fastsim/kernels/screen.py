@@ -22,7 +22,6 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import (
     ROUNDING,
-    Lines,
     Singles,
     Terms,
     VectorStats,
@@ -32,15 +31,14 @@ from fastsim.kernels.bounds import (
     terms_at,
 )
 from fastsim.kernels.exact import COSINE, Doubles, Integers
-from fastsim.kernels.jit import bare_kernel, inlined, variable
+from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, lowest_bit
-from fastsim.kernels.planes import Planes, join_planes
+from fastsim.kernels.planes import Planes, join_level, use_fine_residuals
 from fastsim.kernels.reads import read_into
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
 from fastsim.kernels.tiles import (
     LANES,
     PANEL,
-    PANELS_AT_ONCE,
     Packed,
     aligned,
     fill_up,
@@ -50,10 +48,9 @@ from fastsim.kernels.tiles import (
 STRIP = 192  # rows that meet every group while they are in cache
 # The tests: may reach the query's threshold; and one other. That is whether the pair may reach the
 # row's own threshold, or that of the query's twin, or may lie under the query's ceiling.
-_REACHES, _OTHER = range(2)
+_REACHES, _OTHER, _SPARE = range(3)
 _ADDED, _SCALED, _INVERSE = range(3)
 
-_FIRST = variable(0)
 _TOO_LARGE = 1e18
 _LEAST_GAIN = 2.0**-24
 # A test that leaves more than this share of the rows is left out for some strips.
@@ -69,11 +66,40 @@ _FLOATS = ir.VectorType(F32, LANES)
 _BITS = ir.IntType(LANES)
 
 
+class Lines(NamedTuple):
+    """What a screen needs to know of some vectors, with a column for each."""
+
+    terms: Doubles  # a line for each field of Terms
+    wanted: NDArray[np.uint16]  # all ones for a candidate
+    steps: Singles  # a line for each level
+    reaches: Singles
+
+
+@bare_kernel
+def _fill_lines(
+    stats: VectorStats, first: int, count: int, balance: float, lines: Lines, spare: Singles
+) -> None:
+    terms, wanted, steps, reaches = lines
+    fill_terms(stats, first, count, terms, wanted)
+    fill_levels(stats, first, count, terms, balance, steps, reaches, spare)
+
+
+def lines_of(stats: VectorStats, columns: int, balance: float = 1.0) -> Lines:
+    """Work out the lines of all these vectors, and fill them up to `columns` with zeros."""
+    count = len(stats.quantisation)
+    terms = np.zeros((len(Terms._fields), columns))
+    of_levels = np.zeros((2, len(stats.scales), columns), np.float32)
+    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels)
+    _fill_lines(stats, 0, count, balance, lines, np.empty((3, count), np.float32))
+    return lines
+
+
 class Block(NamedTuple):
     """Rows as a screen meets them."""
 
     stats: VectorStats
-    codes: NDArray[np.uint8]  # empty on the float path
+    planes: Planes
+    codes: NDArray[np.uint8]  # room to join a strip's planes, if there are any; empty for BLAS
     products: Singles  # with the queries, from BLAS, and LANES spare; empty on the integer path
     row_slot: int  # if the rows are queries too, the slot of the first; else NOT_SYMMETRIC
 
@@ -95,7 +121,7 @@ class Work(NamedTuple):
 
     lines: Lines  # of a strip
     limits: Doubles
-    of_rows: Singles  # tests x 3 factors x STRIP
+    of_rows: Singles  # the tests and a spare x 3 factors x STRIP
     of_lanes: Singles  # tests x 3 factors x LANES
     offered: NDArray[np.int32]  # the strip's rows that are multiplied at all
     live: NDArray[np.int32]  # those that have passed so far
@@ -113,7 +139,7 @@ def working_space(batch: Queries) -> Work:
     return Work(
         Lines(terms, np.zeros(STRIP, np.uint16), *of_levels),
         np.zeros(STRIP),
-        np.zeros((2, 3, STRIP), np.float32),
+        np.zeros((3, 3, STRIP), np.float32),
         np.zeros((2, 3, LANES), np.float32),
         np.zeros(STRIP + PANEL, np.int32),
         np.zeros(STRIP + PANEL, np.int32),
@@ -142,22 +168,25 @@ def _meets_need(
     return emit.ir.fcmp_unordered(">=", most, need)
 
 
-def _sifter(plain: bool, tests: int) -> Callable[..., int]:
-    """Make a loop that copies to `live` the listed rows that pass for any lane, and counts them."""
+@emitted(types.int64)
+def _sift(
+    emit: Emitter,
+    products: Value,
+    pitch: Value,
+    reaches: Value,
+    lane_reaches: Value,
+    of_rows: Value,
+    of_lanes: Value,
+    listed: Value,
+    count: Value,
+    live: Value,
+    plain: Value,
+    twice: Value,
+) -> Value:
+    """Copy to `live` the listed rows that pass for any lane, and count them."""
+    build = emit.ir
 
-    def sift(
-        emit: Emitter,
-        products: Value,
-        pitch: Value,
-        reaches: Value,
-        lane_reaches: Value,
-        of_rows: Value,
-        of_lanes: Value,
-        listed: Value,
-        count: Value,
-        live: Value,
-    ) -> Value:
-        build = emit.ir
+    def sift_all(plain: bool, tests: int) -> Value:
         lanes = [_lane_factors(emit, of_lanes, test) for test in range(tests)]
         lane_reach = emit.load(lane_reaches, _FLOATS)
 
@@ -177,11 +206,10 @@ def _sifter(plain: bool, tests: int) -> Callable[..., int]:
 
         return emit.loop(count, [I64(0)], sift_row)[0]
 
-    return emitted(types.int64)(sift)
+    def by_tests(plain: bool) -> Value:
+        return emit.either(twice, lambda both: sift_all(plain, 1 + both))
 
-
-_sift_plain, _sift_plain_twice = (_sifter(True, tests) for tests in (1, 2))
-_sift, _sift_twice = (_sifter(False, tests) for tests in (1, 2))
+    return emit.either(plain, by_tests)
 
 
 def _marker(test: int, way: int) -> Callable[..., int]:
@@ -226,6 +254,18 @@ def is_plain(rows: VectorStats) -> bool:
     return rows.metric == COSINE and len(rows.penalties) == 0
 
 
+class _Tests(NamedTuple):
+    """What kind of screen it is."""
+
+    length_error: float
+    margin: float
+    plain: bool
+    symmetric: bool
+    twins: bool
+    capped: bool
+    number: int
+
+
 @inlined
 def _lowered(value: float) -> float:
     """Lean past float32's rounding."""
@@ -233,21 +273,22 @@ def _lowered(value: float) -> float:
 
 
 @bare_kernel
-def fill_factors(
+def _fill_factors(
     terms: Doubles,
     first: int,
     limits: Doubles,
     own: bool,
-    way: float,
-    errors: tuple[float, float, bool],
+    test: int,
+    tests: _Tests,
     out: Singles,
 ) -> None:
-    """Work out one side's factors for a test, whose `way` is 1 for over and -1 for under.
+    """Work out one side's factors for a test.
 
     If the thresholds are this side's `own`, they are its `limits`. The other side's are zero. No
-    pair passes whose limit is infinite on either side. `errors` ends in whether the test is plain.
+    pair passes whose limit is infinite on either side.
     """
-    length_error, margin, plain = errors
+    length_error, margin, plain, _, _, capped, _ = tests
+    way = -1.0 if (test == _OTHER) & capped else 1.0  # over or under
     halves = terms[2, first:]
     gains = terms[3, first:]
     shifts = terms[4, first:]
@@ -273,163 +314,107 @@ def fill_factors(
 
 @inlined
 def _prepare_strip(
-    block: Block, first: int, count: int, batch: Queries, thresholds: Thresholds, work: Work
+    rows: VectorStats,
+    first: int,
+    row_slot: int,
+    balance: float,
+    tests: _Tests,
+    thresholds: Thresholds,
+    work: Work,
 ) -> int:
     """Work out the rows' lines and factors. Returns how many are offered."""
-    rows = block.stats
-    terms, wanted, steps, reaches = work.lines
-    errors = rows.length_error, rows.margin, is_plain(rows)
-    symmetric = block.row_slot >= 0
-    capped = len(thresholds.ceilings) > 0 and not symmetric
-    fill_terms(rows, first, count, terms, wanted)
-    fill_levels(rows, first, count, terms, batch.balance, steps, reaches)
+    terms, wanted, _, _ = work.lines
+    factors = work.of_rows
+    listed = work.offered
+    count = min(STRIP, len(rows.rows) - first)
     limits = work.limits[:count]
+    _fill_lines(rows, first, count, balance, work.lines, factors[_SPARE])
     offered = 0
     for place in range(count):
         limits[place] = 0.0 if wanted[place] else np.inf
-        work.offered[offered] = place
-        offered += symmetric | (wanted[place] != 0)
-    for test in range(1 + (symmetric or capped or batch.twins)):
-        own = test == _OTHER and symmetric
-        for place in range(count if own else 0):
-            limits[place] = threshold_of(thresholds, block.row_slot + first + place)
-        way = -1.0 if test == _OTHER and capped else 1.0
-        fill_factors(terms, _FIRST, limits, own, way, errors, work.of_rows[test])
-    for place in range(count if batch.twins else 0):  # a twin does not take the row's penalty
-        work.of_rows[_OTHER, _SCALED, place] = 0
+        listed[offered] = place
+        offered += tests.symmetric | (wanted[place] != 0)
+    for test in range(tests.number):
+        own = (test == _OTHER) & tests.symmetric
+        for place in range(count * own):
+            limits[place] = threshold_of(thresholds, row_slot + first + place)
+        _fill_factors(terms, 0, limits, own, test, tests, factors[test])
+    for place in range(count * tests.twins):  # a twin does not take the row's penalty
+        factors[_OTHER, _SCALED, place] = 0
     if offered:
-        fill_up(work.offered, offered)
+        fill_up(listed, offered)
     return offered
 
 
 @inlined
 def _prepare_lanes(
-    block: Block, leader: int, batch: Queries, thresholds: Thresholds, work: Work
+    batch: Queries,
+    leader: int,
+    tests: _Tests,
+    thresholds: Thresholds,
+    limits: Doubles,
+    out: Singles,
 ) -> None:
     """Work out a group's factors, from its thresholds as they now stand."""
-    rows = block.stats
-    errors = rows.length_error, rows.margin, is_plain(rows)
-    symmetric = block.row_slot >= 0
-    capped = len(thresholds.ceilings) > 0 and not symmetric
-    places = batch.places[leader : leader + LANES]
-    limits = work.limits[:LANES]
-    for test in range(1 + (symmetric or capped or batch.twins)):
-        own = test == _REACHES or not symmetric
-        under = test == _OTHER and capped
-        first = batch.first_slot + test * batch.twins * len(batch.places)
-        for lane in range(len(places)):
-            slot: Any = np.uint64(first + places[lane])
-            if own:
-                limits[lane] = (
-                    thresholds.ceilings[slot] if under else threshold_of(thresholds, slot)
-                )
+    first_slot, _, places, _, (terms, wanted, _, _), _, _ = batch
+    for test in range(tests.number):
+        other = test == _OTHER
+        first = first_slot + other * tests.twins * len(places)
+        for lane in range(LANES):
+            at: Any = np.uint64(leader + lane)
+            if leader + lane >= len(places):
+                limits[lane] = np.inf
+            elif other & tests.symmetric:
+                limits[lane] = 0.0 if wanted[at] else np.inf
+            elif other & tests.capped:
+                limits[lane] = thresholds.ceilings[first + places[at]]
             else:
-                limits[lane] = 0.0 if batch.lines.wanted[leader + lane] else np.inf
-        for lane in range(len(places), LANES):
-            limits[lane] = np.inf
-        way = -1.0 if under else 1.0
-        fill_factors(batch.lines.terms, leader, limits, own, way, errors, work.of_lanes[test])
-
-
-@inlined
-def _outlast_levels(
-    block: Block, first: int, offered: int, group: int, batch: Queries, work: Work
-) -> int:
-    """Leave in `work.live` the rows that pass after every level, and return how many they are."""
-    plain = is_plain(block.stats)
-    twice = block.row_slot >= 0 or batch.twins
-    coded = len(block.codes) > 0
-    products = work.products if coded else block.products
-    corner = products[0, 0:] if coded else products[first, group * LANES :]
-    pitch = products.shape[1]
-    listed = work.offered[:offered]
-    untested = work.untested[group]
-    panel = group * PANELS_AT_ONCE
-    for level in range(len(untested)):
-        if coded:
-            codes = block.codes[first:]
-            steps = work.lines.steps[level]
-            multiply_level(codes, steps, listed, batch.packed, level, panel, corner, pitch)
-        if untested[level]:
-            untested[level] -= 1
-            continue
-        reaches = work.lines.reaches[level], batch.lines.reaches[level, group * LANES :]
-        factors = work.of_rows, work.of_lanes
-        given = (corner, pitch) + reaches + factors + (listed, len(listed), work.live)
-        if plain:
-            kept = _sift_plain_twice(*given) if twice else _sift_plain(*given)
-        else:
-            kept = _sift_twice(*given) if twice else _sift(*given)
-        if not kept:
-            return 0
-        if kept > _WORTH_TESTING * len(listed) and level + 1 < len(untested):
-            untested[level] = _STRIPS_UNTESTED
-        fill_up(work.live, kept)
-        listed = work.live[:kept]
-    return len(listed)
+                limits[lane] = threshold_of(thresholds, first + places[at])
+        own = not other & tests.symmetric
+        _fill_factors(terms, leader, limits[:LANES], own, test, tests, out[test])
 
 
 @inlined
 def _judge(
-    block: Block,
+    rows: VectorStats,
     first: int,
-    live: int,
+    row_slot: int,
+    products: Singles,
+    place: int,
+    bits: int,
     leader: int,
     batch: Queries,
+    lines: Lines,
     thresholds: Thresholds,
     hits: Hits,
-    work: Work,
 ) -> None:
-    """Judge in float64 the live rows' pairs that pass the quick test, and keep the hits."""
-    rows = block.stats
-    symmetric = block.row_slot >= 0
-    capped = len(thresholds.ceilings) > 0 and not symmetric
-    used = min(LANES, len(batch.places) - leader)
-    last = len(work.lines.reaches) - 1
-    lane_reaches = batch.lines.reaches[last, leader:]
-    for place in work.live[:live]:
-        if len(block.codes):
-            products = work.products[place, 0:]
-        else:
-            products = block.products[first + place, leader:]
-        reach = work.lines.reaches[last, place]
-        given = products, reach, lane_reaches, work.of_rows, work.of_lanes, place
-        bits = _may_reach(*given)
-        if symmetric or batch.twins:
-            bits |= _may_reach_other(*given)
-        bits &= (1 << used) - 1
-        if capped:
-            over = bits & ~_may_lie_under(*given)
-            _count_lanes(over, work.above)
-            bits ^= over
-        row = terms_at(work.lines.terms, place)
-        while bits:
-            lane = lowest_bit(bits)
-            bits &= bits - 1
-            query = batch.places[leader + lane]
-            slot = batch.first_slot + query
-            asked = terms_at(batch.lines.terms, leader + lane)
-            key, error = estimate(products[lane], row, asked, rows)
-            if counted_above(thresholds, hits, slot, query, key - error):
-                continue
-            high = key + error
-            likely = key - thresholds.caution * error
-            found = rows.rows[first + place]
-            wanted = work.lines.wanted[place]
-            for _ in range(1 + (symmetric or batch.twins)):
-                if high >= threshold_of(thresholds, slot) and wanted:
-                    offer(thresholds, hits, slot, found, high, likely)
-                if symmetric:
-                    found = batch.rows[query]
-                    wanted = batch.lines.wanted[leader + lane]
-                    slot = block.row_slot + first + place
-                else:  # the row's shift is its penalty, which a twin does not take
-                    slot = slot + len(batch.places)
-                    high = high - row.shift
-                    likely = likely - row.shift
-    for lane in range(used if capped else 0):
-        hits.above[batch.places[leader + lane]] += work.above[lane]
-        work.above[lane] = 0
+    """Judge in float64 one row's pairs that have passed the quick test, and keep the hits."""
+    first_slot, twins, places, own_rows, (terms, lanes_wanted, _, _), _, _ = batch
+    symmetric = row_slot >= 0
+    row = terms_at(lines.terms, place)
+    while bits:
+        lane = lowest_bit(bits)
+        bits &= bits - 1
+        query = places[leader + lane]
+        slot = first_slot + query
+        key, error = estimate(products[lane], row, terms_at(terms, leader + lane), rows)
+        if counted_above(thresholds, hits, slot, query, key - error):
+            continue
+        high = key + error
+        likely = key - thresholds.caution * error
+        found = rows.rows[first + place]
+        wanted = lines.wanted[place]
+        for _ in range(1 + (symmetric | twins)):
+            if high >= threshold_of(thresholds, slot) and wanted:
+                offer(thresholds, hits, slot, found, high, likely)
+            if symmetric:
+                found = own_rows[query]
+                wanted = lanes_wanted[leader + lane]
+                slot = row_slot + first + place
+            else:  # the row's shift is its penalty, which a twin does not take
+                slot = slot + len(places)
+                high = high - row.shift
+                likely = likely - row.shift
 
 
 @bare_kernel
@@ -437,25 +422,93 @@ def screen_panels(
     block: Block, batch: Queries, work: Work, thresholds: Thresholds, hits: Hits, position: int
 ) -> int:
     """Add a block's hits. Returns the position to go on from once they have room, or -1."""
-    size = len(block.stats.rows)
-    groups = len(work.untested)
-    for first in range(position // groups * STRIP, size, STRIP):
-        offered = _prepare_strip(block, first, min(STRIP, size - first), batch, thresholds, work)
-        for group in range(position % groups, groups if offered else 0):
-            if hits.filled[0] + ROOM_NEEDED > len(hits.pairs):
+    rows, planes, codes, given, row_slot = block
+    _, twins, places, _, (_, _, _, lane_reaches), balance, packed = batch
+    lines, limits, of_rows, of_lanes, offered, live, products, above, untested = work
+    groups = len(untested)
+    levels = len(lane_reaches)
+    symmetric = row_slot >= 0
+    capped = (len(thresholds.ceilings) > 0) & (not symmetric)
+    twice = symmetric | twins
+    kinds = is_plain(rows), symmetric, twins, capped, 1 + (twice | capped)
+    tests = _Tests(*((rows.length_error, rows.margin) + kinds))
+    coded = len(codes) > 0
+    pitch = LANES if coded else given.shape[1]
+    filled = hits.filled
+    (strip, resumed) = divmod(position, groups)
+    for first in range(strip * STRIP, len(rows.rows), STRIP):
+        count = _prepare_strip(rows, first, row_slot, balance, tests, thresholds, work)
+        of_strip = codes[0 if len(planes.spans) else first :]
+        joined = 0
+        for group in range(resumed, groups if count else 0):
+            if filled[0] + ROOM_NEEDED > len(hits.pairs):
                 return first // STRIP * groups + group
-            _prepare_lanes(block, group * LANES, batch, thresholds, work)
-            live = _outlast_levels(block, first, offered, group, batch, work)
-            if live:
-                _judge(block, first, live, group * LANES, batch, thresholds, hits, work)
-        position = 0
+            leader = group * LANES
+            corner = products[0, 0:] if coded else given[first, leader:]
+            _prepare_lanes(batch, leader, tests, thresholds, limits, of_lanes)
+
+            listed = offered[:count]
+            for level in range(levels):
+                if joined <= level < len(planes.spans):
+                    join_level(
+                        planes, level, first, offered[:count] if groups > 1 else listed, codes
+                    )
+                    joined += 1
+                if coded:
+                    steps = lines.steps[level]
+                    panel = leader // PANEL
+                    multiply_level(of_strip, steps, listed, packed, level, panel, corner, pitch)
+                    filled[1] += len(listed) * (packed.levels[level, 1] - packed.levels[level, 0])
+                if untested[group, level]:
+                    untested[group, level] -= 1
+                    continue
+                factors = lines.reaches[level], lane_reaches[level, leader:], of_rows, of_lanes
+                kept = _sift(
+                    *((corner, pitch) + factors + (listed, len(listed), live, tests.plain, twice))
+                )
+                if kept > _WORTH_TESTING * len(listed) and level + 1 < levels:
+                    untested[group, level] = _STRIPS_UNTESTED
+                listed = live[:kept]
+                if not kept:
+                    break
+                fill_up(live, kept)
+
+            used = min(LANES, len(places) - leader)
+            for place in listed:
+                of_row = products[place, 0:] if coded else given[first + place, leader:]
+                reaches = lines.reaches[levels - 1, place], lane_reaches[levels - 1, leader:]
+                pair = (of_row,) + reaches + (of_rows, of_lanes, place)
+                bits = _may_reach(*pair) | (_may_reach_other(*pair) if twice else 0)
+                bits &= (1 << used) - 1
+                if capped:
+                    over = bits & ~_may_lie_under(*pair)
+                    _count_lanes(over, above)
+                    bits ^= over
+                _judge(
+                    rows,
+                    first,
+                    row_slot,
+                    of_row,
+                    place,
+                    bits,
+                    leader,
+                    batch,
+                    lines,
+                    thresholds,
+                    hits,
+                )
+            for lane in range(used * capped):
+                hits.above[places[leader + lane]] += above[lane]
+                above[lane] = 0
+        resumed = 0
     return -1
 
 
 class FusedRead(NamedTuple):
     descriptor: int
     # For each array: where it starts in the file, the bytes of a row, and its buffer's address.
-    # First come the levels of the high plane, and then the two that a coarse pass does without.
+    # First comes each level of the high plane, with its scales if there are several levels, and
+    # then the two arrays that a coarse pass does without.
     arrays: Integers
     planes: Planes
     # The next row to screen, and the row to stop at; then the same for the whole scan.
@@ -465,24 +518,24 @@ class FusedRead(NamedTuple):
 
 
 @inlined
-def load_arrays(read: FusedRead, arrays: Integers, start: int, count: int) -> bool:
+def load_arrays(descriptor: int, arrays: Integers, start: int, count: int) -> bool:
     """Read `count` rows of each array into its buffer. False if the file ends early."""
     whole = True
     for array in arrays:
-        whole &= read_into(read.descriptor, array[2], count * array[1], array[0] + start * array[1])
+        whole &= read_into(descriptor, array[2], count * array[1], array[0] + start * array[1])
     return whole
 
 
 @inlined
-def is_offered(read: FusedRead, row: int) -> bool:
-    if len(read.members) and not read.members[row >> 3] >> (row & 7) & 1:
+def is_offered(members: NDArray[np.uint8], excluded: Integers, row: int) -> bool:
+    if len(members) and not members[row >> 3] >> (row & 7) & 1:
         return False
     low = 0
-    high = len(read.excluded)
+    high = len(excluded)
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if read.excluded[middle] < row else (low, middle)
-    return bool(low == len(read.excluded) or read.excluded[low] != row)
+        low, high = (middle + 1, high) if excluded[middle] < row else (low, middle)
+    return bool(low == len(excluded) or excluded[low] != row)
 
 
 @bare_kernel
@@ -504,16 +557,16 @@ def read_and_screen_panels(
         for place in range(count):
             stats.rows[place] = start + place
             stats.excluded[place] = 0
-        if not load_arrays(read, read.arrays, start, count):
+        if not load_arrays(read.descriptor, read.arrays, start, count):
             return ENDED_EARLY
         if len(read.planes.spans):
-            join_planes(read.planes, count, buffers.codes, stats.quantisation)
+            use_fine_residuals(read.planes, count, stats.quantisation)
         for place in range(count if sifts else 0):
-            stats.excluded[place] |= not is_offered(read, start + place)
+            stats.excluded[place] |= not is_offered(read.members, read.excluded, start + place)
         arrays = stats.quantisation, stats.scales, stats.norms, stats.penalties, stats.excluded
         rest = stats.rows[:count], stats.metric, stats.length_error, stats.margin
         some = VectorStats(*(arrays + rest))
-        block = Block(some, buffers.codes, buffers.products, buffers.row_slot)
+        block = Block(some, read.planes, buffers.codes, buffers.products, buffers.row_slot)
         at = screen_panels(block, batch, work, thresholds, hits, at)
         if at >= 0:
             return at

@@ -1,6 +1,6 @@
 """Each query's best k rows so far, the threshold that they set, and the hits that may reach it.
 
-A line of `keys` and `rows` is a heap of k whose root is the worst kept, and then a queue. Ties go
+A line of `keys` and `rows` is a heap of k whose root is the worst kept, and then any queue. Ties go
 to the lower row. Pairs arrive by row, not by query, so a large heap would leave the cache between
 one and the next; the queue lets it take many at a time.
 """
@@ -40,12 +40,12 @@ class Hits(NamedTuple):
 
     pairs: Integers  # row << SLOT_BITS | slot
     highs: Doubles  # the most that each sort key can be
-    filled: Integers  # one number
+    filled: Integers  # how many there are; and the codes that groups of queries have multiplied
     above: Integers  # per query of the batch: the rows counted above its ceiling
 
 
 def no_hits(room: int, queries: int) -> Hits:
-    count = np.zeros(1, np.int64)
+    count = np.zeros(2, np.int64)
     above = np.zeros(queries, np.int64)
     return Hits(np.empty(room, np.int64), np.empty(room), count, above)
 
@@ -165,7 +165,7 @@ class Heaps(NamedTuple):
 
 
 def line_length(k: int) -> int:
-    return k + 1 + k // 4
+    return k + k // 4
 
 
 def empty_heaps(count: int, k: int) -> Heaps:
@@ -229,12 +229,14 @@ def keep_best(
         if not screen_key(keys[pair], metric) >= threshold_of(thresholds, slot):
             continue
         place = heaps.k + heaps.queued[slot]
-        heaps.keys[slot, place] = keys[pair]
-        heaps.rows[slot, place] = pairs[pair] >> SLOT_BITS
-        heaps.queued[slot] += 1
-        if place + 1 == heaps.keys.shape[1]:
+        row = pairs[pair] >> SLOT_BITS
+        if place < heaps.keys.shape[1]:
+            heaps.keys[slot, place] = keys[pair]
+            heaps.rows[slot, place] = row
+            heaps.queued[slot] += 1
+        else:
             _take_queue(heaps, slot)
-            worst = screen_key(heaps.keys[slot, 0], metric)
+            worst = screen_key(keep_if_better(heaps, slot, keys[pair], row), metric)
             thresholds.proven[slot] = max(thresholds.proven[slot], worst)
 
 

@@ -178,10 +178,7 @@ def _tiles_for(panels: int) -> Callable[..., None]:
         def tile(number: Value, nothing: list[Value]) -> list[Value]:
             entries = emit.at(listed, build.mul(number, I64(TILE_ROWS)))
             sums = multiply(rows_at(entries))
-            with build.if_else(adding) as branches:
-                for branch, added in zip(branches, (True, False), strict=True):
-                    with branch:
-                        finish(entries, sums, added)
+            emit.either(adding, lambda added: finish(entries, sums, added))
             return []
 
         emit.loop(build.udiv(build.add(count, I64(TILE_ROWS - 1)), I64(TILE_ROWS)), [], tile)

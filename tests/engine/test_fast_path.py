@@ -9,10 +9,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastsim
+from fastsim.engine import reductions
 from fastsim.engine.machine import has_integer_kernel
+from fastsim.engine.scan import Scan
 from fastsim.engine.searcher import Searcher
+from fastsim.kernels.tiles import LANES
 from tests import oracle
-from tests.tables import table, words
+from tests.tables import steep, table, words
 
 ROWS, DIM = 20_000, 128
 
@@ -95,15 +98,97 @@ def test_half_the_rows_tied_are_not_all_rescored(make_store, counts, tmp_path, m
         assert_array_equal(found.scores[some], scores)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="bytes read are counted in /proc")
+def read_so_far():
+    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
+counts_bytes = pytest.mark.skipif(sys.platform != "linux", reason="bytes read are counted in /proc")
+
+
+@counts_bytes
 @pytest.mark.parametrize(("queries", "least", "most"), [(1, 0.125, 0.22), (16, 0.25, 0.35)])
 def test_few_queries_read_a_share_of_the_vectors_bytes(large, queries, least, most):
     """The high plane is an eighth of them, and both planes a quarter."""
-
-    def read_so_far():
-        return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
-
     fastsim.neighbours(large, words(range(queries)), 1)  # loads the kernels
     before = read_so_far()
     fastsim.neighbours(large, words(range(queries)), 1)
     assert least < (read_so_far() - before) / (len(large) * DIM * 4) < most
+
+
+@pytest.fixture(scope="module")
+def levelled(make_store):
+    store = make_store(steep(ROWS, 256))
+    assert len(store.raw.screen.levels.cuts) > 1
+    return store
+
+
+def with_nearest(store, some):
+    return [
+        (w, line[0]) for w, line in zip(some, fastsim.neighbours(store, some).words, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("search", "most"),
+    [
+        (lambda store, some, _: fastsim.neighbours(store, some), 0.7),
+        (lambda store, some, _: fastsim.neighbours(store, some, metric="euclidean"), 0.7),
+        (lambda store, some, _: fastsim.within(store, some, 0.9), 0.27),
+        (lambda store, some, _: fastsim.rank(store, with_nearest(store, some)), 0.6),
+        (lambda store, _, folder: fastsim.knn_graph(store, folder / "graph.h5"), 0.8),
+    ],
+    ids=["cosine", "euclidean", "within", "rank", "graph"],
+)
+def test_levels_spare_most_products(levelled, counts, tmp_path, search, most):
+    search(levelled, words(range(640)), tmp_path)
+    assert counts()["floats"] == 0
+    assert 0.25 <= counts()["multiplied"] * LANES / (counts()["codes"] * levelled.dim) < most
+
+
+@counts_bytes
+def test_one_query_reads_only_the_leading_levels(levelled):
+    fastsim.within(levelled, "w0", 0.9)
+    before = read_so_far()
+    fastsim.within(levelled, "w1", 0.9)
+    assert read_so_far() - before < ROWS * levelled.dim / 4
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The kind and size of each batch that is put to all the rows."""
+    seen, run = [], Scan.run
+
+    def noting(scan, batch, reduction, counted=True):
+        seen.extend([(type(batch).__name__, batch.width)] * counted)
+        return run(scan, batch, reduction, counted=counted)
+
+    monkeypatch.setattr(Scan, "run", noting)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("metric", "caution"), [*((metric, None) for metric in oracle.METRICS), ("cosine", -0.3)]
+)
+def test_many_queries_on_a_small_budget_share_a_pass(
+    make_store, batches, monkeypatch, metric, caution
+):
+    store = make_store(steep(3000, 384), cuts=(64, 128))
+    queries = steep(2500, 384, seed=1)
+    queries[7] *= metric in ("cosine", "correlation")
+    expected = fastsim.neighbours(store, queries, metric=metric)
+    batches.clear()
+    if caution:  # so that many are searched again
+        monkeypatch.setattr(reductions, "caution_for", lambda *_: caution)
+    found = fastsim.neighbours(store, queries, metric=metric, memory="16MB", threads=2)
+    assert batches == [("LeanBatch", 2500)]
+    assert_array_equal(found.rows, expected.rows)
+    assert_array_equal(found.scores, expected.scores)
+
+
+def test_a_lean_batch_gives_way_where_the_float_path_is_needed(make_store, batches):
+    vectors = table("clustered", 3000, 300)
+    found = fastsim.neighbours(make_store(vectors), words(range(1500)), memory="16MB", threads=2)
+    assert [kind for kind, _ in batches[:2]] == ["LeanBatch", "VectorBatch"]
+    rows, scores = oracle.neighbours(vectors, range(0, 1500, 100), 10)
+    assert_array_equal(found.rows[::100], rows)
+    assert_array_equal(found.scores[::100], scores)

@@ -86,7 +86,7 @@ def test_one_rank_and_one_band(store, vectors, place):
 
 
 def test_a_threshold_that_rises_too_far_is_caught(store, vectors, monkeypatch):
-    monkeypatch.setattr(small_search, "caution_for", lambda dim: -20.0)
+    monkeypatch.setattr(small_search, "caution_for", lambda *_: -20.0)
     with fastsim.open(store.path) as fresh:
         check(fastsim.neighbours(fresh, "w1"), vectors, [1], 10)
 

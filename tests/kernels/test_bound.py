@@ -12,6 +12,7 @@ from fastsim.kernels import bounds, few_queries, tiles
 from fastsim.kernels.few_queries import FewQueries, Piece, encode_few, estimate_row, head_of
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.planes import Planes
+from fastsim.kernels.screen import lines_of
 from fastsim_store.format import codecs, codes
 from fastsim_store.write import fitting
 from tests import oracle
@@ -101,7 +102,7 @@ def planes_of(rows, levels):
     stored = codec.pack(rows)
     high = np.pad(np.concatenate([stored[name].ravel() for name in codec.highs]), (0, 64))
     low = np.pad(stored["low"], [(0, tiles.OVERREAD), (0, 0)])[:ROWS]
-    return Planes(np.array(levels.spans), high, low, stored["residuals"].copy()), stored
+    return Planes(np.array(levels.spans), high, ROWS, low, stored["residuals"].copy()), stored
 
 
 @pytest.mark.parametrize("dim", DIMS)
@@ -128,7 +129,7 @@ def test_no_sum_overflows(kind, dim):
     planes = planes_of(rows, frame.levels)[0]
     sums = np.zeros((1, ROWS))
     for low, expected in (False, signed // 8 * 8 + 3.5), (True, signed):
-        few_queries.multiply_rows(planes, 0, low, ROWS, *given, sums, np.empty(ROWS, np.uint8))
+        few_queries.multiply_rows(planes, 0, low, ROWS, *given, sums)
         assert_array_equal(sums[0], expected @ query)
 
 
@@ -148,7 +149,7 @@ def piece_estimates(piece, few, level):
     for query in range(ROWS):
         asked = head_of(few, query, level)
         for row in range(ROWS):
-            found = estimate_row(piece, piece.products[query], row, asked, piece.stats.metric)
+            found = estimate_row(piece.stats, piece.products[query], row, asked, piece.stats.metric)
             out[0, row, query], out[1, row, query] = found[0], found[1] + found[2]
     return out
 
@@ -173,8 +174,8 @@ def few_estimates(vectors, queries, metric, plane, frame):
     few = FewQueries(0, *own, *of_frame, np.empty((2, dim)))
     encode_few(queries, stats, few)
     spare = np.empty(ROWS, np.uint8)
-    piece = Piece(stats, np.zeros((ROWS, ROWS)), spare, spare[None], spare)
-    given = few.signed, few.levels, stats.scales, piece.products, piece.tails
+    piece = Piece(stats, np.zeros((ROWS, ROWS)), spare[None], spare)
+    given = few.signed, few.levels, stats.scales, piece.products
     for low in [False] if plane == "high" else [False, True]:
         for level in range(len(spans)):
             few_queries.multiply_rows(planes, level, low, ROWS, *given)
@@ -194,7 +195,7 @@ def batch_estimates(vectors, queries, metric, coded, frame):
         if not coded:
             form = np.empty(some.shape, np.float32)
             stats = centred_stats(some, frame.centre.astype(float), stats, form, blas=bool(sides))
-        sides.append(bounds.lines_of(stats, ROWS, 0.01))
+        sides.append(lines_of(stats, ROWS, 0.01))
         forms.append(form)
     terms = [side.terms for side in sides]
     steps = [side.steps for side in sides]

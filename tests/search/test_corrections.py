@@ -84,7 +84,7 @@ def test_one_scan_for_new_words_gives_the_bits_of_two(
     fastsim.neighbours(store, "w1", **options)
     two = fastsim.neighbours(store, store[asked], k + 1, exclude="w5000", **options)
     if rash:
-        monkeypatch.setattr(reductions, "caution_for", lambda dim: -20.0)
+        monkeypatch.setattr(reductions, "caution_for", lambda *_: -20.0)
     one = fastsim.neighbours(store, store[asked], k + 1, **options)
     assert_array_equal(one.rows, two.rows)
     assert_array_equal(one.scores, two.scores)

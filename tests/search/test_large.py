@@ -40,8 +40,8 @@ def test_a_sample_that_holds_all_the_best_rows_misleads_nobody(make_store, path)
 def test_bars_that_rise_too_far_are_caught(make_store, monkeypatch, tmp_path):
     start = TopK.__init__
 
-    def reckless(self, k, metric, leave_out, dim):
-        start(self, k, metric, leave_out, dim)
+    def reckless(self, k, metric, leave_out, dim, *rest):
+        start(self, k, metric, leave_out, dim, *rest)
         self.thresholds = self.thresholds._replace(caution=-20.0) if dim else self.thresholds
 
     monkeypatch.setattr(TopK, "__init__", reckless)

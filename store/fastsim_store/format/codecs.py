@@ -39,19 +39,26 @@ class Codec(NamedTuple):
         return ["high", *later] if self.version > 1 else []
 
     @property
+    def scales(self) -> list[str]:
+        """The buffers of each level's scales. A single level needs none."""
+        cuts = self.levels.cuts
+        return ["scales", *(f"scales_{cut}" for cut in cuts)] if cuts else []
+
+    @property
     def paths(self) -> dict[str, str]:
         """The arrays that have a line for each row, by their buffers."""
         if self.version == 1:
             return {"codes": "screen/codes", "quantisation": "screen/facts"}
-        scales = ["scales"] if self.levels.cuts else []
-        return {use: f"screen/{use}" for use in (*self.highs, "quantisation", *scales, *REFINING)}
+        uses = *self.highs, *self.scales, "quantisation", *REFINING
+        return {use: f"screen/{use}" for use in uses}
 
     def layouts(self, rows: int) -> dict[str, Layout]:
         levels = self.levels
         spans = levels.spans
         width = code_width(levels.dim)
         lines = {use: ("u1", (b - a) // 2) for use, (a, b) in zip(self.highs, spans, strict=False)}
-        lines |= {"codes": ("u1", width), "low": ("u1", width // 2), "scales": ("<u2", len(spans))}
+        lines |= {"codes": ("u1", width), "low": ("u1", width // 2)}
+        lines |= dict.fromkeys(self.scales, ("<u2", 1))
         lines |= {"quantisation": ("<f4", 3), "residuals": ("<f4", 1)}
         shapes = (levels.dim, 1), (levels.mirrors, levels.dim), (levels.turned, levels.turned)
         return {
@@ -80,7 +87,7 @@ class Codec(NamedTuple):
             "low": np.hstack(self._paired(low)),
             "quantisation": coarse,
             "residuals": rows.quantisation[:, codes.RESIDUAL, None],
-            **({"scales": rows.scales} if self.levels.cuts else {}),
+            **dict(zip(self.scales, rows.scales[:, :, None], strict=False)),
         }
 
     def _paired(self, plane: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
@@ -97,6 +104,7 @@ class Screen:
         self.codec = codec
         self.levels = codec.levels
         self.highs = codec.highs
+        self.scales = codec.scales
         self.arrays = {use: arrays[path] for use, path in codec.paths.items()}
         self._of_frame = {name: arrays[path] for name, path in FRAME.items() if path in arrays}
         self.centre = self._read("centre", 1)[:, 0]  # it is a mean of unit rows

@@ -170,8 +170,8 @@ class Encoded(NamedTuple):
 
     codes: NDArray[np.uint8]  # a byte a dimension
     quantisation: Singles  # the largest STEP, the RESIDUAL, and the LENGTH about the centre
-    scales: NDArray[np.uint16]  # rows x levels
-    steps: Singles  # rows x levels
+    scales: NDArray[np.uint16]  # levels x rows
+    steps: Singles  # levels x rows
     errors: Singles  # what rounding took off each dimension, in steps
 
 
@@ -188,7 +188,7 @@ def measure_norms(vectors: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
     """Each row's length, and its length about its own mean."""
     wide = vectors.astype(np.float64)
     squares = np.vecdot(wide, wide)
-    wide -= wide.mean(axis=1, keepdims=True)
+    wide -= np.vecdot(wide, np.ones(wide.shape[1]))[:, None] / wide.shape[1]
     return np.asarray(np.sqrt(np.column_stack([squares, np.vecdot(wide, wide)])))
 
 
@@ -216,13 +216,19 @@ def encode_rows(
     quantisation[:, LENGTH] = lengths = np.sqrt(np.vecdot(values, values))
     frame.rotate(values[:, :dim])
     work = np.square(values)
-    needed = np.column_stack([_least_step(work[:, a:b], limit, narrow) for a, b in spans])
-    quantisation[:, STEP] = largest = needed.max(axis=1)
-    shares = np.ceil(needed / largest[:, None] / STEP_UNIT)
-    steps = largest[:, None] * shares * STEP_UNIT
-    scales = (shares - 1 + 256 * _tails(values, spans, lengths)).astype("<u2")
+    peaks, lanes, totals = np.stack([_measure_level(work[:, a:b]) for a, b in spans], axis=1)
+    needed = np.maximum(np.sqrt(peaks) / limit, np.sqrt(lanes) / _LANE_LENGTH if narrow else 0)
+    needed = np.maximum(needed, _LEAST_STEP)
+    quantisation[:, STEP] = largest = needed.max(axis=0)
+    shares = np.ceil(needed / largest / STEP_UNIT)
+    steps = largest * shares * STEP_UNIT
+    scales = (shares - 1).astype("<u2")
+    if len(spans) > 1:
+        tails = np.sqrt(totals[:0:-1].cumsum(axis=0)[::-1]) * (1 + sum_error(dim + 32))
+        units = np.maximum(lengths * TAIL_UNIT, _LEAST_STEP)
+        scales[:-1] += 256 * np.ceil(tails / units).astype("<u2")
 
-    for (start, stop), factors in zip(spans, (1 / steps).T, strict=True):
+    for (start, stop), factors in zip(spans, 1 / steps, strict=True):
         values[:, start:stop] *= factors[:, None]
     np.rint(values, out=work)
     values -= work
@@ -235,34 +241,18 @@ def encode_rows(
 
 def residuals(errors: Singles, steps: Singles, lengths: Singles, levels: Levels) -> Singles:
     """Bound the length of each row's true error, given that which was computed, in steps."""
-    squares = _squares(errors, levels.spans) * np.square(steps)
-    measured = np.sqrt(squares.sum(axis=1)) * (1 + sum_error(levels.dim + 32))
+    squares = np.array([np.vecdot(errors[:, a:b], errors[:, a:b]) for a, b in levels.spans])
+    measured = np.sqrt((squares * np.square(steps)).sum(axis=0)) * (1 + sum_error(levels.dim + 32))
     # A screen adds up its segments' products in float32.
     adding = sum_error(levels.dim // 32) * (lengths + measured)
     return np.asarray(measured + adding + ROUNDING_DRIFT + levels.drift * lengths, np.float32)
 
 
-def _squares(values: Singles, spans: list[tuple[int, int]]) -> Singles:
-    """The squared length of each row's part in each span."""
-    return np.column_stack([np.vecdot(values[:, a:b], values[:, a:b]) for a, b in spans])
-
-
-def _tails(values: Singles, spans: list[tuple[int, int]], lengths: Singles) -> Singles:
-    """The length of what follows each level, in TAIL_UNITs of the row's, rounded up."""
-    tails = np.zeros((len(values), len(spans)), np.float32)
-    if len(spans) > 1:
-        squares = _squares(values, spans[:0:-1]).cumsum(axis=1)[:, ::-1]
-        units = np.maximum(lengths[:, None] * TAIL_UNIT, _LEAST_STEP / 256)
-        tails[:, :-1] = np.ceil(np.sqrt(squares) * (1 + sum_error(values.shape[1] + 32)) / units)
-    return tails
-
-
-def _least_step(squares: Singles, limit: int, narrow: bool) -> Singles:
-    """Per row of one level, the smallest step at which no code is too large, nor lane too long."""
-    step: Singles = np.maximum(np.sqrt(squares.max(axis=1)) / limit, _LEAST_STEP)
+def _measure_level(squares: Singles) -> tuple[Singles, Singles, Singles]:
+    """Each row's largest square, the largest sum of squares over a lane, and the sum of all."""
     segment = segment_width(squares.shape[1])
-    for start in range(0, squares.shape[1] if narrow else 0, segment):
-        part = squares[:, start : start + segment]
-        for lane in _LANES[:, : part.shape[1]]:
-            np.maximum(step, np.sqrt(np.vecdot(part, lane)) / _LANE_LENGTH, out=step)
-    return step
+    parts = [squares[:, part] for part in slices(squares.shape[1], segment)]
+    lanes = np.array([np.vecdot(part, lane[: part.shape[1]]) for part in parts for lane in _LANES])
+    # No square is negative, so their bits are in their order. Whole numbers are quicker to compare.
+    peaks = squares.view(np.int32).max(axis=1).view(np.float32)
+    return peaks, lanes.max(axis=0), lanes.sum(axis=0)

@@ -73,7 +73,9 @@ class ScreenWriter:
         self.checksums = np.zeros(chunk_count(vectors), "<u8")
         self._chunk_rows = vectors.chunk_rows
         results = self._chunk_rows * sum(array.row_bytes for array in self._arrays.values())
-        chunks = 1 + min(_WRITTEN_AT_ONCE, max(0, memory - THREAD_BYTES)) // results
+        # Each level's array gets only a share of a part. So parts grow, while enough are left.
+        most = min(_WRITTEN_AT_ONCE * len(frame.levels.spans), results * len(self.checksums) // 8)
+        chunks = 1 + min(max(most, _WRITTEN_AT_ONCE), max(0, memory - THREAD_BYTES)) // results
         self.parts = list(spans(len(self.checksums), chunks))
 
     def encode_part(self, part: int) -> int:

@@ -36,11 +36,12 @@ def test_the_planes_decode_to_within_their_residuals(make_store, kind, dim, cuts
     codes.mix(true[:, len(axes) :])
 
     largest, coarse, length = screen["quantisation"].T
-    scales = screen.get("scales", np.full((600, 1), 255)).astype(int)
     squares = np.zeros((2, 600))
-    for start, stop, scale in zip((0, *cuts), (*cuts, dim + -dim % 4), scales.T, strict=True):
+    for start, stop in zip((0, *cuts), (*cuts, dim + -dim % 4), strict=True):
+        ending = f"_{start}" if start else ""
+        scale = screen[f"scales{ending}"].astype(int) if cuts else 255
         planes = (
-            screen[f"high_{start}" if start else "high"],
+            screen[f"high{ending}"],
             screen["low"][:, start // 2 : stop // 2],
         )
         high, low = (np.hstack([p % 16, p // 16])[:, : dim - start] for p in planes)
