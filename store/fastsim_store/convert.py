@@ -60,7 +60,7 @@ def convert(
         A vectors file or model folder, "-" for standard input, `hf://owner/model[/file]`, an array
         or tensor, a pandas, polars or Arrow table, a Hugging Face data set, gensim's KeyedVectors,
         a dict, an iterable of `(words, block)`, or a store, to take a subset of it or to bring its
-        codes up to date. Shards come as a list, a pattern such as "parts/*.parquet", a folder or
+        codes up to date. Shards come as a list, a pattern such as `parts/*.parquet`, a folder or
         `hf://datasets/owner/name`, and are read in natural order. To append, list a store first.
     target : path
         The store to write. It appears only once it is complete.
@@ -82,7 +82,7 @@ def convert(
     format : str, optional
         The source's format, such as "glove" or "csv". Default: told by its content.
     encoding : str, optional
-        That of a file which is not UTF-8.
+        That of files which are not UTF-8: the source, `words` and `keep`.
     spelling : str, optional
         The pattern that turns a word into its key, such as "/c/en/{}". Default: the tokenizer's.
     subwords : bool
@@ -121,7 +121,8 @@ def convert(
     share = reader_share(resources, path)
     names = None if columns is None else column_list(columns)
     request = Request(share, words, member, format, encoding, limit, subwords, key, names, invalid)
-    request = replace(request, keep=None if keep is None else _words_to_keep(keep), narrow=True)
+    kept = None if keep is None else _words_to_keep(keep, encoding)
+    request = replace(request, keep=kept, narrow=True)
     given_spelling = None if spelling is None else Spelling.of(spelling)
     with (
         atomic_target(path, overwrite, source, words, keep) as temporary,
@@ -140,9 +141,9 @@ def reader_share(resources: Resources, target: Path) -> Resources:
     return resources._replace(memory=source_memory(resources), temp_dir=folder)
 
 
-def _words_to_keep(keep: object) -> dict[bytes, None]:
+def _words_to_keep(keep: object, encoding: str | None) -> dict[bytes, None]:
     if isinstance(keep, os.PathLike):
-        keep = read_words(keep)
+        keep = read_words(keep, encoding=encoding)
     if not np.iterable(keep):
         raise InputTypeError(f"keep must be a list of words, not {type(keep).__name__}")
     words = [keep] if isinstance(keep, str | bytes) else keep

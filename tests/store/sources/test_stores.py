@@ -55,3 +55,10 @@ def test_integer_keys_are_recorded(tmp_path):
     assert not converted(["7", "0", "cat", "2"]).integer_keys
     with pytest.warns(fastsim.FastsimWarning, match="integers and others numerals"):
         assert converted([7, "0", "cat", 2]).integer_keys
+
+
+def test_the_encoding_applies_to_the_words_to_keep(tmp_path):
+    (tmp_path / "v.txt").write_text("bär 1 2\ncar 3 4\nsky 5 6\n", "cp1252")
+    (keep := tmp_path / "keep.txt").write_text("bär\ncar\n", "cp1252")
+    part = fastsim.convert(tmp_path / "v.txt", tmp_path / "v.h5", keep=keep, encoding="cp1252")
+    assert list(part) == ["bär", "car"]
