@@ -5,6 +5,8 @@ import unicodedata
 
 from fastsim_store.format.suggestions import TAG
 
+LONGEST_ABBREVIATION = 4  # letters, as in NATO and Wash.
+
 _STRAIGHT = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 # Unicode calls these punctuation, but c# is not c, and 5% is not 5.
 _OF_THE_WORD = "#%&@§‰"
@@ -44,6 +46,13 @@ def bare(text: str) -> str:
     while start < stop and _is_punctuation(text[stop - 1]):
         stop -= 1
     return text[start : stop + bool(_DOTTED.fullmatch(text, start, stop + 1))]
+
+
+def unstopped(text: str) -> str:
+    """A word without the stop or comma that follows it, unless it may be short, as Mr. is."""
+    word = text.rstrip(".,;:!?\u2026")
+    shortest = 2 if word.islower() else LONGEST_ABBREVIATION + 1
+    return word if len(word) >= shortest and word.isalpha() else text
 
 
 def words_of(text: str) -> list[str]:

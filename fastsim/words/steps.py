@@ -14,8 +14,15 @@ from fastsim.words.capitals import BOOLEANS, Mask
 from fastsim.words.keys import Strings, respellings, same_upper_rows, spelt_rows
 from fastsim.words.lookup import CASE_RULES, Lookup, weight_of
 from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Codes, Recipe
-from fastsim.words.sentences import bare, idle_capitals, pieces_of, words_of
-from fastsim.words.spellings import any_case_rows, any_form_rows, uppered
+from fastsim.words.sentences import (
+    LONGEST_ABBREVIATION,
+    bare,
+    idle_capitals,
+    pieces_of,
+    unstopped,
+    words_of,
+)
+from fastsim.words.spellings import any_case_rows, any_form_rows, lowered, uppered
 from fastsim.words.texts import distinct_texts, often_repeated, tidied
 from fastsim_store.errors import FastsimError, StoreError, warn_caller
 from fastsim_store.format.reader import StoreFile
@@ -90,7 +97,29 @@ class Steps:
                 ids[waiting] = self._step(step, typed[waiting], tidy[waiting], caseless)
                 found = waiting[ids[waiting] >= 0]
                 status[found] = self._status(step, typed[found], ids[found], caseless)
+        if self._respells:
+            marked = np.fromiter(map(str.isupper, texts), bool, len(texts)) & (not caseless)
+            marked[others] = True
+            at = np.flatnonzero(marked & (ids >= 0) & (ids < self._raw.rows))
+            rows = self._plain_rows(tidy[at], ids[at])
+            status[at[rows != ids[at]]] = RESPELT
+            ids[at] = rows
         return ids[places], status[places]
+
+    def _plain_rows(self, tidy: Strings, rows: Rows) -> Rows:
+        """Give up keys such as dog. and DOCTOR for the plain word's, where the store has both.
+
+        Capitals give way only to an earlier, and so commoner, key: UNESCO is not unesco.
+        """
+        rows = rows.copy()
+        words = _strings(list(map(unstopped, tidy)))
+        at = np.flatnonzero(words != tidy)
+        plain = self._rows(words[at])
+        rows[at] = np.where(plain >= 0, plain, rows[at])
+        at = np.flatnonzero([len(word) > LONGEST_ABBREVIATION and word.isupper() for word in words])
+        plain = self._rows(_strings(list(map(lowered, words[at]))))
+        rows[at] = np.where((plain >= 0) & (plain < rows[at]), plain, rows[at])
+        return rows
 
     def _step(self, step: str, texts: Strings, tidy: Strings, caseless: bool) -> Rows:
         if caseless and step == "respelt":
@@ -155,9 +184,9 @@ class Steps:
         return rows
 
     def lower(self, texts: Strings, tidy: Strings) -> Rows:
-        lowered = _strings(list(map(str.lower, texts)))
-        rows = self.exact(lowered, tidy)
-        rows[rows < 0] = self.unicode(lowered[rows < 0], tidy[rows < 0])
+        small = _strings(list(map(str.lower, texts)))
+        rows = self.exact(small, tidy)
+        rows[rows < 0] = self.unicode(small[rows < 0], tidy[rows < 0])
         return rows
 
     def subwords(self, texts: Strings, tidy: Strings) -> Rows:

@@ -119,6 +119,19 @@ def test_a_column_in_capitals_is_read_in_lower_case(store_of):
         assert fastsim.match(store, few)["keys"][0] == ("US",)
 
 
+def test_a_stop_or_a_lone_word_in_capitals_gets_no_rare_key(store_of):
+    typed = ["UNESCO", "US", "Jan.", "u.s.", "e.", ".net", "c++", "only."]
+    plain = ["unesco", "us", "Jan", "u.s", "e", "net", "c"]
+    keys = ["cat", "dog.", "dog", "dog,", "doctor", "Paris", "UNESCO", *plain, *typed[1:]]
+    store = store_of([*keys, "DOCTOR", "DOCTOR.", "Paris."])
+    respelt = {"dog.": "dog", " dog, ": "dog", "DOCTOR": "doctor", "DOCTOR.": "doctor"}
+    respelt["Paris."] = "Paris"
+    found = scored(store, [*respelt, *typed])
+    assert list(found["response_keys"]) == [*respelt.values(), *typed]
+    assert list(found["response_status"]) == ["respelt"] * 5 + ["exact"] * 8
+    assert fastsim.match(store, "dog.", lookup="exact")["keys"][0] == ("dog.",)
+
+
 def test_a_boolean_cell_is_its_word(store_of, tmp_path):
     book = openpyxl.Workbook()
     for row in [("cue", "response"), ("cat", True), ("cat", False), ("cat", "cat")]:
