@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.metrics import defined
-from fastsim.engine.queries import QuerySource
+from fastsim.engine.queries import LEAST_BATCH, QuerySource
 from fastsim.engine.rowset import Candidates, Rows, RowSet
+from fastsim.engine.searcher import Searcher
 from fastsim.kernels.bounds import Singles
 from fastsim.words.keys import variant_rows
 from fastsim.words.lookup import LookupLike, as_lookup, single_keys
@@ -39,7 +40,7 @@ from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store, StoreLike, VectorTable
 from fastsim_store.support.display import quoted
-from fastsim_store.support.resources import Resources, positive_int
+from fastsim_store.support.resources import Resources, planned_with, positive_int
 
 Words = str | Iterable[str]
 Among = int | Words | Iterable[int] | Mapping[str, bool] | NDArray[Any] | RowSet | None
@@ -70,15 +71,24 @@ class StoredQueries(NamedTuple):
 
 
 def opened_queries(
-    stack: ExitStack, store: Store, queries: Any, source: StoreLike | None, resources: Resources
+    stack: ExitStack,
+    store: Store,
+    queries: Any,
+    source: StoreLike | None,
+    resources: Resources,
+    k: int = 1,
 ) -> tuple[Any, Store | None]:
     """Open a search's queries and their source, for as long as `stack` lasts.
 
     Gives the queries as `ask` takes them, and the store that they come from if it is another.
     """
-    origin = None if source is None else _opened(stack, source, "source", resources)
-    if isinstance(queries, os.PathLike):
-        queries = _opened(stack, queries, "queries", resources)
+    origin = None
+    if source is not None or isinstance(queries, os.PathLike):
+        # A file is converted first, which may need less memory than the search.
+        with planned_with(lambda: _plan_search(store, k, resources)):
+            origin = None if source is None else _opened(stack, source, "source", resources)
+            if isinstance(queries, os.PathLike):
+                queries = _opened(stack, queries, "queries", resources)
     if (other := store_in(queries, "queries")) is not None:
         queries = StoredQueries(other, 0, other.words)
     if isinstance(queries, StoredQueries) and not is_same_store(queries.store, origin or store):
@@ -89,6 +99,11 @@ def opened_queries(
     elif origin is not None:
         check_dimensions(origin, store, "source")
     return queries, origin
+
+
+def _plan_search(store: Store, k: int, resources: Resources) -> None:
+    queries = QuerySource.of_rows(store, np.zeros(LEAST_BATCH, np.int64))
+    Searcher(store, resources).top_k(queries, k, "cosine", Candidates(RowSet.first(len(store))))
 
 
 def _opened(stack: ExitStack, vectors: Any, name: str, resources: Resources) -> Store:

@@ -110,7 +110,7 @@ def neighbours(
     metric = check_metric(metric)
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened, ExitStack() as stack:
-        given, origin = opened_queries(stack, opened, queries, source, resources)
+        given, origin = opened_queries(stack, opened, queries, source, resources, k)
         _check_correction(correction, origin is not None, source_among is not None)
         asked = ask(origin or opened, given, metric, lookup, unknown, resources.memory)
         own = asked.source if origin is None else replace(asked.source, leave_out=None)
