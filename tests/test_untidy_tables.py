@@ -100,7 +100,9 @@ def test_codes_may_be_named_or_none(store, saved):
         fastsim.score(store, path, missing=True)
 
 
-@pytest.mark.parametrize("code", [99, -99, 999, -9, 77, "NA", ".a", "#NULL!", "#ДЕЛ/0!", "Err:502"])
+@pytest.mark.parametrize(
+    "code", [99, -99, 999, -9, -77, "NA", ".a", "#NULL!", "#ДЕЛ/0!", "Err:502"]
+)
 @pytest.mark.parametrize(
     "text",
     [
@@ -134,6 +136,38 @@ def test_a_doubtful_code_is_refused_until_it_is_settled(saved, top, code):
         read_task(path)
     assert ratings(path, missing=[code]) == scale
     assert ratings(path, missing=[]) == [*scale, code]
+
+
+@pytest.mark.parametrize("values", [[99, 5, 10], [88, 3, 7, 10], [77, 98, 5]])
+def test_a_high_rating_among_a_few_low_ones_is_not_dropped(saved, values):
+    with pytest.raises(fastsim.FastsimError, match=f"{values[0]} may be a code"):
+        read_task(saved(long_table(values)))
+    assert ratings(saved(long_table([*[1, 4, 7] * 4, values[0]]))) == [1, 4, 7] * 4
+
+
+def test_evaluate_takes_the_codes_of_one_s_own_tasks(store, table):
+    source = table("word1,word2,rating\ncat,dog,7\ncat,purr,0\ncat,car,4\ncat,sky,1\n")
+    for task in (source, source if isinstance(source, pd.DataFrame) else str(source)):
+        report = fastsim.evaluate(store, {"pilot": task}, missing=[0], draws=0)
+        assert report.scores[["score", "used"]].round(9).to_numpy().tolist() == [[1, 3]]
+
+
+def test_a_table_of_pairs_loses_every_written_code(saved):
+    path = saved("cue,response\ncat,dog\ncat,-99\ncat,NA\ncat,-9\n")
+    assert read_groups(path, 2) == [("cat", "dog"), ("cat", "-9")]
+
+
+@pytest.mark.parametrize(
+    ("name", "sign"),
+    [("SemDist", -1), ("sem_distance", -1), ("dis-similarity distance", -1), ("dist_sim", 1)],
+)
+def test_a_column_s_name_gives_its_sign(saved, name, sign):
+    assert ratings(saved(long_table([1, 5], name))) == [sign, 5 * sign]
+
+
+def test_a_first_trial_that_timed_out_is_scored(store, table):
+    text = "cue,response,rt,correct\ncat,dog,timeout,miss\ncat,car,512,1\ncat,sky,430,0\n"
+    assert_scores(fastsim.score(store, table(text)), [DOG, CAR, 0])
 
 
 def test_a_named_number_is_still_a_participant(table):

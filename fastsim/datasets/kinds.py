@@ -22,6 +22,8 @@ _SAYS_DISTANCE = re.compile(
     r"\bdist\b|distan[cz]|distância|dissim|disimil|\bunrelated|un(ä|ae)hnlich|abstand|afstand"
     r"|odległ|расстоян|距离|距離|非類似|거리"
 )
+_SAYS_SIMILARITY = re.compile(r"(?<!dis )\b(sim\b|simil)")  # as in dist_sim: distributional
+_SEMANTIC = re.compile(r"(?i)^sem(?=[\W_]*dist)")  # elsewhere, sem is a standard error
 # These say so only by themselves: "mean score" does, "mean valence" does not.
 _GENERAL = {
     *("score", "scores", "mean", "median", "average", "avg", "value", "human", "humans", "gold"),
@@ -78,7 +80,8 @@ def _words_of(name: str) -> list[str]:
 
 
 def says_distance(name: str) -> bool:
-    return bool(_SAYS_DISTANCE.search(" ".join(_words_of(name))))
+    words = " ".join(_words_of(_SEMANTIC.sub("", name)))
+    return bool(_SAYS_DISTANCE.search(words)) and not _SAYS_SIMILARITY.search(words)
 
 
 def says_rating(name: str) -> bool:

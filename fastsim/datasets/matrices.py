@@ -226,9 +226,7 @@ def cells_matrix(cells: Cells) -> Matrix:
         return f"{cells.origin}, {cells.unit} {rows[place // width].line}"
 
     values = parse_column(texts, where, cells.delimiter == ";")
-    distances = any(
-        says_distance(text) and "simil" not in text.replace("ssimil", "") for text in said
-    )
+    distances = any(map(says_distance, said))
     return Matrix(np.array(values).reshape(len(rows), width), down, across, distances)
 
 

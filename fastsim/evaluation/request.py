@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from fastsim.datasets import DataDir, Task, load, read_task
-from fastsim.datasets.public import toefl_file
+from fastsim.datasets.public import is_public, toefl_file
 from fastsim.datasets.registry import SUITES
 from fastsim.engine.metrics import check_metric
 from fastsim.models import is_model, model_name
@@ -22,6 +22,7 @@ from fastsim_store.errors import FastsimError, InputError, InputTypeError
 from fastsim_store.names import label
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import described
+from fastsim_store.text.missing import Codes, Missing
 
 Stores = StoreOrModel | Iterable[StoreOrModel] | Mapping[str, StoreOrModel]
 TaskLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Task
@@ -118,14 +119,17 @@ def by_name(stores: Iterable[tuple[str, StoreOrModel]]) -> dict[str, StoreOrMode
     return named
 
 
-def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
+def load_tasks(tasks: Tasks, data_dir: DataDir, missing: Missing = None) -> Loaded:
     """Load the tasks. Those that cannot be read become problems, unless none can be."""
     loaded = Loaded()
     errors = []
+    codes = Codes.of(missing).named
     for name, source in _sources(tasks, data_dir, loaded):
         try:
             if isinstance(source, TaskFile):
                 task = read_task(source.path, **source.options)
+            elif codes is not None and _is_own_table(source):
+                task = read_task(source, missing=codes)
             else:
                 task = load(source, data_dir)
         except FastsimError as error:
@@ -146,6 +150,12 @@ def load_tasks(tasks: Tasks, data_dir: DataDir) -> Loaded:
         raise errors[0] if errors else InputError("there are no tasks to evaluate")
     loaded.tasks = _parts_within_wholes(loaded.tasks)
     return loaded
+
+
+def _is_own_table(source: TaskLike) -> bool:
+    if isinstance(source, str):
+        return source != "toefl" and not is_public(source) and os.path.exists(source)
+    return not isinstance(source, Task)
 
 
 def settings(metric: Names, rule: Names, suites: list[str]) -> tuple[list[str], list[str]]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastsim.compare.hubness import hubness
 from fastsim.datasets import DataDir, concrete_words
 from fastsim.datasets.registry import SUITES
 from fastsim.datasets.task import MEASURES
@@ -20,6 +21,7 @@ from fastsim.evaluation.diagnostics.analogy_controls import diagnose as analogie
 from fastsim.evaluation.diagnostics.downstream import diagnose as downstream
 from fastsim.evaluation.diagnostics.features import diagnose as qvec
 from fastsim.evaluation.diagnostics.frequency import diagnose as frequency
+from fastsim.evaluation.diagnostics.hubs import LAW_NEIGHBOURS
 from fastsim.evaluation.diagnostics.hubs import diagnose as hubs
 from fastsim.evaluation.diagnostics.learned_metric import diagnose as metric
 from fastsim.evaluation.diagnostics.luce import diagnose as luce
@@ -45,6 +47,7 @@ from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
 from fastsim_store.support.resources import Memory, Resources, planned_for_each
+from fastsim_store.text.missing import Missing
 
 _DIAGNOSTICS_IN_ORDER = (frequency, hubs, senses, analogies, qvec, probe, downstream, luce, metric)
 
@@ -66,6 +69,11 @@ def _diagnose(study: Context) -> dict[str, Finding]:
     return findings
 
 
+def _plan_diagnostics(store: Store, resources: Resources) -> None:
+    """Ask for the memory of the diagnostics' largest search: every word's list of neighbours."""
+    hubness(store, LAW_NEIGHBOURS, **resources.keywords())
+
+
 @checked
 @one_call()
 def evaluate(
@@ -75,6 +83,7 @@ def evaluate(
     metric: request.Names = None,
     rule: request.Names = None,
     protocol: str | Protocol = "default",
+    missing: Missing = None,
     data_dir: DataDir = None,
     split: str = "all",
     corpus_sizes: Mapping[str, float | str] | None = None,
@@ -100,6 +109,9 @@ def evaluate(
         3CosAdd.
     protocol : str or Protocol, default "default"
         How words are looked up.
+    missing : list of str or float, optional
+        The codes for a missing answer in your own tables, in place of the usual ones such as NA
+        and -99. An empty list says that there are none.
     data_dir : path, optional
         The folder of the public data sets.
     split : {"all", "dev", "test"}
@@ -157,7 +169,7 @@ def evaluate(
             stored = {name: open_one(name) for name in named if name not in models}
         except MissingFileError as error:
             raise MissingFileError(f"the store {error}") from error
-        loaded = request.load_tasks(tasks, data_dir)
+        loaded = request.load_tasks(tasks, data_dir, missing)
         if protocol.lookup in ("casefold", "flexible"):  # which would find keys in capitals
             loaded.lower_capitals()
         metrics, rules = request.settings(metric, rule, loaded.suites)
@@ -165,8 +177,12 @@ def evaluate(
             loaded.skip_analogies(metrics)
         texts = _texts_for(models, loaded, bool(stored))
         opened = {name: open_one(name, texts) if name in models else stored[name] for name in named}
+        diagnosed = stored.values() if asked else ()
         scoring = Scoring(opened, protocol, metrics, rules, resources, stack, models)
-        with planned_for_each(scoring.add, loaded.tasks):
+        with (
+            planned_for_each(lambda store: _plan_diagnostics(store, resources), diagnosed),
+            planned_for_each(scoring.add, loaded.tasks),
+        ):
             # First, so that its large buffers do not come on top of what compiling leaves.
             r2 = _ridge(stored, ridge, loaded, protocol, data_dir, resources)
             with resources.progress_bar("evaluating", len(loaded.tasks), "tasks") as advance:

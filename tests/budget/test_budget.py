@@ -144,3 +144,24 @@ def test_a_long_text(inputs):
     assert peak_of(job, least := least_named(job, 1)) < least
     with pytest.raises(BudgetError, match=r"a text of [\d,]+ characters: .* at least 5\dMB"):
         fastsim.embed(store, " ".join([text] * 20), memory="16MiB")
+
+
+@pytest.mark.parametrize("search", [fastsim.neighbours, fastsim.within])
+def test_the_least_for_a_file_of_queries_covers_the_search(make_store, tmp_path, search):
+    store = make_store(table("normal", 40, 4096))
+    np.save(path := tmp_path / "queries.npy", store.vectors[:])
+
+    def job(memory):
+        return search(store, path, 1, memory=memory)
+
+    assert least_named(job, least_named(job, 1)) is None
+
+
+def test_the_least_for_a_study_covers_its_diagnostics(make_store):
+    store = make_store(table("normal", 300, 50))
+    task = pd.DataFrame({"word1": "w0", "word2": ["w1", "w2", "w3"], "rating": [1, 2, 3]})
+
+    def job(memory):
+        return fastsim.evaluate(store, task, diagnostics="hubs", draws=0, memory=memory)
+
+    assert job(least_named(job, 1)).problems == []

@@ -38,7 +38,7 @@ from fastsim_store.support.display import printable
 from fastsim_store.support.resources import Memory, Resources
 
 _HUB_NEIGHBOURS = 10
-_LAW_NEIGHBOURS = 100
+LAW_NEIGHBOURS = 100
 
 
 class Hubs(NamedTuple):
@@ -129,7 +129,7 @@ def diagnose(context: Context) -> Finding:
             "pairs", _csls_change, resources=context.resources
         ),
     }
-    sizes: Any = {"k": _HUB_NEIGHBOURS, "law_k": _LAW_NEIGHBOURS, "words": MOST_WORDS}
+    sizes: Any = {"k": _HUB_NEIGHBOURS, "law_k": LAW_NEIGHBOURS, "words": MOST_WORDS}
     return context.found(tables, hubs=found, source=counts.source, **sizes)
 
 
@@ -149,7 +149,7 @@ def _measure(store: Store, counts: Frequencies, protocol: Protocol, resources: R
             if counts.ranks is None
             else dict(zip(store.raw.words_at(rows), 1 / ranks, strict=True))
         )
-        k = min(_LAW_NEIGHBOURS, len(rows) // 10)
+        k = min(LAW_NEIGHBOURS, len(rows) // 10)
         law = frequency_law(store, k, frequencies=order, **options)
     return Hubs(len(rows), hubness(store, _HUB_NEIGHBOURS, **options), law)
 

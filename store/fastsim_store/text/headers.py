@@ -236,6 +236,8 @@ def label_rows(header: Sequence[str], below: Sequence[Sequence[str]], sure: bool
     over_words = set()  # phrases
     for place, label in enumerate(first):
         column = [row[place] for row in below[1:] if row[place:] and not is_missing(row[place])]
+        if label in column and not is_missing(label) and keys[place] not in names:
+            return 0  # a word of the data, such as a cue that comes again
         if column and not is_missing(label) and all(map(is_number, column)):
             over_numbers.add(label)
         elif " " in label.strip() and 4 * sum(" " in cell.strip() for cell in column) < len(column):

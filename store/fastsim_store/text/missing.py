@@ -27,7 +27,8 @@ _SIZES = [int(digit * count) for digit in "678" for count in range(2, 7)]
 _SIZES += [10**count - less for count in range(2, 10) for less in range(1, 5)]
 _LARGE_CODES = np.outer([1, -1], [*_SIZES, 99.9, 99.99, 999.9, 999.99, 9999.9]).ravel()
 _FAR_OUT = 3  # times the largest of the others
-_SOME = 10  # ratings, which show roughly where a scale ends
+_LEAST = 3  # ratings, which show anything of a scale
+_SOME = 10  # which show roughly where a scale ends
 _MANY = 20  # which show exactly where
 
 _HOW = "Name the codes with missing= (--missing), or give missing=[] (--missing '') for none"
@@ -97,6 +98,8 @@ class Codes(NamedTuple):
 
 def is_written_gap(cell: str) -> bool:
     """Tell whether a program wrote this for a gap. #NV is an error, but #NYC is a hashtag."""
+    if cell.startswith("-99"):
+        return bool(_NEGATIVE.fullmatch(cell))
     if not cell.startswith("#"):
         return cell in WRITTEN_GAPS
     plain = cell in ("#NV", "#YOK", "#HI\u00c1NYZIK", "#NEN\u00cd_K_DISPOZICI")
@@ -119,9 +122,7 @@ def _usual_words(cells: set[str], answers: bool) -> set[str]:
     signed = [cell for cell in cells if cell[:1] in _SIGNS]
     found = (cells & WRITTEN_GAPS) | set(filter(is_written_gap, signed))
     if not answers:
-        return found | {
-            cell for cell in signed if cell.startswith("-99") and _NEGATIVE.fullmatch(cell)
-        }
+        return found
     found |= cells & _TYPED_GAPS
     words = cells - found if signed or "NULL" in cells else set()
     if "NULL" in words and 2 * sum(map(str.isupper, words - {"NULL"})) < len(words) - 1:
@@ -148,14 +149,17 @@ def _large_codes(values: NDArray[np.float64]) -> tuple[list[float], list[float]]
     reach = np.abs(others).max()
     candidates = np.unique(values[like]).tolist()
     # A few ratings on a slider may well be 3, 8, 77, 98 and 99.
-    slider = len(others) < _SOME and sum(0 < code < 100 for code in candidates) > 2
+    few = len(others) < _SOME
+    on_slider = [code for code in candidates if few and 0 < code < 100]
     for code in sorted(candidates, key=abs):
         top = 10 ** int(math.log10(abs(code)))  # 99 is off any scale to 10
-        off_scale = reach <= top and not (slider and 0 < code < 100)
+        off_scale = reach <= top and not (code in on_slider and len(on_slider) > 2)
         lone_negative = code < 0 <= others.min()
-        if off_scale or (lone_negative and (len(others) >= _SOME or str(code).startswith("-99"))):
+        if off_scale and code in on_slider and (code < 99 or len(others) < _LEAST):
+            doubtful.append(code)
+        elif off_scale or (lone_negative and (not few or str(code).startswith("-99"))):
             sure.append(code)
-        elif abs(code) > _FAR_OUT * reach and len(others) >= _SOME:
+        elif abs(code) > _FAR_OUT * reach and not few:
             doubtful.append(code)
         else:
             reach = max(reach, abs(code))
