@@ -22,6 +22,7 @@ import pytest
 import fastsim
 from fastsim_store.names import store_path
 from tests import interface
+from tests.tiny_model import write_model
 
 TRIED = None if os.environ.get("FASTSIM_SWEEP") == "all" else 2
 WORDS = [f"w{row}" for row in range(40)]
@@ -66,7 +67,7 @@ KIND_OF_NAME = {
     "missing": "codes",
     r"(most_similar|similar_by)\w*\.topn": "integer",
     "metric|rule|unknown|method|how|alternative|measures?|statistic|correction|format|encoding"
-    "|unicode_errors|split|by|kind|part|lookup|protocol|invalid|sections": "choice",
+    "|unicode_errors|split|by|kind|part|lookup|protocol|invalid|sections|pooling": "choice",
 }
 KIND_OF_ANNOTATION = {
     "bool": "flag",
@@ -75,6 +76,7 @@ KIND_OF_ANNOTATION = {
     "str": "text",
     "str | os.PathLike[str]": "path",
     "fastsim_store.store.Store | str | os.PathLike[str]": "store",
+    "fastsim_store.store.Store | str | os.PathLike[str] | fastsim.models.Encodes": "store",
     "str | int | numpy.integer[typing.Any]": "key",
 }
 # What messages call an argument, besides its name.
@@ -156,6 +158,8 @@ def good(make_store, tmp_path_factory):
             "name": "own",
         },
         "convert.key": None,
+        **dict.fromkeys(["Model", "encode.model"], fastsim.Model(write_model(folder / "tiny"))),
+        "address": folder / "tiny",
         "load.name": got.stem,
         **{"scatter.ratings": ratings, "plot.words": WORDS[:3]},
         **{"graph": graph, "recall.rows": graph.rows, "drop.rows": [1], "pairs.other": other},
