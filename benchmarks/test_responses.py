@@ -1,10 +1,11 @@
-"""Responses as people gave them: three public data sets, and `score` beside the last release.
+"""Responses as people gave them: four public data sets, and `score` beside the last release.
 
 The sets are not downloaded. Put them in FASTSIM_DATA under the names below:
 
 - dat/study2.tsv: study 2 of Olson et al. (2021), with the columns `dat` and `word.1` to `word.10`
 - spp/spp_assoc-related.csv: pairs of Hutchison et al. (2013), as `Prime` and `TargetWord`
 - fluency/snafu_animals.csv: the animals of Zemla et al. (2020), as `id`, `listnum` and `item`
+- concreteness/Concreteness_ratings_Brysbaert_et_al_BRM.txt: the norms of Brysbaert et al. (2014)
 """
 
 import itertools
@@ -62,6 +63,43 @@ def test_fluency_lists(store, record):
         "fluency, transitions measured", f"{read['similarity'].count():,} of {steps:,}", "", unknown
     )
     assert read["similarity"][read["status"].shift() == "unknown"].isna().all()
+
+
+@pytest.mark.parametrize("measure", ["dat", "forward_flow", "switches", "dsi"])
+@pytest.mark.parametrize("form", ["wide", "long"])
+def test_ten_thousand_people(store, race, measure, form):
+    random = np.random.default_rng(0)
+    plain = (word for word in store if word.isascii() and word.isalpha() and word.islower())
+    words = list(itertools.islice(plain, 10_000))
+    answers = random.choice(np.array(words, object), (10_000, 10))
+    answers[::5] = [[word.capitalize() for word in row] for row in answers[::5]]
+    answers[::20, 3] = ""
+    sheet = pd.DataFrame(answers).add_prefix("word").assign(id=range(len(answers)))
+    sheet = sheet.melt("id", value_name="word") if form == "long" else sheet
+    pairs = pd.DataFrame({"cue": answers[:, :7].ravel(), "response": answers[:, 1:8].ravel()})
+    keywords = {"valid": words} if measure == "dat" else {}
+    ours = lambda: fastsim.measure(store, sheet, measure, by="id", **keywords)  # noqa: E731
+    assert ours()[measure].count() == len(answers)
+    peers = {"score, 70,000 rows": lambda: fastsim.score(store, pairs)}
+    race(f"{measure} of 10,000 people, {form}", ours, peers, target=0.333)
+
+
+def test_balance_of_stimuli(store, record):
+    norms = public("concreteness/Concreteness_ratings_Brysbaert_et_al_BRM.txt", sep="\t")
+    norms = norms[(norms["Bigram"] == 0) & (norms["SUBTLEX"] > 0)]
+    zipf = np.log10((norms["SUBTLEX"] + 1) / 51 * 1000)
+    lexicon = pd.DataFrame({"word": norms["Word"], "zipf": zipf})
+    nouns = norms["Word"][(norms["Dom_Pos"] == "Noun") & (zipf > 4) & (norms["Conc.M"] > 4)]
+    targets = nouns.sample(80, random_state=0)
+    bands = {"related": (0.45, 1), "unrelated": (-0.1, 0.15)}
+    gaps = []
+    for seed in range(8):
+        found = fastsim.stimuli(
+            store, targets, bands, lexicon=lexicon, match={"zipf": 0.3}, seed=seed
+        )
+        gaps.append(np.ptp(found.items.groupby("condition")["zipf"].mean()))
+    record("stimuli, greatest gap in mean Zipf of 8 seeds", f"{max(gaps):.4f}", ".01 at most")
+    assert max(gaps) <= 0.01
 
 
 @pytest.mark.parametrize("rows", [1000, 100_000])

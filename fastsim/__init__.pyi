@@ -27,6 +27,7 @@ from .evaluation.report.report import Report as Report
 from .evaluation.study import evaluate as evaluate
 from .evaluation.translation import evaluate_translation as evaluate_translation
 from .experiments.mantel import mantel as mantel
+from .experiments.measure import measure as measure
 from .experiments.score import score as score
 from .experiments.stimuli import stimuli as stimuli
 from .keyed_vectors import KeyedVectors as KeyedVectors

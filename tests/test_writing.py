@@ -110,6 +110,13 @@ CALLS = {
         "a.h5 rated.csv",
         lambda o: fastsim.score("a.h5", "rated.csv", output="out.csv", overwrite=o),
     ),
+    "measure": Writer(
+        "out.csv",
+        "a.h5 rated.csv",
+        lambda o: fastsim.measure(
+            "a.h5", "rated.csv", "dsi", columns="word*", output="out.csv", overwrite=o
+        ),
+    ),
     "Report.save": Writer(
         "out.csv", "a.h5 rated.csv", lambda o: study().save("out.csv", overwrite=o)
     ),
@@ -166,6 +173,8 @@ COMMANDS = [
     ("duplicates a.h5 -t 0 -o out.tsv", "out.tsv", ""),
     ("drop a.h5 out.h5 rows.csv", "out.h5", ""),
     ("score a.h5 rated.csv --rank --among words.txt -o out.tsv", "out.tsv", ""),
+    ("measure a.h5 rated.csv dat --columns word* --valid words.txt -o out.csv", "out.csv", ""),
+    ("stimuli a.h5 w0 --exclude-from words.txt --band any=-1,1 -o out.tsv", "out.tsv", ""),
     ("stimuli a.h5 --from words.txt --band any=-1,1 -o out.csv", "out.csv", ""),
     ("mantel a.h5 rated.csv --words words.txt --permutations 9 --plot out.svg", "out.svg", ""),
     (

@@ -1,4 +1,4 @@
-"""Commands for experiments: scoring a sheet, choosing stimuli, and testing a matrix."""
+"""Commands for experiments: scoring rows or people, choosing stimuli, and testing a matrix."""
 
 import os
 import re
@@ -27,6 +27,11 @@ def _print_frame(frame: Any, style: str | None) -> None:
     print_table(list(frame.columns), records, style)
 
 
+def _print_methods(wanted: bool, paragraph: str, style: str | None) -> None:
+    if wanted:  # apart from output that a program reads
+        click.echo(f"\n{paragraph}", err=style is not None)
+
+
 @click.command("score")
 @click.argument("stores", nargs=-1, required=True, metavar="STORE...")
 @click.argument("table")
@@ -42,6 +47,7 @@ def _print_frame(frame: Any, style: str | None) -> None:
 @options.overwrite
 @options.output
 @options.resources
+@options.methods
 @options.model_options
 @opening_options
 def score_command(
@@ -52,6 +58,7 @@ def score_command(
     style: str | None,
     spelling: tuple[str, ...],
     verify: bool,
+    methods: bool,
     **keywords: Any,
 ) -> None:
     """Add to each row of TABLE the similarity of two words.
@@ -81,6 +88,61 @@ def score_command(
         if unknown := shown_unknown(tally):
             said += f"\nCommonest unknown: {unknown}"
         click.echo(said, err=style is not None)
+    _print_methods(methods, scored.attrs["methods"], style)
+
+
+@click.command("measure")
+@click.argument("store")
+@click.argument("table")
+@click.argument("measure")
+@click.option("--by", metavar="NAME,...", help="The columns that tell participants apart.")
+@click.option("--columns", metavar="NAME,...", help="The columns of answers; * is any text.")
+@click.option("--order", metavar="NAME", help="A column of numbers that orders the answers.")
+@click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv or .xlsx. [default: print]")
+@click.option("--count", default=7, show_default=True, help="For dat: the words to score.")
+@click.option("--valid", metavar="FILE", help="For dat: the word list. [default: its authors']")
+@click.option("--any-word", is_flag=True, help="For dat: count any word of the store.")
+@click.option("--data-dir", metavar="DIR", help="The folder of the public data sets.")
+@lookup_option("flexible")
+@_reading
+@options.overwrite
+@options.output
+@options.resources
+@options.methods
+@options.model_options
+@opens("store")
+def measure_command(
+    store: "fastsim.Store",
+    valid: str | None,
+    any_word: bool,
+    style: str | None,
+    methods: bool,
+    **keywords: Any,
+) -> None:
+    """Score each participant's answers in TABLE.
+
+    MEASURE is dat (the Divergent Association Task), forward_flow, switches (with cluster sizes, in
+    verbal fluency) or dsi (divergent semantic integration, on static vectors). TABLE has a row for
+    each answer, or a column for each. STORE may be a sentence model.
+
+    Example: fastsim measure glove.h5 answers.csv dat --by id --columns "word*" -o scores.csv
+    """
+    from fastsim.words.tally import shown_unknown
+
+    if any_word and valid:
+        raise click.UsageError("Give --valid or --any-word, not both.")
+    if keywords["by"] == "":
+        keywords["by"] = []
+    result = fastsim.measure(store, valid=False if any_word else valid, **keywords)
+    if keywords["output"] is None:
+        _print_frame(result, style)
+    else:
+        click.echo(f"Wrote {len(result):,} rows to {keywords['output']}")
+    said = f"Tally of the answers: {result.attrs['tally']}"
+    if unknown := shown_unknown(result.attrs["tally"]):
+        said += f"\nCommonest unknown: {unknown}"
+    click.echo(said, err=style is not None)
+    _print_methods(methods, result.attrs["methods"], style)
 
 
 def _named(store: str) -> tuple[str, str]:
@@ -136,6 +198,11 @@ def _settings(form: str, size: int) -> Callable[..., dict[str, Any]]:
 )
 @click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv or .xlsx. [default: print]")
 @_seed
+@click.option("--exclude", multiple=True, metavar="WORD", help="Never choose WORD; repeatable.")
+@click.option(
+    "--exclude-from", metavar="FILE", callback=options.word_file, help="Never choose FILE's words."
+)
+@click.option("--counterbalance", is_flag=True, help="Deal the items into lists by a Latin square.")
 @click.option("--allow-targets", is_flag=True, help="Let one target be a word of another.")
 @click.option("--allow-variants", is_flag=True, help="Allow a target's own cases and inflections.")
 @options.metric
@@ -145,6 +212,7 @@ def _settings(form: str, size: int) -> Callable[..., dict[str, Any]]:
 @options.output
 @options.resources
 @options.temp_dir
+@options.methods
 @opens("store")
 def stimuli_command(
     store: "fastsim.Store",
@@ -154,6 +222,8 @@ def stimuli_command(
     output: str | None,
     overwrite: bool,
     style: str | None,
+    exclude_from: list[str] | None,
+    methods: bool,
     **keywords: Any,
 ) -> None:
     """Pick matched words for each TARGET and condition.
@@ -167,6 +237,7 @@ def stimuli_command(
     targets = [*targets, *(options.read_words(source) if source else [])]
     if not targets:
         raise click.UsageError("Give some targets, or a file of them with --from.")
+    keywords["exclude"] = [*keywords["exclude"], *(exclude_from or [])]
     words = int(lexicon) if lexicon and lexicon.isdecimal() else lexicon
     with ExitStack() as stack:
         target = output and stack.enter_context(table_target(output, overwrite, source, lexicon))
@@ -178,6 +249,7 @@ def stimuli_command(
     else:
         _print_frame(found.items, style)
     click.echo(f"\n{found!r}", err=style is not None)
+    _print_methods(methods, found.methods(), style)
 
 
 @click.command("mantel")
@@ -205,10 +277,16 @@ def stimuli_command(
 @options.overwrite
 @options.output
 @options.resources
+@options.methods
 @options.model_options
 @opens("store", "other")
 def mantel_command(
-    store: "fastsim.Store", plot: str | None, overwrite: bool, style: str | None, **keywords: Any
+    store: "fastsim.Store",
+    plot: str | None,
+    overwrite: bool,
+    style: str | None,
+    methods: bool,
+    **keywords: Any,
 ) -> None:
     """Test a matrix of judgements against the vectors.
 
@@ -229,7 +307,8 @@ def mantel_command(
     if plot:
         result.plot(plot, overwrite=overwrite)
     if style is None:
-        return click.echo(repr(result))
+        click.echo(repr(result))
+        return _print_methods(methods, result.methods(), style)
     figures = {"words": len(result.model), **vars(result)}
     names = ["statistic", "p", "permutations", "words", "pairs", "coverage"]
     names += ["other_statistic", "other_p", "difference", "p_difference"] * (
@@ -240,3 +319,4 @@ def mantel_command(
         names.append("groups")
     print_table(names, [[figures[name] for name in names]], style)
     click.echo(f"Tally of the words: {result.tally}", err=True)
+    _print_methods(methods, result.methods(), style)

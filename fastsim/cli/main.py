@@ -51,6 +51,7 @@ _GROUPS = {
     "Design and score an experiment": {
         "stimuli": "experiments",
         "score": "experiments",
+        "measure": "experiments",
         "mantel": "experiments",
         "plot": "plot",
     },

@@ -73,6 +73,7 @@ resources = combined(
     ),
 )
 temp_dir = click.option("--temp-dir", metavar="DIR", help="Folder for temporary data.")
+methods = click.option("--methods", is_flag=True, help="Also print a paragraph for a paper.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the target if it exists.")
 metric = click.option(
     "--metric",

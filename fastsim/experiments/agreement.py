@@ -67,6 +67,8 @@ class Mantel:
     Spearman's rho 0.817, p = 0.0004 from all 5,040 permutations
     21 pairs of 7 words; coverage 100%
     >>> figure = result.plot()
+    >>> "with all 5,040 permutations of the words" in result.methods()
+    True
     """
 
     statistic: float
@@ -88,6 +90,17 @@ class Mantel:
     tally: Tally = field(default_factory=Tally)
     not_given: int = 0
     _inputs: Inputs = frozenset()
+    _methods: str = ""
+
+    def methods(self) -> str:
+        """Describe the test, for a paper's methods section.
+
+        Returns
+        -------
+        str
+            A paragraph, with the vectors' checksum and the words that were left out.
+        """
+        return self._methods
 
     @checked
     def plot(self, path: PathLike | None = None, *, overwrite: bool = False) -> "Figure":

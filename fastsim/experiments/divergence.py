@@ -42,7 +42,7 @@ _LIST = "dat/words.txt"
 _ENTRY = re.compile("[a-z][a-z-]*[a-z]")
 _NOT_ENGLISH = re.compile("[^a-zA-Z -]")
 _UNLISTED = "not in the word list"
-_OTHER_LISTS = "give a word list as valid=, or valid=False to count any word of the store"
+OTHER_LISTS = "give a word list as valid=, or valid=False to count any word of the store"
 
 _last_given: dict[int, "Dictionary"] = {}  # by the hash of its words
 
@@ -228,7 +228,7 @@ def _warn(measured: Measured, count: int, dictionary: Dictionary) -> None:
     if not measured.scored.any():
         notes.append(f"only {valid.sum()} words are valid, and count is {count}: no score")
         if dictionary.authors and len(passed) > valid.sum():
-            notes.append(f"the authors' word list is English: for another language, {_OTHER_LISTS}")
+            notes.append(f"the authors' word list is English: for another language, {OTHER_LISTS}")
     if notes:
         warn_caller("; ".join(notes))
     # Lower case is the rule, and so is not worth a warning.
@@ -263,7 +263,7 @@ def _authors_dictionary(data_dir: DataDir) -> Dictionary:
     try:
         return _in_file(locate(_LIST, data_dir))
     except FileError as error:
-        advice = f"The task needs its authors' word list. Otherwise, {_OTHER_LISTS}"
+        advice = f"The task needs its authors' word list. Otherwise, {OTHER_LISTS}"
         raise type(error)(f"{error}. {advice}") from error
 
 

@@ -68,6 +68,7 @@ class Lexicon:
     measures: dict[str, Doubles]  # `length`, and the columns that were asked for
     words: Callable[[Rows], list[str]]
     categories: Categories = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)  # entries, by what they lacked
 
     @property
     def ids(self) -> Rows:
@@ -107,8 +108,9 @@ def read_lexicon(
 
     codes = Codes.of(missing)
     categories: Categories = {}
+    gaps = 0
     if isinstance(source, str | os.PathLike | pd.DataFrame):
-        words, measures, categories = _of_table(source, columns, codes, reading)
+        words, measures, categories, gaps = _of_table(source, columns, codes, reading)
     elif others := [name for name in columns if name != "length"]:
         raise InputError(f"to match on {others[0]!r}, give a lexicon: a table with that column")
     elif source is None or isinstance(source, numbers.Number):
@@ -132,14 +134,18 @@ def read_lexicon(
         measures,
         lambda some: [found.texts[place] for place in some],
         categories,
+        {"a vector": len(words) - len(places), "a value": gaps},
     )
 
 
 @collector_paused()
 def _of_table(
     source: TableSource, columns: Sequence[str], codes: Codes, reading: dict[str, Any]
-) -> tuple[list[str], dict[str, Doubles], Categories]:
-    """Read a row for each word or, where categories are matched, for each word in each of them."""
+) -> tuple[list[str], dict[str, Doubles], Categories, int]:
+    """Read a row for each word or, where categories are matched, for each word in each of them.
+
+    Last comes the number of rows with a gap.
+    """
     words, measures, categories, lines, origin, unit = _typed_columns(source, columns) or (
         _read_columns(
             read_table(source, names={"word", *columns}, least=1, missing=codes.named, **reading),
@@ -172,7 +178,7 @@ def _of_table(
                     )
     kept = list(firsts.values())
     measures = {name: values[kept] for name, values in measures.items()}
-    return [words[place] for place in kept], measures, categories
+    return [words[place] for place in kept], measures, categories, int(np.count_nonzero(~whole))
 
 
 def _typed_columns(source: TableSource, columns: Sequence[str]) -> _Columns | None:
@@ -330,6 +336,7 @@ class Pools:
         bands: Bands,
         allow_targets: bool,
         allow_variants: bool,
+        excluded: Iterable[str],
     ) -> None:
         self._bits = bits
         self._targets = targets
@@ -339,7 +346,8 @@ class Pools:
         self._size = len(lexicon.ids)
         self._width = -(-self._size // 8)
         self._folds, self.identities = np.unique(lexicon.folds, return_inverse=True)
-        self._barred = np.zeros(self._size, bool)
+        self._barred = np.isin(lexicon.folds, _folds_of(excluded))
+        self.excluded = int(np.count_nonzero(self._barred))
         if not allow_targets:
             self._barred |= np.isin(lexicon.ids, targets.rows)
             if not allow_variants:

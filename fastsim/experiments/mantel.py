@@ -6,6 +6,7 @@ It sets the rank correlation of two sets of pairs against permutations of the wo
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import h5py
@@ -18,6 +19,7 @@ from fastsim.datasets.table import TableSource
 from fastsim.datasets.task import Task
 from fastsim.engine.metrics import check_metric, metric_number, turned
 from fastsim.engine.rowset import Rows
+from fastsim.experiments import methods
 from fastsim.experiments.agreement import Mantel
 from fastsim.experiments.groups import (
     Groups,
@@ -191,6 +193,8 @@ def mantel(
             name: _similarities(one.at(places), metric, resources.memory)
             for name, one in zip(stores, found, strict=True)
         }
+        named = dict(zip(stores, found, strict=True))
+        described = {name: methods.Vectors.of(vectors[name], named[name]) for name in named}
     pairs = used.first, used.second
     values = models.pop("judgements")[pairs] if "judgements" in models else used.values
     held = models.pop("control")[pairs] if "control" in models else None
@@ -240,7 +244,7 @@ def mantel(
             "p_difference": _p_difference(scores, agreeing, held, used, groupings),
         }
     index = pd.Index(used.labels, dtype=object)
-    return Mantel(
+    result = Mantel(
         **outcomes[0]._asdict(),
         coverage=len(used.labels) / len(given.labels),
         pairs=len(values),
@@ -257,6 +261,16 @@ def mantel(
         _inputs=inputs_so_far(),
         **compared,
     )
+    paragraph = methods.of_mantel(
+        described,
+        {name: tally_of(one) for name, one in named.items()},
+        result,
+        Codes.of(reading["missing"]),
+        controlled=held is not None,
+        alternative=alternative,
+        seed=seed,
+    )
+    return replace(result, _methods=paragraph)
 
 
 def _is_store(source: object) -> bool:

@@ -13,9 +13,10 @@ from fastsim.datasets.table import TableSource
 from fastsim.engine.metrics import check_metric
 from fastsim.engine.rowset import Rows
 from fastsim.evaluation.request import Stores, named_stores
+from fastsim.experiments import methods
 from fastsim.experiments.neighbourhood import densities, ranks
 from fastsim.experiments.saving import table_target, write_extended
-from fastsim.experiments.sheet import collector_paused, read_sheet
+from fastsim.experiments.sheet import collector_paused, column_names, read_sheet
 from fastsim.kernels.exact import Doubles
 from fastsim.models import is_model
 from fastsim.search.inputs import Among, candidate_rows
@@ -26,7 +27,7 @@ from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.tally import tally_of
 from fastsim.words.unknown import hint, shown_keys
-from fastsim_store.errors import InputError, InputTypeError, warn_caller
+from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.paths import PathLike
 from fastsim_store.support.resources import (
@@ -107,7 +108,7 @@ def score(
         which is NaN for an empty or unknown word; any `rank`; and for each of the two columns
         `_status`, `_keys` and any `_density`. `attrs["coverage"]` gives each store's `Tally`: how
         many rows were scored, respelt, missing or unknown. Further rows of a header are kept, but
-        neither scored nor counted.
+        neither scored nor counted. `attrs["methods"]` is a paragraph for a paper.
 
     Examples
     --------
@@ -142,6 +143,7 @@ def score(
             for name, one in stores.items()
         }
         coverage = {}
+        used = {}
         added: dict[str, pd.Series] = {}
 
         def add(name: str) -> None:
@@ -154,12 +156,14 @@ def score(
                 memory=resources.memory,
                 threads=resources.threads,
             )
-            new = _new_columns(found, sides, labels, wanted, resources)
+            new, searched = _new_columns(found, sides, labels, wanted, resources)
             if advice := hint(found):
                 warn_caller(f"many words are not in {found.store.path}. {advice}")
             scores = next(iter(new.values()))
             data = slice(None) if is_data.all() else is_data
             coverage[name] = tally_of(found, scores.notna().to_numpy()[data], sides=sides[:, data])
+            vectors = methods.Vectors.of(stores[name], found, name)
+            used[name] = vectors, coverage[name], searched
             added.update({f"{key}_{name}" if len(stores) > 1 else key: new[key] for key in new})
 
         with planned_for_each(add, opened):
@@ -170,28 +174,22 @@ def score(
             write_extended(*target, given, extra)
     scored = pd.concat([given.frame.reset_index(drop=True), extra], axis=1)
     scored.index = given.frame.index
-    scored.attrs = {**given.frame.attrs, "coverage": coverage}
+    paragraph = methods.of_score(list(used.values()), labels, codes, wanted.metric, rank, k)
+    scored.attrs = {**given.frame.attrs, "coverage": coverage, "methods": paragraph}
     return scored
 
 
 def _two_names(columns: Any) -> Sequence[Hashable] | None:
-    if columns is None:
-        return None
-    names = columns.split(",") if isinstance(columns, str) else columns
-    names = list(names) if isinstance(names, Iterable) else [names]
-    unordered = isinstance(columns, Mapping | set | frozenset)
-    if unordered or not all(isinstance(name, Hashable) for name in names):
-        raise InputTypeError(
-            f"columns must be a list of the names of two columns, not {columns!r:.80}"
-        )
-    if len(names) != 2:
+    names = column_names(columns, "columns")
+    if names is not None and len(names) != 2:
         raise InputError(f"columns must name two columns, cue and response, not {columns!r:.80}")
     return names
 
 
 def _new_columns(
     found: Resolved, sides: Rows, labels: list[str], wanted: _Wanted, resources: Resources
-) -> dict[str, pd.Series]:
+) -> tuple[dict[str, pd.Series], int]:
+    """Make the columns, and count the words among which any neighbours were sought."""
     store = found.store
     metric = wanted.metric
     count = len(found)
@@ -229,7 +227,7 @@ def _new_columns(
     for label, side in zip(labels, sides, strict=True):
         for fact, values in facts.items():
             new[f"{label}_{fact}"] = pd.Series(values[side], dtype=values.dtype)
-    return new
+    return new, among.size if wanted.rank or wanted.density else 0
 
 
 def _renamed(added: Mapping[str, pd.Series], taken: Iterable[Hashable]) -> dict[str, pd.Series]:

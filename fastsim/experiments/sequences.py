@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.experiments.nearness import vector_blocks
+from fastsim.experiments.nearness import TILE_BYTES, block_size, vector_blocks
 from fastsim.kernels.exact import Doubles
 from fastsim.search.similarity import resolved_scores
 from fastsim.stats.base import unit_rows
@@ -21,13 +22,17 @@ from fastsim.words.compounds import compound_readings
 from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import EXACT, RESPELT, Resolved
 from fastsim.words.resolver import resolve
+from fastsim.words.sentences import sentence_words
 from fastsim.words.tally import Mask, Tallied, Tally, tally_of
 from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept, check_unknown, shown_keys
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.resources import Memory, Resources, memory_bytes
+from fastsim_store.support.threads import slices
 from fastsim_store.text.missing import Codes, Missing
+
+_LISTS_AT_ONCE = 64  # whose sums stay in cache
 
 
 class Measured(NamedTuple):
@@ -97,14 +102,11 @@ def forward_flows(
     """Find each chain's forward flow."""
     found, starts = read_lists(store, chains, lookup, memory)
     usable = found.scorable("cosine")
-    places = np.flatnonzero(usable)
-    owners = starts.searchsorted(places, "right") - 1
-    earlier = np.arange(len(places)) - owners.searchsorted(owners)
+    places, owners, earlier = _usable_words(usable, starts)
     totals = earlier_distances(found.at(places), earlier, memory)
     steps = _follows(usable, starts)[places]
     sums = np.bincount(owners[steps], totals[steps] / earlier[steps], len(chains))
-    counts = np.bincount(owners[steps], minlength=len(chains))
-    values = np.divide(sums, counts, out=np.full(len(chains), np.nan), where=counts > 0)
+    values = ratios(sums, np.bincount(owners[steps], minlength=len(chains)))
     # A word counts if it makes a step, or comes before one.
     lasts = np.full(len(chains), -1)
     np.maximum.at(lasts, owners[steps], places[steps])
@@ -184,20 +186,25 @@ def fluency_steps(
     return Measured(values, found, starts, scored, {"with no step": usable})
 
 
-def fluency_table(steps: Measured) -> pd.DataFrame:
-    """A row for each word. A list's first word has no cosine, so no switch spans two lists."""
-    found = steps.found
+def switches_in(steps: Measured) -> tuple[Mask, Mask]:
+    """Mark the switches, and the words for which that cannot be told.
+
+    A list's first word has no cosine, so no switch spans two lists.
+    """
     padded = np.pad(steps.values, 1, constant_values=np.nan)
     before = padded[:-2]
     own = steps.values
     after = padded[2:]
-    switches = pd.arrays.BooleanArray(
-        (before > own) & (own < after), np.isnan(before + own + after)
-    )
+    return (before > own) & (own < after), np.isnan(before + own + after)
+
+
+def fluency_table(steps: Measured) -> pd.DataFrame:
+    """A row for each word."""
+    found = steps.found
     columns = {
         "word": np.array(found.texts, object),
-        "similarity": own,
-        "switch": switches,
+        "similarity": steps.values,
+        "switch": pd.arrays.BooleanArray(*switches_in(steps)),
         "status": found.statuses(),
         "keys": np.array(list(map(shown_keys, found.keys())), object),
     }
@@ -206,6 +213,31 @@ def fluency_table(steps: Measured) -> pd.DataFrame:
     )
     table.attrs["tally"] = steps.tally()
     return table
+
+
+def semantic_integrations(
+    store: Store, lists: Sequence[Sequence[str]], lookup: LookupLike, memory: int
+) -> Measured:
+    """Find the mean cosine distance over all pairs of the words in each list of texts."""
+    words, starts = end_to_end(list(map(words_in, lists)))
+    found = resolve(store, words, lookup, caseless=np.zeros(len(words), bool), memory=memory)
+    usable = found.scorable("cosine")
+    places, owners, earlier = _usable_words(usable, starts)
+    totals = earlier_distances(found.at(places), earlier, memory)
+    pairs = np.bincount(owners, earlier, len(lists))
+    values = ratios(np.bincount(owners, totals, len(lists)), pairs)
+    scored = usable & np.repeat(pairs > 0, np.diff(starts))
+    return Measured(values, found, starts, scored, {"valid but too few": usable})
+
+
+def words_in(texts: Sequence[str]) -> list[str]:
+    """The words of some texts, with "" for a text that has none."""
+    return [word for text in texts for word in sentence_words(text) or [""]]
+
+
+def ratios(sums: NDArray[Any], counts: NDArray[Any]) -> Doubles:
+    """Divide, with NaN where nothing was counted."""
+    return np.asarray(np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0))
 
 
 def without_codes(answers: list[Any], missing: Missing) -> list[str]:
@@ -240,15 +272,37 @@ def read_lists(
 
 def earlier_distances(found: Resolved, earlier: Rows, memory: int) -> Doubles:
     """Sum each word's cosine distances to the `earlier` ones of its list, which is 0 at a start."""
+    dim = found.store.dim
     totals = np.empty(len(found))
-    running = np.zeros(found.store.dim)
-    for part, vectors in vector_blocks(found, memory, "cosine"):
-        for place, unit in enumerate(unit_rows(vectors.astype(float)), part.start):
-            if not earlier[place]:
-                running[:] = 0
-            totals[place] = earlier[place] - (unit * running).sum()
-            running += unit
-    return totals
+    carried = np.zeros(dim)  # the sum so far of a list that runs on into the next part
+    size = max(block_size(dim, memory), (memory - TILE_BYTES) // (32 * dim))
+    for part in slices(len(found), max(1, size // 2)):
+        _, firsts, words = np.unique(found.ids[part], return_index=True, return_inverse=True)
+        units = np.empty((len(firsts), dim))
+        for some, vectors in vector_blocks(found.at(part.start + firsts), memory, "cosine"):
+            units[some] = unit_rows(vectors.astype(float))
+        heads = np.union1d(0, np.flatnonzero(earlier[part] == 0))
+        lengths = np.diff(heads, append=len(words))
+        for lists in slices(len(heads), _LISTS_AT_ONCE):
+            # All take a step at once. With the longest first, those that go on are a prefix.
+            order = np.argsort(-lengths[lists])
+            starts = heads[lists][order]
+            running = np.zeros((len(order), dim))
+            running[earlier[part][starts] > 0] = carried
+            for step in range(lengths[lists].max()):
+                places = starts[: np.count_nonzero(lengths[lists] > step)] + step
+                unit = units[words[places]]
+                totals[part][places] = (unit * running[: len(places)]).sum(axis=1)
+                running[: len(places)] += unit
+        carried = running[order.argmax()]
+    return earlier - totals
+
+
+def _usable_words(usable: Mask, starts: Rows) -> tuple[Rows, Rows, Rows]:
+    """Each usable word's place, its list, and how many such words come before it there."""
+    places = np.flatnonzero(usable)
+    owners = starts.searchsorted(places, "right") - 1
+    return places, owners, np.arange(len(places)) - owners.searchsorted(owners)
 
 
 def _follows(usable: Mask, starts: Rows) -> Mask:

@@ -1,10 +1,10 @@
-"""A user's table with every cell as it was, and the two columns that are to be scored."""
+"""A user's table with every cell as it was, and the columns that are to be scored."""
 
 import gc
 import itertools
 import operator
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,9 +35,12 @@ from fastsim_store.text.headers import (
 from fastsim_store.text.missing import Codes
 from fastsim_store.text.sheets import Cells, cell_text, no_value, read_cells, trimmed
 
+# Names; or None for a usual pair; or a function that picks names from a row that may be the header.
+Columns = Sequence[Hashable] | Callable[[Sequence[Any]], Sequence[Hashable]] | None
+
 
 class Answers(NamedTuple):
-    """A sheet's two columns of words, as `distinct_cells` gives them, and which rows are data."""
+    """A sheet's columns of words, as `distinct_cells` gives them, and which rows are data."""
 
     texts: list[str]
     sides: Rows
@@ -63,8 +66,11 @@ class Sheet:
             for value, gap in zip(listed, values.isna(), strict=True)
         ]
 
-    def answers(self, codes: Codes) -> Answers:
-        """Read the chosen columns. A code for a missing answer is empty, as is a row of no data."""
+    def answers(self, codes: Codes, *, alike: bool = False) -> Answers:
+        """Read the chosen columns. A code for a missing answer is empty, as is a row of no data.
+
+        Columns that are `alike` are searched for codes as one.
+        """
         texts, sides, caseless = distinct_cells(list(map(self.texts, self.chosen)))
         words = np.array([*texts, ""], object)
         is_data = np.ones(len(self.frame), bool)
@@ -72,9 +78,11 @@ class Sheet:
         is_data[others] = False
         sides[:, others] = len(texts)
         used = np.zeros(len(words), bool)
-        for column, side in zip(self.chosen, sides, strict=True):
-            own = np.flatnonzero(np.bincount(side))
-            origin = f"{self._origin}, column {quoted(str(self.frame.columns[column]))}"
+        labels = [quoted(str(self.frame.columns[column])) for column in self.chosen]
+        origins = [f"{self.origin}, column {label}" for label in labels]
+        parts = [(self.origin, sides)] if alike else zip(origins, sides, strict=True)
+        for origin, side in parts:
+            own = np.flatnonzero(np.bincount(side.reshape(-1)))
             if found := codes.among_words(words[own].tolist(), origin):
                 side[np.isin(side, own[[word in found for word in words[own]]])] = len(texts)
             used[side] = True
@@ -82,22 +90,28 @@ class Sheet:
         return Answers(kept, (used.cumsum() - 1)[sides], np.append(caseless, False)[used], is_data)
 
     @property
-    def _origin(self) -> str:
+    def origin(self) -> str:
         return self.cells.origin if self.cells else "the DataFrame"
+
+    @property
+    def unit(self) -> str:
+        return self.cells.unit if self.cells else "row"
+
+    def line(self, place: int) -> int:
+        return self.cells.rows[self.header + 1 + place].line if self.cells else place
+
+    def where(self, place: int) -> str:
+        return f"{self.origin}, {self.unit} {self.line(place)}"
 
     def _no_data(self, texts: list[str], sides: Rows) -> list[int]:
         names = list(map(cell_text, self.frame.columns))
-        unit = self.cells.unit if self.cells else "row"
         like = name_like(names, texts)
         named = np.fromiter(map(like.__contains__, texts), bool, len(texts))
-        suspects = named[sides[0]] | named[sides[1]]
+        suspects = named[sides].any(axis=0)
         if "" in texts:  # programs start their closing notes in the first column
             empty = np.flatnonzero(np.fromiter(map(operator.not_, texts), bool)[sides].all(axis=0))
             starts = list(map(str, self.frame.iloc[empty, 0]))
             suspects[empty] = list(map(name_like(names, starts).__contains__, starts))
-
-        def line(place: int) -> int:
-            return self.cells.rows[self.header + 1 + place].line if self.cells else place
 
         def rows_at(some: slice) -> list[list[str]]:
             if self.cells:
@@ -108,10 +122,8 @@ class Sheet:
             return [["" if is_gap(value) else cell_text(value) for value in row] for row in values]
 
         places = np.flatnonzero(suspects).tolist()
-        repeats, added = no_data(
-            names, rows_at, places, lambda place: f"{self._origin}, {unit} {line(place)}"
-        )
-        warn_left_out(self._origin, unit, list(map(line, added)), NO_DATA)
+        repeats, added = no_data(names, rows_at, places, self.where)
+        warn_left_out(self.origin, self.unit, list(map(self.line, added)), NO_DATA)
         return repeats + added
 
 
@@ -127,10 +139,24 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def column_names(given: Any, argument: str) -> list[Hashable] | None:
+    """Read an argument that names columns: a list, one name, or names with commas between."""
+    if given is None:
+        return None
+    names = given.split(",") if isinstance(given, str) else given
+    names = list(names) if isinstance(names, Iterable) else [names]
+    no_list = isinstance(given, Mapping | set | frozenset | bytes)
+    if no_list or not all(isinstance(name, Hashable) for name in names):
+        raise InputTypeError(
+            f"{argument} must be a list of the names of columns, not {given!r:.80}"
+        )
+    return list(names)
+
+
 def read_sheet(
-    source: TableSource, columns: Sequence[Hashable] | None, encoding: str | None, sheet: str | None
+    source: TableSource, columns: Columns, encoding: str | None, sheet: str | None
 ) -> Sheet:
-    """Read a table whose header is the first row that has the two `columns`, or usual ones."""
+    """Read a table whose header is the first row that has the `columns`."""
     if isinstance(source, pd.DataFrame):
         labels = list(source.columns)
         if not (chosen := _chosen(labels, columns, "the DataFrame")):
@@ -180,43 +206,44 @@ def _refuse_overlong(body: list[Row], width: int, cells: Cells) -> None:
             )
 
 
-def _chosen(names: Sequence[Any], columns: Sequence[Hashable] | None, origin: str) -> list[int]:
-    """Return the places of the two `columns`, or else of a usual pair, if the names have both."""
+def _chosen(names: Sequence[Any], columns: Columns, origin: str) -> list[int]:
+    """Return the places of the `columns`, or else of a usual pair, if the names have them all."""
+    columns = columns(names) if callable(columns) else columns
     # Responses are what a sheet is scored for. "left" and "right" may well be one of its rows.
     usual = [pair for pair in PAIR_NAMES if pair not in COMMON_PAIRS]
     usual.sort(key=lambda pair: "response" not in pair)
     for wanted in usual if columns is None else [columns]:
-        places = [_places(names, name) for name in wanted]
+        places = [places_of(names, name) for name in wanted]
         if all(places):
             for name, found in zip(wanted, places, strict=True):
                 if len(found) > 1:
                     raise InputError(f"{origin} has {len(found)} columns named {name!r}")
-            if places[0] == places[1]:
-                raise InputError(f"columns names {wanted[0]!r} twice: give two columns")
+                if places.count(found) > 1:
+                    raise InputError(f"the column {name!r} is named twice: give different columns")
             return [found[0] for found in places]
     return []
 
 
-def _no_columns(
-    rows: Sequence[Sequence[Any]], columns: Sequence[Hashable] | None, origin: str
-) -> InputError:
+def _no_columns(rows: Sequence[Sequence[Any]], columns: Columns, origin: str) -> InputError:
     """Make the error that lists the names in the row that is most like a header."""
 
     def likeness(names: Sequence[Any]) -> tuple[int, int]:
-        known = sum(bool(_places(names, name)) for name in columns or ())
+        wanted = columns(names) if callable(columns) else columns
+        known = sum(bool(places_of(names, name)) for name in wanted or ())
         return known, sum(name != "" for name in names)
 
     names = max(rows, key=likeness, default=[])
     listed = ", ".join(quoted(str(name)) for name in names[:30] if name != "") or "none"
-    if columns is None:
-        return InputError(
-            f"name two columns of {origin} with columns= (--columns). It has {listed}"
-        )
-    missing = " or ".join(repr(name) for name in columns if not _places(names, name))
-    return InputError(f"{origin} has no column {missing}. It has {listed}")
+    advice = ". Give such names as by=, order= and columns=" * callable(columns)
+    columns = columns(names) if callable(columns) else columns
+    if not columns:
+        which = "two columns" if columns is None else "the answers' columns"
+        return InputError(f"name {which} of {origin} with columns= (--columns). It has {listed}")
+    missing = " or ".join(repr(name) for name in columns if not places_of(names, name))
+    return InputError(f"{origin} has no column {missing}. It has {listed}{advice}")
 
 
-def _places(names: Sequence[Any], wanted: Hashable) -> list[int]:
+def places_of(names: Sequence[Any], wanted: Hashable) -> list[int]:
     """Find the columns of a name: as typed, or else in any case, spacing and punctuation."""
     key = header_key(trimmed(str(wanted)))
     return [place for place, name in enumerate(names) if name == wanted] or [

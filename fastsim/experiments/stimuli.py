@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import numbers
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +14,9 @@ from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from fastsim.engine.metrics import check_metric
+from fastsim.experiments import methods
 from fastsim.experiments.assignment import Assignment, Matcher, assign
+from fastsim.experiments.balancing import balanced, latin_square
 from fastsim.experiments.lexicon import (
     Bands,
     Lexicon,
@@ -30,17 +34,18 @@ from fastsim.words.lookup import LookupLike
 from fastsim.words.resolved import Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.tally import Tally, tally_of
-from fastsim.words.texts import Texts
+from fastsim.words.texts import Texts, text_list, without_gaps
 from fastsim.words.unknown import accept
-from fastsim_store.errors import InputError, InputTypeError, warn_caller
+from fastsim_store.errors import InputError, InputTypeError, MissingFileError, warn_caller
 from fastsim_store.store import StoreLike, using
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.display import quoted
 from fastsim_store.support.inputs import Inputs, inputs_so_far, one_call
-from fastsim_store.support.paths import PathLike
+from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import ScratchArray, TempDir
 from fastsim_store.text.missing import Missing
+from fastsim_store.text.word_lists import read_words
 
 _OWN_COLUMNS = ("target", "condition", "word", "similarity", "distance")
 
@@ -53,7 +58,7 @@ class Stimuli:
     ----------
     items : DataFrame
         A row for each condition of each complete target: `target`, `condition`, `word`,
-        `similarity` and the matched columns.
+        `similarity`, the matched columns and, if they were counterbalanced, the item's `list`.
     balance : DataFrame
         A row for each `variable` and `condition`: `mean`, `sd`, `min` and `max`, the mean
         `difference` from the first condition, and `p` from a paired t test of that.
@@ -70,13 +75,27 @@ class Stimuli:
       target constraint
     1  zzyzx    unknown
     >>> found.save("stimuli.xlsx")
+    >>> "We used 1 of 2 targets (left out: 1 not found)." in found.methods()
+    True
     """
 
     items: pd.DataFrame
     balance: pd.DataFrame
     unmatched: pd.DataFrame
     tally: Tally = field(default_factory=Tally)
+    _gaps: Mapping[str, float] = field(default_factory=dict)
+    _methods: str = ""
     _inputs: Inputs = frozenset()
+
+    def methods(self) -> str:
+        """Describe how the words were chosen, for a paper's methods section.
+
+        Returns
+        -------
+        str
+            A paragraph, with the vectors' checksum, every constraint, and the balance.
+        """
+        return self._methods
 
     @checked
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -99,6 +118,10 @@ class Stimuli:
         lines[0] += f"\nTargets: {self.tally}"
         if complete:
             lines.append(text_table(list(self.balance), self.balance.itertuples(index=False)))
+        if self._gaps:
+            lines.append(
+                f"The conditions' means differ by at most {methods.shown_gaps(self._gaps)}"
+            )
         if len(stopped):
             lines.append(text_table(["stopped by", "targets"], stopped.value_counts().items()))
         return "\n\n".join(lines)
@@ -120,6 +143,12 @@ def balance_of(items: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
             records.append((variable, condition, *summary, *against_first))
     names = ["variable", "condition", "mean", "sd", "min", "max", "difference", "p"]
     return pd.DataFrame(records, columns=names)
+
+
+def _gaps(balance: pd.DataFrame, tolerances: Mapping[str, float]) -> dict[str, float]:
+    """For each matched measure, how far the highest mean of a condition lies above the lowest."""
+    means = {name: balance["mean"][balance["variable"] == name] for name in tolerances}
+    return {name: each.max() - each.min() for name, each in means.items() if len(each) > 1}
 
 
 def _paired_p(gaps: Doubles) -> float:
@@ -184,6 +213,8 @@ def stimuli(
     *,
     lexicon: LexiconSource = None,
     match: Mapping[str, float] | None = None,
+    exclude: Texts | PathLike | None = None,
+    counterbalance: bool = False,
     seed: int = 0,
     allow_targets: bool = False,
     allow_variants: bool = False,
@@ -199,7 +230,8 @@ def stimuli(
 ) -> Stimuli:
     """Pick, for each target, one word for each condition, matched on length or other measures.
 
-    No word is used twice, in any letter case, and as many targets as possible are completed.
+    No word is used twice, in any letter case, and as many targets as possible are completed. Words
+    are then exchanged, within every constraint, until the conditions' means agree.
 
     Parameters
     ----------
@@ -215,6 +247,11 @@ def stimuli(
     match : dict, optional
         For `length` or a column of the lexicon, the greatest difference allowed among one target's
         words. With `math.inf` a column is only reported. Categories are matched with 0.
+    exclude : list of str or path, optional
+        Words that are never chosen, in any letter case, or a file of them.
+    counterbalance : bool
+        Deal the items into as many lists as there are conditions, by a Latin square. Each list has
+        every target once, and each condition equally often.
     seed : int
         The same seed and input give the same set.
     allow_targets : bool
@@ -229,7 +266,7 @@ def stimuli(
         The codes for a missing value, in place of the usual ones such as NA and -99. An empty
         list says that there are none.
     sheet, encoding : str, optional
-        Which sheet of the lexicon's workbook; its encoding, if it is not UTF-8.
+        Which sheet of the lexicon's workbook; the files' encoding, if it is not UTF-8.
     memory, threads, progress, temp_dir
         As for `neighbours`.
 
@@ -254,6 +291,9 @@ def stimuli(
     resources = Resources.of(memory, threads, progress, temp_dir)
     limits = check_bands(bands, check_metric(metric))
     tolerances = _check_match(match)
+    if counterbalance and "list" in tolerances:
+        raise InputError("cannot match on 'list', a column of the result: rename it")
+    excluded = _excluded(exclude, encoding)
     random = np.random.default_rng(count(seed, "seed"))
     with using(store) as opened, ScratchArray(np.uint8, temp_dir) as bits:
         asked = resolve(opened, targets, lookup, name="targets", memory=resources.memory)
@@ -269,19 +309,28 @@ def stimuli(
                     f"the lexicon's {name!r} holds categories, such as {quoted(max(labels))}, "
                     "which is not a number. Match on it with 0, for the same category"
                 )
-        pools = Pools(bits, known, words, limits, allow_targets, allow_variants)
+        pools = Pools(bits, known, words, limits, allow_targets, allow_variants, excluded)
         pools.fill(metric, resources)
         features = np.array([words.measures[name] for name in tolerances]).reshape(
             -1, len(words.ids)
         )
         matcher = Matcher(features, np.array(list(tolerances.values())), pools.identities)
         outcome = assign(len(known), pools, matcher, random)
+        drawn = outcome.sets
+        outcome = outcome._replace(sets=balanced(drawn, pools, matcher, random))
 
         items = _items(known, words, outcome, limits, metric, resources)
         picked = resolve(opened, items["word"], lookup, name="the chosen words")
-        accept([known] if lexicon is None or isinstance(lexicon, int) else [known, picked], "skip")
+        own_words = lexicon is None or isinstance(lexicon, numbers.Number)
+        accept([known] if own_words else [known, picked], "skip")
+        vectors = methods.Vectors.of(store, asked)
         unmatched = unmatched_of(asked, usable, outcome, pools, matcher, limits, list(tolerances))
     balance = balance_of(items.drop(columns=list(words.categories)), list(limits))
+    if counterbalance:
+        # Without a matched measure, lists are alike in their similarities.
+        alike = next((n for n in tolerances if n not in words.categories), items.columns[3])
+        levels = items[alike].to_numpy(float).reshape(-1, len(limits)).mean(axis=1)
+        items["list"] = latin_square(levels, len(limits), random).reshape(-1)
     if "length" not in tolerances:
         del items["length"]
     if not outcome.optimal:
@@ -291,7 +340,23 @@ def stimuli(
         )
     complete = ~np.isin(np.arange(len(asked)), unmatched.index)
     tally = tally_of(asked, complete, reasons={"with no complete set": usable})
-    return Stimuli(items, balance, unmatched, tally, inputs_so_far())
+    gaps = _gaps(balance, tolerances)
+    paragraph = methods.of_stimuli(
+        vectors,
+        tally,
+        None if own_words else tally_of(picked),
+        methods.of_lexicon(lexicon, len(words.ids), words.left_out, pools.excluded),
+        limits,
+        tolerances,
+        gaps,
+        metric=metric,
+        seed=seed,
+        allow_targets=allow_targets,
+        allow_variants=allow_variants,
+        exchanged=sum(len(set(drawn[target]) - set(outcome.sets[target])) for target in drawn),
+        counterbalance=counterbalance,
+    )
+    return Stimuli(items, balance, unmatched, tally, gaps, paragraph, inputs_so_far())
 
 
 def _check_match(match: Any) -> dict[str, float]:
@@ -304,6 +369,14 @@ def _check_match(match: Any) -> dict[str, float]:
             raise InputError(f"cannot match on {name!r}, a column of the result: rename it")
     given = (match or {}).items()
     return {name: number(value, f"match[{name!r}]", 0, math.inf) for name, value in given}
+
+
+def _excluded(exclude: Texts | PathLike | None, encoding: str | None) -> list[str]:
+    if not isinstance(exclude, str | os.PathLike):
+        return without_gaps(text_list([] if exclude is None else exclude, "exclude"), "exclude")[0]
+    if not (path := as_path(exclude, "exclude")).exists():
+        raise MissingFileError(f"{path} does not exist. Give exclude= a file, or a list of words")
+    return read_words(path, encoding=encoding)
 
 
 def _distinct_targets(targets: Resolved, given: int) -> Resolved:

@@ -6,6 +6,7 @@ lee + mur. A split must therefore suit its list better than a near spelling does
 
 import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _LONGEST = 32
 _CROWDED = 10_000  # rows, from which a split may well be chance
 _CHANCE_KEYS = 256
 _VALUES_AT_ONCE = 2**15
+_KEPT_VALUES = 2**18
 _REMEMBERED = 2**10
 # The shares of keys at random that a split's best part must outdo, and its worst of two or three.
 _SHARES = (0.98, 0.25, 0.8)
@@ -48,6 +50,7 @@ def compound_readings(found: Resolved, starts: Rows) -> dict[int, str]:
         return {}
     raw = found.store.raw
     options_of = functools.lru_cache(_REMEMBERED)(functools.partial(_options, raw, lookup.joiners))
+    sample = functools.cache(functools.partial(_sample, raw))
     rows = found.rows
     unknown = np.flatnonzero(found.status == UNKNOWN)
     owners = starts.searchsorted(unknown, "right") - 1
@@ -55,7 +58,7 @@ def compound_readings(found: Resolved, starts: Rows) -> dict[int, str]:
     readings = {}
     for owner, some in itertools.groupby(pairs, lambda pair: pair[0]):
         others = rows[starts[owner] : starts[owner + 1]]
-        topic = _Topic(raw, others[others >= 0])
+        topic = _Topic(raw, others[others >= 0], sample)
         for _, place in some:
             options = options_of(lowered(bare(tidied(found.texts[place]))))
             if reading := options.joined or topic.best_split(options):
@@ -91,11 +94,26 @@ def _rows(raw: StoreFile, words: list[str]) -> Rows:
     return any_case_rows(raw, words, raw.rows, lower_first=True)
 
 
+def _units(raw: StoreFile, rows: Rows) -> Doubles:
+    vectors = raw.vectors.take(rows).astype(np.float64)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(np.divide(vectors, lengths, out=vectors, where=lengths > 0))
+
+
+def _sample(raw: StoreFile) -> tuple[Rows, Doubles | None]:
+    """Keys from all over a store and, if they are small enough to keep, their unit vectors."""
+    rows = np.linspace(0, raw.rows - 1, _CHANCE_KEYS, dtype=np.int64)
+    return rows, _units(raw, rows) if len(rows) * raw.dim <= _KEPT_VALUES else None
+
+
 class _Topic:
     """What a list is about: the mean direction of its known words."""
 
-    def __init__(self, raw: StoreFile, rows: Rows) -> None:
+    def __init__(
+        self, raw: StoreFile, rows: Rows, sample: Callable[[], tuple[Rows, Doubles | None]]
+    ) -> None:
         self._raw = raw
+        self._sample = sample
         self._rows = rows
         self._step = max(1, _VALUES_AT_ONCE // raw.dim)
 
@@ -119,20 +137,18 @@ class _Topic:
     @functools.cached_property
     def _centre(self) -> Doubles:
         parts = slices(len(self._rows), self._step)
-        return np.asarray(sum(self._units(self._rows[part]).sum(axis=0) for part in parts))
+        return np.asarray(sum(_units(self._raw, self._rows[part]).sum(axis=0) for part in parts))
 
     @functools.cached_property
     def _chance(self) -> list[float]:
         if self._raw.rows < _CROWDED:
             return [-np.inf] * len(_SHARES)
-        rows = np.linspace(0, self._raw.rows - 1, _CHANCE_KEYS, dtype=np.int64)
-        return list(np.quantile(self._fits(rows), _SHARES))
+        rows, units = self._sample()
+        fits = self._fits(rows) if units is None else units @ self._centre
+        return list(np.quantile(fits, _SHARES))
 
     def _fits(self, rows: Rows) -> Doubles:
         parts = slices(len(rows), self._step)
-        return np.concatenate([[], *(self._units(rows[part]) @ self._centre for part in parts)])
-
-    def _units(self, rows: Rows) -> Doubles:
-        vectors = self._raw.vectors.take(rows).astype(np.float64)
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return np.asarray(np.divide(vectors, lengths, out=vectors, where=lengths > 0))
+        return np.concatenate(
+            [[], *(_units(self._raw, rows[part]) @ self._centre for part in parts)]
+        )

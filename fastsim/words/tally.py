@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
-from fastsim.words.resolved import EMPTY, STATUSES, UNKNOWN, Resolved
+from fastsim.words.resolved import EMPTY, STATUSES, UNKNOWN, Codes, Resolved
 from fastsim_store.support.display import quoted
 
 Mask = NDArray[np.bool_]
@@ -75,18 +75,10 @@ def tally_of(
     sides = np.arange(len(found))[None] if sides is None else sides
     status = found.status[sides]
     scored = np.asarray(found.known[sides].all(axis=0) if scored is None else scored)
-    marks = [
-        ("missing", (status == EMPTY).any(axis=0)),
-        *(reasons or {}).items(),
-        ("unknown", (status == UNKNOWN).any(axis=0)),
-        ("with a flat vector", ~scored),
-    ]
     left_out = {"missing": 0, "unknown": 0}
-    waiting = ~scored
-    for why, marked in marks:
-        if count := int(np.count_nonzero(waiting & marked)):
-            left_out[why] = left_out.get(why, 0) + count
-            waiting &= ~marked
+    for why, marked in left_out_by(status, scored, reasons or {}).items():
+        if count := int(np.count_nonzero(marked)):
+            left_out[why] = count
     texts = np.bincount(status.reshape(-1), minlength=len(STATUSES)).tolist()
     unknown = Counter(map(found.texts.__getitem__, sides[status == UNKNOWN].tolist()))
     return Tally(
@@ -97,6 +89,22 @@ def tally_of(
         **dict(zip(STATUSES, texts, strict=True)),
         commonest_unknown=dict(unknown.most_common(_COMMONEST)),
     )
+
+
+def left_out_by(status: Codes, scored: Mask, reasons: Mapping[str, Mask]) -> dict[str, Mask]:
+    """Mark each row that is not scored under one reason. `status` has a line for each column."""
+    marks = [
+        ("missing", (status == EMPTY).any(axis=0)),
+        *reasons.items(),
+        ("unknown", (status == UNKNOWN).any(axis=0)),
+        ("with a flat vector", ~scored),
+    ]
+    left_out: dict[str, Mask] = {}
+    waiting = ~scored
+    for why, marked in marks:
+        left_out[why] = left_out.get(why, False) | (waiting & marked)
+        waiting &= ~marked
+    return left_out
 
 
 def total(tallies: Sequence[Tally]) -> Tally:

@@ -67,6 +67,7 @@ CALLS = {
     "safeguards.csls_pairs": "a, ratings",
     "score": "a, trials",
     "score: everything": "[b, a], trials, rank=True, density=True",
+    "measure": "a, trials, 'dat', columns=list(trials)[:2], count=2, valid=False",
     "mantel": "b, a, words=words, permutations=9",
     "plot.map": "a, words[:6]",
     "plot.tree": "a, words[:6]",

@@ -132,3 +132,54 @@ def test_the_command_writes_all_three_tables(found, store, targets, lexicon, run
     sheets = pd.read_excel("s.xlsx", None, keep_default_na=False, dtype=object)
     assert list(sheets) == ["items", "balance", "unmatched"]
     assert list(sheets["items"]["word"]) == list(found.items["word"])
+
+
+@pytest.fixture(scope="module")
+def leaning(make_store):
+    """A store and lexicon in which the targets' neighbours are the more frequent words."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(1500, 8))
+    values[:80, 0] += 4
+    words = [f"w{row}" + "x" * (row % 4) for row in range(len(values))]
+    zipf = (3.5 + 0.6 * values[:, 0] + random.normal(0, 0.4, len(words))).round(2)
+    return make_store(values, words), words[:80], pd.DataFrame({"word": words, "zipf": zipf})
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("match", [{"zipf": 0.3}, {"zipf": 0.3, "length": 1}])
+def test_the_means_agree(leaning, seed, match):
+    store, targets, lexicon = leaning
+    found = fastsim.stimuli(store, targets, BANDS, lexicon=lexicon, match=match, seed=seed)
+    items = found.items
+    assert len(items) == 3 * len(targets) and items["word"].is_unique
+    for name, most in match.items():
+        assert np.ptp(items.groupby("condition")[name].mean()) <= 0.01
+        assert items.groupby("target")[name].agg(np.ptp).max() <= most + 1e-12
+    for condition, band in BANDS.items():
+        assert items["similarity"][items["condition"] == condition].between(*band).all()
+    said = float(repr(found).split("at most ")[1].split()[0])
+    assert 0 <= said - np.ptp(items.groupby("condition")["zipf"].mean()) + 1e-9 < 1.1e-4
+
+
+def test_excluded_words_are_never_chosen(found, store, targets, tmp_path):
+    barred = [word.upper() for word in found.items["word"]]
+    (tmp_path / "barred.txt").write_text("\n".join(barred), "utf-8")
+    for exclude in (barred, set(barred), tmp_path / "barred.txt", str(tmp_path / "barred.txt")):
+        items = fastsim.stimuli(store, targets, BANDS, exclude=exclude).items
+        assert len(items) > 60 and not items["word"].str.upper().isin(barred).any()
+    with pytest.raises(FileNotFoundError, match="or a list of words"):
+        fastsim.stimuli(store, targets, BANDS, exclude="bared.txt")
+
+
+def test_counterbalanced_lists(leaning):
+    store, targets, lexicon = leaning
+    given = {"lexicon": lexicon, "match": {"zipf": 0.3}}
+    items = fastsim.stimuli(store, targets, BANDS, counterbalance=True, **given).items
+    plain = fastsim.stimuli(store, targets, BANDS, **given).items
+    pd.testing.assert_frame_equal(items.drop(columns="list"), plain)
+    assert (pd.crosstab(items["target"], items["list"])[[1, 2, 3]] == 1).all(axis=None)
+    assert set(pd.crosstab(items["condition"], items["list"]).to_numpy().flat) == {26, 27}
+    assert np.ptp(items.groupby(["list", "condition"])["zipf"].mean()) < 0.15
+    with pytest.warns(fastsim.FastsimWarning, match="no target"):
+        none = fastsim.stimuli(store, targets, {"same": (0.9999, 1)}, counterbalance=True)
+    assert none.items["list"].empty

@@ -1,10 +1,9 @@
 """A paragraph for a paper's methods, with its caveats and BibTeX for what it cites."""
 
 import functools
-import platform
 import re
 from collections.abc import Iterable, Mapping
-from importlib import metadata, resources
+from importlib import resources
 
 import pandas as pd
 
@@ -13,11 +12,10 @@ from fastsim.datasets.registry import SUITES
 from fastsim.datasets.task import Task
 from fastsim.evaluation.comparison.significance import LEVEL
 from fastsim.evaluation.report.grid import listed
+from fastsim.evaluation.report.provenance import software, store_notes
 from fastsim.evaluation.report.results import Results
 from fastsim.evaluation.tasks.outcome import ACCURACY, MEDIAN_RANK, OVERLAP, SPEARMAN, WHOLE
 from fastsim.evaluation.tasks.scoring import Scoring
-from fastsim_store import __version__
-from fastsim_store.format.report import described
 from fastsim_store.store import Store
 
 _CLUSTERS = "Aronow, Samii & Assenova, 2015"
@@ -63,7 +61,6 @@ def entries() -> dict[str, str]:
 
 
 def _what(report: Results) -> list[str]:
-    libraries = [f"{name} {metadata.version(name)}" for name in ("NumPy", "SciPy", "Numba")]
     stores = [
         f"{row.store} ({row.words:,} words, {row.dimensions:,} dimensions)"
         for row in report.stores.itertuples()
@@ -72,8 +69,7 @@ def _what(report: Results) -> list[str]:
     datasets = {outcome.task.name: outcome.task.dataset for outcome in report.outcomes}
     tasks = [_task(name, datasets[name], rows) for name, rows in wholes.groupby("task", sort=False)]
     texts = [
-        f"We evaluated {listed(stores)} with fastsim {__version__} "
-        f"(Python {platform.python_version()}, {', '.join(libraries)}).",
+        f"We evaluated {listed(stores)} with {software()}.",
         f"The {'tasks were' if len(tasks) > 1 else 'task was'} {listed(tasks)}.",
     ]
     if followed := [SUITES[suite].citation for suite in report.suites if SUITES[suite].citation]:
@@ -154,18 +150,7 @@ def _tests(report: Results) -> list[str]:
 
 def method_notes(scoring: Scoring, tasks: Iterable[Task], scores: pd.DataFrame) -> list[str]:
     notes = [f"In {task.name}, {task.note}." for task in tasks if task.note]
-    notes += [
-        f"The words of {name} were looked up by its spelling, {store.raw.spelling}."
-        for name, store in scoring.stores.items()
-        if not store.raw.spelling.plain
-    ]
-    for name, store in scoring.stores.items():
-        if model := store.report.model:
-            losses = "".join(f"; {note}" for note in store.report.notes if "model" in note)
-            notes.append(
-                f"The vectors of {name} are from the sentence model {described(model)}, which took "
-                f"each text whole and as typed{losses}."
-            )
+    notes += [note for name, store in scoring.stores.items() for note in store_notes(name, store)]
     for sets in scoring.shared.values():
         counts = sorted({len(rows) for rows in sets.values()})
         sizes = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
