@@ -178,6 +178,7 @@ def good(make_store, tmp_path_factory):
         **{"weat.x": "w1", "weat.y": "w2", "weat.a": "w3", "weat.b": "w4"},
         **{"ratings": dict(zip(WORDS, x, strict=True)), "plot.path": None},
         **{"Mantel": fastsim.mantel(store, ratings, permutations=9), "Stimuli.path": "items.csv"},
+        **{"measure.measure": "dat", "measure.columns": "word*", "measure.valid": False},
         **{"Stimuli": fastsim.stimuli(store, "w1", {"near": (0, 1)})},
         **{
             "join.stores": [store, other],
