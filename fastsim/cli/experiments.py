@@ -295,7 +295,7 @@ def mantel_command(
 
     Example: fastsim mantel glove.h5 animals.csv --plot animals.pdf
     """
-    from fastsim.experiments.agreement import figure_format
+    from fastsim.figures import figure_format
     from fastsim_store.store import note_stores
     from fastsim_store.write.atomic import check_targets
 

@@ -33,6 +33,7 @@ _NUMBERED = re.compile(r"(.*?)(\d+)")
 class Participants(NamedTuple):
     names: pd.DataFrame  # a row for each, with the columns that tell them apart
     lists: list[list[str]]  # "" is a missing answer
+    columns: list[str]  # that held the answers
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,10 @@ class Layout:
         if self.columns is not None:
             return [each for name in self.columns for each in _matching(header, name)]
         series = _series(header)
-        usual = ([name] * len(places_of(header, name)[:1]) for name in _ANSWERS)
-        return next(filter(None, [*map(series.get, _ANSWERS), *usual]), [])  # type: ignore[arg-type]
+        for name in _ANSWERS:
+            if name in series or places_of(header, name):
+                return series.get(name) or [name]
+        return []
 
     def __call__(self, header: Sequence[Any]) -> list[Hashable]:
         answers = self.answers(header)
@@ -86,7 +89,7 @@ def read_participants(
     cells = np.array(texts, object)[sides.T]
     labels = [list(map(str.strip, given.texts(column))) for column in by]
     keys, owners = distinct_texts(zip(*labels, strict=True) if by else range(len(cells)))
-    nameless = np.array([not by or all(map(_is_gap, key)) for key in keys], bool)[owners]
+    nameless = np.array([not by or _is_nameless(key, codes) for key in keys], bool)[owners]
     answered = np.array(list(map(bool, map(str.strip, texts))), bool)[sides].any(axis=0)
     rows = np.flatnonzero(is_data & (answered | ~nameless | (not by)))
     if not len(rows):
@@ -94,7 +97,7 @@ def read_participants(
     if by and not wide and nameless[rows].any():
         raise InputError(
             f"{given.where(rows[nameless[rows]][0])} has an answer but no {_shown(given, by)}. "
-            "Fill that in on every row"
+            "Fill that in on every row. If NA or the like is a name, give missing= (--missing)"
         )
     owners[nameless] = len(keys) + np.flatnonzero(nameless)
     # Numbered as they first appear among the rows of data.
@@ -115,7 +118,8 @@ def read_participants(
     if not by:
         lines = list(map(given.line, firsts.tolist())) if given.cells else given.frame.index[firsts]
         names = pd.DataFrame({given.unit: list(lines)})
-    return Participants(names, [answers[start:stop] for start, stop in itertools.pairwise(edges)])
+    lists = [answers[start:stop] for start, stop in itertools.pairwise(edges)]
+    return Participants(names, lists, [str(given.frame.columns[column]) for column in columns])
 
 
 def _series(header: Sequence[Any]) -> dict[str, list[Hashable]]:
@@ -140,8 +144,9 @@ def _matching(header: Sequence[Any], name: Hashable) -> list[Hashable]:
     return next(whole, found or [name])
 
 
-def _is_gap(label: str) -> bool:
-    return not label or is_written_gap(label)
+def _is_nameless(labels: Sequence[str], codes: Codes) -> bool:
+    # NA may be somebody's initials, which the caller says by naming the codes.
+    return all(not label or (codes.named is None and is_written_gap(label)) for label in labels)
 
 
 def _shown(sheet: Sheet, columns: list[int]) -> str:

@@ -140,7 +140,7 @@ def measure(
     with ExitStack() as stack:
         if output is not None:
             target = stack.enter_context(table_target(output, overwrite, table))
-        people, lists = read_participants(table, layout, codes, encoding, sheet)
+        people, lists, read = read_participants(table, layout, codes, encoding, sheet)
         if name != "dsi" and max(map(len, lists)) < 2:
             raise InputError(
                 "each participant has only one answer. Name the column of participants with by= "
@@ -166,7 +166,9 @@ def measure(
             write_frames(*target, {name: result})
     tally = measured.tally()
     rule = methods.dat_rule(count, dictionary, vectors) if dictionary else ""
-    paragraph = methods.of_measure(vectors, tally, result[name], list(people), codes, rule)
+    paragraph = methods.of_measure(
+        vectors, measured, tally, result[name], list(people), read, codes, rule
+    )
     result.attrs = {"tally": tally, "methods": paragraph}
     return result
 

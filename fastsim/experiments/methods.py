@@ -18,7 +18,7 @@ from fastsim.evaluation.report.grid import listed
 from fastsim.evaluation.report.provenance import software, store_facts, store_notes
 from fastsim.models import is_model
 from fastsim.words.lookup import Lookup
-from fastsim.words.resolved import Resolved
+from fastsim.words.resolved import COMPOSED, STATUSES, Resolved
 from fastsim.words.tally import Tally
 from fastsim_store.support.display import printable
 from fastsim_store.text.missing import Codes
@@ -26,6 +26,7 @@ from fastsim_store.text.missing import Codes
 if TYPE_CHECKING:
     from fastsim.experiments.agreement import Mantel
     from fastsim.experiments.divergence import Dictionary
+    from fastsim.experiments.sequences import Measured
 
 _METRICS = {
     "cosine": "cosine",
@@ -96,22 +97,42 @@ def of_score(
     texts += _codes(codes)
     for vectors, tally, searched in stores:
         where = f" in {vectors.name}" * (len(stores) > 1)
-        texts += [*_looked_up(vectors, tally, "texts", where), _used(tally, "rows", where)]
+        texts += [
+            *_looked_up(vectors, tally, "texts looked up", where),
+            _used(tally, "rows", where),
+        ]
         if searched:
             texts.append(f"Neighbours were found by exact search among {searched:,} words{where}.")
     return _paragraph(texts)
 
 
 def of_measure(
-    vectors: Vectors, tally: Tally, values: pd.Series, by: Sequence[Any], codes: Codes, dat: str
+    vectors: Vectors,
+    measured: "Measured",
+    tally: Tally,
+    values: pd.Series,
+    by: Sequence[Any],
+    columns: Sequence[str],
+    codes: Codes,
+    dat: str,
 ) -> str:
     """`dat` is from `dat_rule`, or empty for another measure."""
     name = str(values.name)
     unit = "words" if name == "dsi" else "answers"
-    each = listed(list(map(str, by)))
-    texts = _opening(f"We scored {len(values):,} sets of answers, one for each {each}", [vectors])
+    found = measured.found
+    source = listed(list(columns)) if len(columns) < 4 else f"{columns[0]} to {columns[-1]}"
+    sets = f"{len(values):,} set{'s' * (len(values) > 1)} of answers ({source})"
+    texts = _opening(f"We scored {sets}, one for each {listed(list(map(str, by)))}", [vectors])
     texts += [dat or _MEASURES[name], *_codes(codes)]
-    texts += [*_looked_up(vectors, tally, unit, cleaned=bool(dat)), _used(tally, unit)]
+    if dat:  # where it does not matter how the answers after the last needed were found
+        counts = np.bincount(found.status[measured.scored], minlength=len(STATUSES)).tolist()
+        scored = Tally(zip(STATUSES, counts, strict=True))
+        texts += [_used(tally, unit), *_looked_up(vectors, scored, "answers used", cleaned=True)]
+    else:
+        texts += [*_looked_up(vectors, tally, f"{unit} looked up"), _used(tally, unit)]
+    composed = np.flatnonzero(found.status == COMPOSED).tolist()
+    if joined := sum(found.texts[place].strip().isalpha() for place in composed):
+        texts.append(f"Compounds that were run together were split into words ({joined:,}).")
     if name in ("forward_flow", "switches") and tally["scored"] < tally["rows"]:
         texts.append("No step was measured across an answer that was missing or had no vector.")
     if lacking := values.isna().sum():
@@ -170,13 +191,13 @@ def of_stimuli(
         ]
         texts.append(f"Each target's words were matched on {listed(how)}.")
     if exchanged:
-        texts.append(f"{exchanged:,} words were then exchanged, to bring the means together.")
+        texts.append(f"We then exchanged {exchanged:,} of the words, to bring the means together.")
     if gaps:
         texts.append(
             f"The conditions' means differed by at most {shown_gaps(gaps)}, and each condition was "
             "compared with the first by a paired t test."
         )
-    texts += [*_looked_up(vectors, tally, "targets"), _used(tally, "targets")]
+    texts += [*_looked_up(vectors, tally, "targets looked up"), _used(tally, "targets")]
     texts += _looked_up(vectors, chosen, "chosen words") if chosen else []
     if counterbalance and tally["scored"]:
         texts.append(
@@ -188,8 +209,8 @@ def of_stimuli(
 
 def of_lexicon(source: object, size: int, left_out: Mapping[str, int], excluded: int) -> str:
     if source is None or isinstance(source, numbers.Number):
-        rows = "" if source is None else "first rows of the "
-        text = f"The candidates were the {size:,} words of the {rows}vectors"
+        rows = "vocabulary" if source is None else "vocabulary's first rows"
+        text = f"The candidates were the {size:,} words in the {rows}"
     else:
         name = f" ({Path(source).name})" if isinstance(source, str | os.PathLike) else ""
         text = f"The candidates were {size:,} words of a lexicon{name}"
@@ -251,7 +272,7 @@ def of_mantel(
     texts += _codes(codes)
     for name, vectors in stores.items():
         where = f" in {vectors.name}" * (len(stores) > 1)
-        texts += _looked_up(vectors, tallies[name], "words", where)
+        texts += _looked_up(vectors, tallies[name], "words looked up", where)
     texts.append(_used(result.tally, "words"))
     if result.not_given:
         texts.append(f"Pairs that lacked a word or a value were left out ({result.not_given:,}).")
@@ -270,7 +291,7 @@ def _looked_up(
     """Say how the texts were found, naming only the steps that found some."""
     lookup = vectors.lookup or Lookup("exact")
     composed = "weighted mean" if lookup.weights is not None else "mean"
-    composed += f" of their {'known ' * lookup.known_only}words' {'unit ' * lookup.unit}vectors"
+    composed += f" of the {'known ' * lookup.known_only}words' {'unit ' * lookup.unit}vectors"
     changed = "once cleaned" if cleaned else "after a change of case, spacing or punctuation"
     ways = {
         "exact": "found as typed",
@@ -288,9 +309,9 @@ def _looked_up(
     if not counts:
         return []
     if len(counts) == 1 and counts.total() > 1:
-        return [f"The {counts.total():,} {unit} looked up{where} were {next(iter(counts))}."]
+        return [f"The {counts.total():,} {unit}{where} were {next(iter(counts))}."]
     said = [f"{count:,} {'was' if count == 1 else 'were'} {way}" for way, count in counts.items()]
-    return [f"Of the {counts.total():,} {unit} looked up{where}, {listed(said)}."]
+    return [f"Of the {counts.total():,} {unit}{where}, {listed(said)}."]
 
 
 def _used(tally: Tally, unit: str, where: str = "") -> str:

@@ -107,7 +107,7 @@ class Sheet:
         names = list(map(cell_text, self.frame.columns))
         like = name_like(names, texts)
         named = np.fromiter(map(like.__contains__, texts), bool, len(texts))
-        suspects = named[sides].any(axis=0)
+        suspects = np.asarray(named[sides].any(axis=0))
         if "" in texts:  # programs start their closing notes in the first column
             empty = np.flatnonzero(np.fromiter(map(operator.not_, texts), bool)[sides].all(axis=0))
             starts = list(map(str, self.frame.iloc[empty, 0]))

@@ -36,7 +36,7 @@ def test_score(store):
         f"fastsim {fastsim.__version__}",
         f"301 words, 8 dimensions, checksum {store.raw.identity[:16]}",
         "Of the 11 texts looked up, 8 were found as typed, 1 was found after a change of case",
-        "1 was taken as the mean of their words' vectors and 1 was not found",
+        "1 was taken as the mean of the words' vectors and 1 was not found",
         "We used 3 of 6 rows (left out: 1 missing, 1 not found, 1 with a flat vector).",
     ]
     unsaid = ["subwords", "rank", "Density", "Neighbours", "model", str(store.path.parent)]
@@ -81,8 +81,10 @@ def test_measure(store):
     check(dat.attrs["methods"], said, ["authors' rule", "flow"])
     said = ["Gray", "No step was measured across"]
     check(fastsim.measure(store, sheet, "forward_flow").attrs["methods"], said, ["Olson"])
+    joined = fastsim.measure(store, sheet.replace("zzz", "teapot"), "switches").attrs["methods"]
+    check(joined, ["2 sets of answers (word), one for each id", "split into words (1)"])
     whole = fastsim.measure(store, sheet[:4], "dsi").attrs["methods"]
-    check(whole, ["do not apply", "All 4 words were used"], ["no score", "No step"])
+    check(whole, ["do not apply", "All 4 words were used"], ["no score", "No step", "Compounds"])
 
 
 def test_stimuli(store, vectors):

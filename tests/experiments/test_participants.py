@@ -104,6 +104,7 @@ def test_every_form_of_the_sheet_gives_the_same(store, wide, long, tmp_path):
     shuffled = pd.concat([long[:30], long[30:].sample(frac=1, random_state=0)])
     for table, keywords in [
         (long, {}),
+        (long.assign(item1="3", item2="4"), {}),
         (shuffled, {"order": "trial"}),
         (wide[sorted(wide)], {"columns": "WORD*"}),
         (wide.replace("NA", "skip"), {"missing": ["skip"]}),
@@ -118,6 +119,15 @@ def test_several_lists_of_one_participant(store, long):
     with pytest.warns(fastsim.FastsimWarning, match="'session' changes within one 'id'"):
         fastsim.measure(store, rows, "switches", by="id")
     assert len(fastsim.measure(store, rows, "switches", by=["id", "session"])) == 30
+
+
+def test_a_row_with_no_id_is_its_own_participant(store, wide, long):
+    found = fastsim.measure(store, wide.assign(id=["", "", *wide["id"][2:]]), "dsi")
+    np.testing.assert_array_equal(found["dsi"], fastsim.measure(store, wide, "dsi")["dsi"])
+    initials = long.replace({"id": {"030": "NA"}})
+    with pytest.raises(fastsim.InputError, match="If NA or the like is a name"):
+        fastsim.measure(store, initials, "dsi")
+    assert fastsim.measure(store, initials, "dsi", missing=[])["id"][0] == "NA"
 
 
 def test_sheets_that_are_refused(store, wide, long):
