@@ -66,19 +66,26 @@ def _singles(words: Sequence[str], source: str | None) -> list[str]:
 
 
 def _batches(
-    words: Sequence[str], source: str | None, lines: int, keywords: dict[str, Any]
+    store: "fastsim.Store",
+    words: Sequence[str],
+    source: str | None,
+    lines: int,
+    keywords: dict[str, Any],
 ) -> Iterator[Any]:
     """Yield the words or, for --queries, so many rows at a time as leave room for their `lines`.
 
     `keywords` becomes those of the search.
     """
+    from fastsim.search.inputs import StoredQueries, refuse_file_name
+
     keywords["source"] = keywords.pop("origin")
     if (path := keywords.pop("queries")) is None:
+        for word in words:
+            refuse_file_name(keywords["source"] or store, word)
         yield _singles(words, source)
         return
     if words or source or keywords["source"]:
         raise click.UsageError("--queries takes the place of words, --from and --source.")
-    from fastsim.search.inputs import StoredQueries
     from fastsim.search.vector_files import as_store
     from fastsim_store.support.resources import Resources
     from fastsim_store.support.threads import by_bytes
@@ -146,7 +153,7 @@ def neighbours_command(
     Example: fastsim neighbours glove.h5 king paris -k 5
     """
     keywords["exclude"] = [*keywords["exclude"], *(keywords.pop("exclude_from") or [])] or None
-    batches = _batches(words, source, max(1, min(keywords["k"], len(store))), keywords)
+    batches = _batches(store, words, source, max(1, min(keywords["k"], len(store))), keywords)
     print_pieces((_table_of(fastsim.neighbours(store, b, **keywords)) for b in batches), style)
 
 
@@ -257,7 +264,7 @@ def within_command(
             columns["keys"] = map(shown_keys, columns["keys"])
         return list(columns), zip(*columns.values(), strict=True)
 
-    print_pieces(map(table, _batches(words, source, 10, keywords)), style)
+    print_pieces(map(table, _batches(store, words, source, 10, keywords)), style)
 
 
 @click.command("graph")

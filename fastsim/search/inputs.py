@@ -40,6 +40,7 @@ from fastsim.words.unknown import Mask, accept, check_unknown
 from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.store import Store, StoreLike, VectorTable
 from fastsim_store.support.display import quoted
+from fastsim_store.support.paths import TABLE_SUFFIXES
 from fastsim_store.support.resources import Resources, planned_with, positive_int
 
 Words = str | Iterable[str]
@@ -47,7 +48,8 @@ Among = int | Words | Iterable[int] | Mapping[str, bool] | NDArray[Any] | RowSet
 Exclude = Words | Mapping[Any, Words] | None
 Lists = list[list[int]]
 
-_VECTOR_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".parquet", ".fvecs", ".fbin", ".vec", ".txt")
+_FILE_SUFFIXES = (*TABLE_SUFFIXES, ".arrow", ".feather", ".json", ".tar", ".xlsx")
+_AS_FILE = "To search for the vectors in that file, give it as a pathlib.Path (--queries)"
 
 
 class Asked(NamedTuple):
@@ -131,10 +133,10 @@ def ask(
     """
     given: Any = queries
     if isinstance(given, str | bytes):
+        refuse_file_name(store, given)
         found = resolve(store, [given], lookup, name="queries", memory=memory)
-        if unknown == "error" and not found.known[0] and _names_a_file(given):
-            advice = "To search for the vectors in that file, give it as a pathlib.Path (--queries)"
-            raise store.raw.unknown(found.texts, advice)
+        if unknown == "error" and not found.known[0] and _ends_as_a_file(given):
+            raise store.raw.unknown(found.texts, _AS_FILE)
     elif isinstance(given, StoredQueries):
         as_lookup(lookup)
         rows = np.arange(given.first, given.first + len(given.keys))
@@ -155,9 +157,18 @@ def ask(
     return Asked(labels, places, found.source(metric), found)
 
 
-def _names_a_file(text: object) -> bool:
-    """Go by the text alone: a word may come from anybody, so it must not reach the disk."""
-    return isinstance(text, str) and text.lower().endswith(_VECTOR_SUFFIXES)
+def refuse_file_name(store: Store, text: Any) -> None:
+    """Refuse a query that names a file and is no key, before it is respelt, composed or skipped."""
+    if not _ends_as_a_file(text) or "\0" in text or text in store:
+        return
+    # A text may come from anybody, so no file is opened, and no other host is asked for one.
+    is_remote = text.replace("\\", "/").startswith(("//", "/??/"))
+    if not is_remote and os.path.isfile(os.path.expanduser(text)):
+        raise store.raw.unknown([text], f"{_AS_FILE}; for this text, give it in a list (--from)")
+
+
+def _ends_as_a_file(text: object) -> bool:
+    return isinstance(text, str) and text.lower().endswith(_FILE_SUFFIXES)
 
 
 def check_dimensions(source: Store, store: Store, name: str) -> None:

@@ -91,6 +91,13 @@ def test_queries_stream_in_batches(name, monkeypatch):
     assert "takes the place of words" in run(f"neighbours s.h5 w1 --queries {name}", 2)
 
 
+@pytest.mark.parametrize("options", ["", "--lookup flexible", "--unknown skip"])
+def test_a_file_in_place_of_a_word_is_refused(options):
+    fastsim.convert(VECTORS[:3], "parts.h5", words=["q", "npy", "w1"])
+    for line in ("neighbours parts.h5 q.npy", "within parts.h5 w1 q.npy -t 0"):
+        assert "(--queries)" in run(f"{line} {options}", 2)
+
+
 def test_a_source():
     nearest = printed("within s.h5 a -t -1 --source q.h5")["word"]
     assert nearest == fastsim.neighbours("s.h5", VECTORS[30], 30).words[0]

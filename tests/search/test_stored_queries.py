@@ -45,6 +45,23 @@ def test_text_is_a_word_even_if_it_names_a_file(store, source):
         fastsim.neighbours(store, str(source.path))
 
 
+@pytest.mark.parametrize("name", ["our.npy", "our new.CSV", "our.txt.gz"])
+@pytest.mark.parametrize("unknown", ["error", "skip"])
+def test_the_name_of_a_file_is_not_composed(make_store, tmp_path, monkeypatch, name, unknown):
+    store = make_store(VECTORS[:7], ["our", "new", "npy", "csv", "txt", "gz", "key.npy"])
+    monkeypatch.chdir(tmp_path)
+    options = {"lookup": "flexible", "unknown": unknown}
+    composed = fastsim.neighbours(store, name, **options).stand_ins
+    assert composed
+    (tmp_path / name).touch()
+    (tmp_path / "key.npy").touch()
+    for search in (fastsim.neighbours, fastsim.within):
+        with pytest.raises(fastsim.UnknownWordError, match="pathlib.Path.*in a list"):
+            search(store, name, 1, **options)
+    assert fastsim.neighbours(store, [name], **options).stand_ins == composed
+    assert fastsim.neighbours(store, "key.npy", **options).queries == ["key.npy"]
+
+
 def test_a_fault_in_a_file_is_named(store, tmp_path):
     path = tmp_path / "q.npy"
     for values, message in [

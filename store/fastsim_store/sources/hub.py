@@ -12,13 +12,9 @@ from typing import Any
 from fastsim_store.errors import FastsimError, FileError, InputError, MissingFileError
 from fastsim_store.sources.base import listing
 from fastsim_store.support.display import printable
+from fastsim_store.support.paths import TABLE_SUFFIXES
 
 _ADDRESS = re.compile(r"hf://|https?://(www\.)?(huggingface\.co|hf\.co)/")
-_TABLES = (
-    *(".safetensors", ".txt", ".vec", ".bin", ".npy", ".npz", ".csv", ".tsv", ".parquet", ".jsonl"),
-    *(".gz", ".bz2", ".xz", ".zip", ".h5", ".hdf5", ".fvecs", ".fbin", ".ndjson"),
-    *(".bvecs", ".u8bin", ".i8bin", ".f16bin"),
-)
 
 
 def is_hub_address(source: object) -> bool:
@@ -208,7 +204,7 @@ class HubAddress:
         if self.is_pattern:
             return [name for name in names if _matches(name.split("/"), self.file.split("/"))]
         inside = [name for name in names if not self.file or name.startswith(f"{self.file}/")]
-        return [name for name in inside if name.endswith(_TABLES)]
+        return [name for name in inside if name.endswith(TABLE_SUFFIXES)]
 
     def name_of(self, file: str) -> str:
         """Give the address of another file of the repository."""
@@ -230,4 +226,4 @@ class HubAddress:
         except Exception:  # the failure to report is the download's
             return []
         shown = [name for name in names if not posixpath.basename(name).startswith(".")]
-        return sorted(shown, key=lambda name: not name.endswith(_TABLES))
+        return sorted(shown, key=lambda name: not name.endswith(TABLE_SUFFIXES))

@@ -7,6 +7,13 @@ from fastsim_store.errors import InputError, InputTypeError
 
 PathLike = str | os.PathLike[str]
 
+# How the names of files of vectors usually end.
+TABLE_SUFFIXES = (
+    *(".safetensors", ".txt", ".vec", ".bin", ".npy", ".npz", ".csv", ".tsv", ".parquet", ".jsonl"),
+    *(".gz", ".bz2", ".xz", ".zip", ".h5", ".hdf5", ".fvecs", ".fbin", ".ndjson"),
+    *(".bvecs", ".u8bin", ".i8bin", ".f16bin"),
+)
+
 
 def as_path(value: object, name: str) -> Path:
     if not isinstance(value, str | os.PathLike):
