@@ -59,5 +59,6 @@ from .words.embed import embed as embed
 from .words.encode import encode as encode
 from .words.lookup import Lookup as Lookup
 from .words.match import match as match
+from .words.tally import Tally as Tally
 
 __version__: str

@@ -15,7 +15,6 @@ from fastsim_store.support.display import printable
 # As --help lists them: each job's commands, with the module that defines `<command>_command`.
 _GROUPS = {
     "Take a tour": {
-        **dict.fromkeys(["cache", "compile"], "upkeep"),
         "demo": "demo",
     },
     "Make a store": {
@@ -72,6 +71,10 @@ _GROUPS = {
     "Measure hubs and frequency effects": {
         "hubness": "measures",
         "frequency-law": "measures",
+    },
+    "Look after the installation": {
+        "cache": "upkeep",
+        "compile": "upkeep",
     },
 }
 _COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}

@@ -24,10 +24,13 @@ from fastsim.datasets.task import Task
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.exact import Doubles
 from fastsim.words.texts import distinct_texts
-from fastsim_store.errors import InputError, InputTypeError
+from fastsim_store.errors import InputError, InputTypeError, warn_caller
 from fastsim_store.support.display import quoted
 from fastsim_store.support.inputs import note_inputs
 from fastsim_store.text.missing import Codes, Missing
+
+_SOME_PAIRS = 2**14
+_SOME_WORDS = 100
 
 
 def among(given: Judgements, usable: NDArray[np.bool_]) -> tuple[Judgements, Rows]:
@@ -69,6 +72,40 @@ def square(given: Judgements) -> Doubles:
     matrix = np.full((len(given.labels),) * 2, np.nan)
     matrix[given.first, given.second] = matrix[given.second, given.first] = given.values
     return matrix
+
+
+def are_distances(given: Judgements, scores: Doubles, is_file: bool) -> bool:
+    """Settle what a matrix with a diagonal of zeros holds, from its form and the store's scores.
+
+    Form alone cannot: programs leave zeros on the diagonal of similarities too, and similarities
+    that are much alike are also the distances of some points.
+    """
+    size = len(given.labels)
+    step = 1 + len(scores) // _SOME_PAIRS
+    rho = pd.Series(given.values[::step]).corr(pd.Series(scores[::step]), method="spearman")
+    if not rho < 0:
+        return False
+    beyond_chance = rho < -min(0.8, 2 / np.sqrt(size))
+    doubt = "the judgements look like distances"
+    if beyond_chance and not is_file and _lie_between_points(given):
+        warn_caller(f"{doubt}, and were read as such. To say so, give distances=True")
+        return True
+    doubt += ". If so, give distances=True (--distances)"
+    if beyond_chance or is_file:
+        raise InputError(f"{doubt}. If not, empty the zeros on their diagonal, or make them NaN")
+    warn_caller(doubt)
+    return False
+
+
+def _lie_between_points(given: Judgements) -> bool:
+    """Whether classical scaling can place the words, as under Euclidean or cosine distance."""
+    matrix = square(among(given, np.arange(len(given.labels)) < _SOME_WORDS)[0])
+    np.fill_diagonal(matrix, 0)
+    if len(matrix) < 4 or np.isnan(matrix).any():
+        return False
+    matrix -= matrix.mean(axis=0)
+    spreads = np.linalg.eigvalsh(matrix.mean(axis=1, keepdims=True) - matrix)
+    return bool(spreads[0] > -0.01 * spreads[-1])
 
 
 def _places_of(wanted: list[str], given: Judgements, fault: str) -> Rows:

@@ -28,7 +28,14 @@ from fastsim.experiments.groups import (
     named_groups,
     pools,
 )
-from fastsim.experiments.judgements import aligned, among, only, read_judgements, square
+from fastsim.experiments.judgements import (
+    aligned,
+    among,
+    are_distances,
+    only,
+    read_judgements,
+    square,
+)
 from fastsim.experiments.nearness import TILE_BYTES, cross_scores
 from fastsim.experiments.permuting import (
     Pairs,
@@ -202,7 +209,6 @@ def mantel(
         read = read_judgements(control, "control", listed or given.labels, None, **reading)
         held = aligned(read, used)
     distances = distances or given.distances
-    agreeing = -values if distances else values
     for name, each in [
         ("judgements", values),
         ("control", held),
@@ -210,6 +216,10 @@ def mantel(
     ]:
         if each is not None and each.min() == each.max():
             raise InputError(f"{name} gives every pair the same value, so there is no correlation")
+    if used.zero_diagonal and not distances and alternative != "less":
+        is_file = isinstance(judgements, str | os.PathLike)
+        distances = are_distances(used, models["store"][pairs], is_file)
+    agreeing = -values if distances else values
     groupings = design_groups(used, held)
     if groups is not None:
         order = listed or (given.labels if _has_rows(judgements, given.labels) else None)
@@ -227,12 +237,6 @@ def mantel(
         )
         for model in models.values()
     ]
-    if used.zero_diagonal and not distances and outcomes[0].statistic < 0:
-        doubt = "the judgements look like distances. If so, give distances=True (--distances)"
-        # A matrix that a program builds often has an unused diagonal of zeros.
-        if isinstance(judgements, str | os.PathLike):
-            raise InputError(f"{doubt}. If not, empty the zeros on their diagonal")
-        warn_caller(doubt)
     compared: dict[str, Any] = {}
     if other is not None:
         ours, theirs = outcomes

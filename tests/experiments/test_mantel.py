@@ -139,3 +139,22 @@ def test_the_command_and_its_figure(store, run, tmp_path):
     for axes, frame in zip(result.plot().axes, [result.judgements, result.model], strict=False):
         first, second = (label.get_text() for label in axes.get_xticklabels()[:2])
         assert axes.images[0].get_array()[0, 1] == frame.at[first, second]
+
+
+def test_a_matrix_with_a_diagonal_of_zeros_gets_the_right_sign_or_a_refusal(make_store):
+    vectors = np.random.default_rng(0).normal(size=(20, 3))
+    store = make_store(vectors)
+    cosines = fastsim.pairwise(store, store.words).to_numpy()
+    ranks = stats.rankdata(cosines).reshape(20, 20) * (1 - np.eye(20))
+
+    def rho(matrix, **options):
+        return fastsim.mantel(store, matrix, words=store.words, permutations=9, **options).statistic
+
+    distances = (1 - cosines) * (1 - np.eye(20))
+    assert rho(ranks) == pytest.approx(1)
+    with pytest.warns(fastsim.FastsimWarning, match="were read as such"):
+        assert rho(distances) == pytest.approx(1)
+    assert rho(distances, alternative="less") == pytest.approx(-1)
+    with pytest.raises(fastsim.FastsimError, match="distances=True"):
+        rho(distances**4)
+    assert rho(distances**4 + np.diag([np.nan] * 20)) == pytest.approx(-1)
