@@ -96,7 +96,7 @@ CALLED = {
 }
 # An alias, and the classes that fastsim makes for its users.
 NOT_CALLED = re.compile(
-    r"fastsim\.(neighbors|Neighbours|Report|datasets\.Task|\w+\.(Mantel|Stimuli))$"
+    r"fastsim\.(neighbors|Neighbours|Report|Tally|datasets\.Task|\w+\.(Mantel|Stimuli))$"
 )
 NEVER_CALLED = "Internal", "Always an error"  # how such a method's docstring starts
 # These may refuse the usual arguments, as they need the public data sets or a larger study.

@@ -30,6 +30,13 @@ class Tally(dict[str, Any]):
     `commonest_unknown`    Up to 20 unknown texts, with their counts
     ====================== =====================================================================
 
+    Parameters
+    ----------
+    counts : mapping, optional
+        Such counts, as they were saved to JSON, say.
+    **more
+        Further counts, by name.
+
     Examples
     --------
     >>> import warnings
@@ -38,6 +45,9 @@ class Tally(dict[str, Any]):
     >>> print(sizes.attrs["tally"])
     2 of 4 rows scored (1 respelt or composed); 1 missing, 1 unknown
     """
+
+    def __init__(self, counts: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        super().__init__(counts or {}, **more)
 
     def __str__(self) -> str:
         said = f"{self['scored']:,} of {self['rows']:,} rows scored"

@@ -28,6 +28,7 @@ def test_every_command_that_is_defined_is_listed_once():
         for name, thing in vars(importlib.import_module(module.name)).items()
         if isinstance(thing, click.Command) and name.endswith("_command")
     }
+    defined -= set(main.get_command(None, "plot").commands)  # which its own help lists
     listed = names("".join(groups().values()))
     assert listed == main.list_commands(None)
     assert sorted(listed) == sorted(defined)
