@@ -26,6 +26,7 @@ import fastsim
 from fastsim import KeyedVectors
 from fastsim.cli.main import main
 from tests import interface
+from tests.tiny_model import write_model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or flock")
 
@@ -71,6 +72,11 @@ CALLS = {
     ),
     "lsa": Writer(
         "out.h5", "corpus.txt", lambda o: fastsim.lsa("corpus.txt", "out.h5", 2, overwrite=o)
+    ),
+    "encode": Writer(
+        "out.h5",
+        "words.txt tokenizer.json model.onnx",
+        lambda o: fastsim.encode(".", "words.txt", "out.h5", overwrite=o),
     ),
     "transform": Writer(
         "out.h5",
@@ -161,6 +167,7 @@ CALLS = {
 COMMANDS = [
     ("convert v.npy out.h5 --keep words.txt", "out.h5", "v.vocab"),
     ("get glove-twitter-25 -o out.h5", "out.h5", ""),
+    ("encode model.onnx words.txt out.h5", "out.h5", "tokenizer.json"),
     ("lsa corpus.txt out.h5 --dim 2", "out.h5", ""),
     ("transform a.h5 out.h5 --centre --among words.txt --matrix turn.npy", "out.h5", ""),
     ("align a.h5 b.h5 out.h5 --words words.txt", "out.h5", ""),
@@ -217,6 +224,7 @@ def originals(tmp_path_factory):
     (folder / "words.txt").write_text("\n".join(WORDS[:6]))
     (folder / "groups.csv").write_text("".join(f"{w},{'xy'[len(w) % 2]}\n" for w in WORDS))
     (folder / "corpus.txt").write_text("a b c\nb c d\na d e\n")
+    (write_model(folder) / "onnx" / "model.onnx").rename(folder / "model.onnx")
     return folder
 
 

@@ -42,7 +42,7 @@ class Encoder:
         self.name = model_name(model)
         self.record = self.model.record() if self.is_ours else {"object": self.name}
         self._dim = 0
-        note_inputs(*self.model.files() if self.is_ours else (), role="a file of the model")
+        note_inputs(*self.model.files() if self.is_ours else ())
 
     def losses(self) -> Losses:
         return Losses(self.model.max_tokens if self.is_ours else self._limit())

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import fastsim
+from tests.tiny_model import Hashing, write_model
 
 CALLS = {
     "neighbours": "a, words",
@@ -42,6 +43,10 @@ CALLS = {
     "verify": "a",
     "Store.blocks": "a | sum(1 for _ in it)",
     "lsa": "[' '.join(words[i::7]) for i in range(7)], new('.h5'), dim=2",
+    "encode": "Hashing(a.dim), a.words[:2000], new('.h5')",
+    "encode: new texts": "model, words, new('.h5') | fastsim.embed(it, phrases, memory=memory)",
+    "Model.encode": "model, phrases",
+    "score: a model": "model, trials",
     "transform: unit": "a, new('.h5'), unit=True",
     "transform: centre": "a, new('.h5'), centre=True",
     "transform: whiten": "a, new('.h5'), whiten=True, among=some",
@@ -108,6 +113,7 @@ class Inputs:
         self.analogies = fastsim.datasets.read_task(questions, name="trios", kind="analogies")
         numbers = itertools.count()
         self.new = lambda suffix: folder / f"{next(numbers)}{suffix}"
+        self.model = fastsim.Model(write_model(self.new("")))
         self.word2vec = self.new(".bin")
         fastsim.export(a, self.word2vec)
         self.few = fastsim.convert(a, self.new(".h5"), limit=self.some)
