@@ -43,7 +43,7 @@ CALLS = {
     "verify": "a",
     "Store.blocks": "a | sum(1 for _ in it)",
     "lsa": "[' '.join(words[i::7]) for i in range(7)], new('.h5'), dim=2",
-    "encode": "Hashing(a.dim), a.words[:2000], new('.h5')",
+    "encode": "hashing, a.words[:2000], new('.h5')",
     "encode: new texts": "model, words, new('.h5') | fastsim.embed(it, phrases, memory=memory)",
     "Model.encode": "model, phrases",
     "score: a model": "model, trials",
@@ -113,6 +113,7 @@ class Inputs:
         self.analogies = fastsim.datasets.read_task(questions, name="trios", kind="analogies")
         numbers = itertools.count()
         self.new = lambda suffix: folder / f"{next(numbers)}{suffix}"
+        self.hashing = Hashing(a.dim)
         self.model = fastsim.Model(write_model(self.new("")))
         self.word2vec = self.new(".bin")
         fastsim.export(a, self.word2vec)

@@ -198,6 +198,8 @@ SENTENCES = ["Well, no.", "Yes, it is.", 'He said "go", twice.', "# 1 fan, aged 
         ("a.tsv", "who\ttext\nann\tWell, no.\nbob\tFine.\n", ["Well, no.", "Fine."]),
         ("a.csv", "Survey\n\nwho;sentence\nann;Well, no.\nbob;\n", ["Well, no."]),
         ("a.csv", "Born in 1990\nShe is 12\n", ["Born in 1990", "She is 12"]),
+        ("a.tsv", 'id\ttext\n1\t"Say ""go""."\n2\tNo.\n', ['Say "go".', "No."]),
+        ("a.tsv", 'id\ttext\n1\t"Go," he said.\n2\tNo.\n', ['"Go," he said.', "No."]),
         ("a.txt", "text\nand more\n", ["text", "and more"]),
     ],
 )
@@ -210,7 +212,9 @@ def test_files_of_sentences(name, content, texts, tmp_path):
 def test_a_column_in_doubt_is_asked_for(tmp_path):
     (tmp_path / "a.csv").write_text('who,answer\nann,"Well, no."\nbob,Fine.\n')
     (tmp_path / "b.csv").write_text("text\nWell,no.\nYes,it is.\n")
+    (tmp_path / "c.csv").write_text("```\nid,text\n1,No.\n```\n")
     for name, column, message in [
+        ("c.csv", None, "fences"),
         ("a.csv", None, "column="),
         ("a.csv", "reply", "no header"),
         ("b.csv", None, "line 2 has more cells"),

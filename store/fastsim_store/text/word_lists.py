@@ -269,9 +269,13 @@ class ListReader:
                     f"{name}: each line was read whole. For one column, give column= (--column)"
                 )
             return self._grouped(itertools.chain(top, lines))
+        if self.prose and sample and sample[0].startswith("```"):
+            raise InputError(f"{name} is in Markdown's fences. Remove its lines of ```")
         split = _find_split(sample, self.size, is_csv, self.exact) if sample else Split()
         if self.prose and split.delimiter == " ":
             split = Split(wrapped=_IN_QUOTES)
+        elif self.prose and split.delimiter == "\t":
+            split = Split("\t", _quoted_rows(sample, "\t") is not None)
         if split.delimiter == " " and split.around:
             self.say(
                 f"{name}: the number beside each word, as in {quoted(sample[-1])}, was left out. "
