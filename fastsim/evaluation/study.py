@@ -43,6 +43,7 @@ from fastsim.models import is_model
 from fastsim.search.inputs import word_list
 from fastsim.words.encode import using_for
 from fastsim_store.errors import BudgetError, FastsimError, InputError, MissingFileError, StoreError
+from fastsim_store.format.report import described
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked, flag
 from fastsim_store.support.inputs import inputs_so_far, one_call
@@ -269,7 +270,9 @@ def _store_table(stores: Mapping[str, Store], sizes: Mapping[str, float]) -> pd.
     ]
     columns = ["store", "file", "words", "dimensions", "corpus_size", "digest"]
     spellings = [str(store.raw.spelling) for store in stores.values()]
-    return pd.DataFrame(records, columns=columns).assign(spelling=spellings)
+    table = pd.DataFrame(records, columns=columns).assign(spelling=spellings)
+    models = [store.report.model and described(store.report.model) for store in stores.values()]
+    return table.assign(model=[model or "" for model in models]) if any(models) else table
 
 
 def _ridge(

@@ -77,7 +77,7 @@ def test_mantel(model):
 def test_evaluate_takes_each_text_as_typed(model, protocol):
     report = fastsim.evaluate(model, {"own": RATED}, protocol=protocol, draws=0)
     assert report.scores["score"][0] == pytest.approx(RHO)
-    assert "sentence model" in report.methods() and "mean pooling" in report.methods()
+    assert "6 encoded texts" in report.methods() and "mean pooling" in report.methods()
 
 
 def test_evaluate_scores_no_model_on_what_needs_a_vocabulary(model, make_store):

@@ -62,7 +62,8 @@ def entries() -> dict[str, str]:
 
 def _what(report: Results) -> list[str]:
     stores = [
-        f"{row.store} ({row.words:,} words, {row.dimensions:,} dimensions)"
+        f"{row.store} ({row.words:,} {'encoded texts' if getattr(row, 'model', '') else 'words'}, "
+        f"{row.dimensions:,} dimensions)"
         for row in report.stores.itertuples()
     ]
     wholes = report.scores[report.scores["level"] == WHOLE]
