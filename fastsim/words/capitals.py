@@ -8,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.rowset import Rows
+from fastsim.words.keys import spelt_rows
+from fastsim.words.sentences import LONGEST_ABBREVIATION
 from fastsim.words.texts import distinct_texts
+from fastsim_store.format.reader import StoreFile
+from fastsim_store.format.suggestions import spread_sample
 
 Mask = NDArray[np.bool_]
 
@@ -20,8 +24,9 @@ BOOLEANS = frozenset(
     }
 )
 _LEAST_TEXTS = 3  # one or two may well be acronyms
-_LONGEST_ACRONYM = 4
 _SAMPLE = 2**12
+_SOME = 2**8
+_SORTED = 0.9  # of adjacent keys are in order, where half would be by chance
 
 
 def in_capitals(texts: Sequence[str], *, column: bool = False) -> bool:
@@ -36,7 +41,7 @@ def in_capitals(texts: Sequence[str], *, column: bool = False) -> bool:
         return False
     cased = {text for text in some if len(text) > 1 and text.lower() != text.upper()}
     capitals = list(filter(str.isupper, cased))
-    enough = count >= _LEAST_TEXTS or any(len(text) > _LONGEST_ACRONYM for text in capitals)
+    enough = count >= _LEAST_TEXTS or any(len(text) > LONGEST_ABBREVIATION for text in capitals)
     return enough and 2 * len(capitals) > len(cased)
 
 
@@ -48,6 +53,22 @@ def caseless_in(texts: Sequence[str], columns: int = 1) -> Mask:
         if in_capitals(column, column=columns > 1 and len(column) > 1):
             caseless[start::columns] = np.fromiter(map(str.isupper, column), bool, len(column))
     return caseless
+
+
+def are_acronyms(raw: StoreFile, texts: Sequence[str], caseless: Mask) -> bool:
+    """Whether a store has the marked texts mostly in capitals first, as it has FBI before fbi."""
+    places = np.flatnonzero(caseless)
+    some = list({texts[place] for place in places[:: 1 + len(places) // _SOME].tolist()})
+    typed = spelt_rows(raw, some)
+    lower = spelt_rows(raw, list(map(str.lower, some)))
+    earlier = np.count_nonzero((typed >= 0) & (typed < lower))
+    if earlier < 2 or 4 * earlier < 3 * np.count_nonzero(lower >= 0):
+        return False
+    # In a store that is sorted, to come first is not to be commoner.
+    keys = spread_sample(raw.rows, raw.words.word)
+    orders = map(itertools.pairwise, (keys, map(str.casefold, keys)))
+    rising = max(sum(first <= second for first, second in pairs) for pairs in orders)
+    return rising < _SORTED * (len(keys) - 1)
 
 
 def distinct_cells(columns: Sequence[Sequence[str]]) -> tuple[list[str], Rows, Mask]:

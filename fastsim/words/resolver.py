@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.word_join import GROUP, WordHashes, enter_words, note_rows
-from fastsim.words.capitals import Mask, caseless_in
+from fastsim.words.capitals import Mask, are_acronyms, caseless_in
 from fastsim.words.lookup import LookupLike, as_lookup, whole_texts
 from fastsim.words.resolved import EMPTY, UNKNOWN, Resolved
 from fastsim.words.steps import Steps
@@ -141,6 +141,8 @@ def resolve(
     if caseless is None:
         respells = "respelt" in chosen.steps
         caseless = caseless_in(words, columns) if respells else np.zeros(len(words), bool)
+    if caseless.any() and are_acronyms(raw, words, caseless):
+        caseless = np.zeros(len(words), bool)
     for start, stop in spans_within(_TEXT_BYTES + _CHARACTER_BYTES * lengths, share):
         ids[start:stop], status[start:stop] = steps.run(words[start:stop], caseless[start:stop])
     encoded = steps.encode(Resources(memory_bytes(memory), threads))

@@ -132,6 +132,16 @@ def test_a_stop_or_a_lone_word_in_capitals_gets_no_rare_key(store_of):
     assert fastsim.match(store, "dog.", lookup="exact")["keys"][0] == ("dog.",)
 
 
+def test_a_column_of_acronyms_keeps_its_capitals(store_of):
+    acronyms = ["FBI", "NATO", "USA", "BBC"]
+    lower = list(map(str.lower, acronyms))
+    keys = ["the", "USA", "cat", "NATO", "FBI", "BBC", *reversed(lower)]
+    assert list(scored(store_of(keys), acronyms)["response_keys"]) == acronyms
+    keys += [letter * 2 for letter in "acdeghijklm"]
+    for order in (None, str.casefold):
+        assert list(scored(store_of(sorted(keys, key=order)), acronyms)["response_keys"]) == lower
+
+
 def test_a_boolean_cell_is_its_word(store_of, tmp_path):
     book = openpyxl.Workbook()
     for row in [("cue", "response"), ("cat", True), ("cat", False), ("cat", "cat")]:
