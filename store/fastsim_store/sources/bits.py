@@ -16,13 +16,15 @@ from fastsim_store.sources.base import Block, Request, Source, check_shape
 from fastsim_store.support.display import quoted
 
 _PACKED = re.compile(r"(?<![a-z])(u?binary|packed|(pack)?bits|bit)(?![a-z])")
+_PRECISION = re.compile(r"(?<!\d)([2-8]|16|32)[ _-]?bits?")  # of each value, as in emb_8bit
 
 
 def unpacked(table: Source, request: Request) -> Source:
     """Give each bit a dimension of -1 or 1, so that every metric ranks as Hamming distance does."""
     name = posixpath.basename(table.origin) if table.format == "npy" else ""
     name = table.names[0] if len(table.names) == 1 else name
-    if not _PACKED.search(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).lower()):
+    parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).lower()
+    if not _PACKED.search(_PRECISION.sub("_", parted)):
         return table
     return replace(table, blocks=_blocks(table, name, request))
 
