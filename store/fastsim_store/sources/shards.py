@@ -12,6 +12,7 @@ from fastsim_store.format.traits import Traits, outdated
 from fastsim_store.sources.base import Block, Request, Source
 from fastsim_store.sources.columns import INDEX_NAMES, Column
 from fastsim_store.sources.delimited import is_header
+from fastsim_store.sources.sample import values_at_end
 from fastsim_store.sources.vocabulary import RunningKeys, given_words, row_numbers
 from fastsim_store.support.paths import PathLike
 
@@ -32,6 +33,8 @@ def is_empty(path: PathLike) -> bool:
             if "\n" in text or re.search(r"[\0\[{(<]", text):
                 return False
             cells = re.split(r"[\t;,|]", text.replace('"', ""))
+            if len(cells) == 1 and values_at_end(text.encode()):  # one row, as GloVe writes it
+                return False
             columns = [Column(cell, "text") for cell in cells]
             usual = any(c.is_aside or c.names_vectors or c.label in ("v1", "0") for c in columns)
             return not text or (usual and is_header(cells, []))
@@ -44,6 +47,11 @@ def read_shards(readers: Iterator[Reader], origin: str, request: Request) -> Sou
     blocks = request.files.enter_context(closing(_Shards(table, request).blocks(readers)))
     table.blocks = itertools.chain(list(itertools.islice(blocks, 1)), blocks)
     return table
+
+
+def _highest_number(keys: list[bytes]) -> int:
+    numerals = filter(bytes.isdigit, keys)
+    return max((int(key) for key in numerals if len(key) <= _LONGEST_NUMBER), default=-1)
 
 
 class _Shards:
@@ -86,6 +94,7 @@ class _Shards:
     def _rows_of(self, shard: Source, own: Request) -> Iterator[Block]:
         start = self._rows
         numbers = None
+        highest = -1
         self._table.starts.append((start, shard.origin))
         for words, vectors in shard.blocks:
             if not words:
@@ -98,13 +107,12 @@ class _Shards:
             if numbers:
                 words = list(itertools.islice(numbers, len(words)))
             self._rows += len(words)
-            self._number += len(words)
-            # Rows may have been dropped from a store, whose keys then run further than its length.
-            if words[-1].isdigit() and len(words[-1]) <= _LONGEST_NUMBER:
-                self._number = max(self._number, int(words[-1]) + 1)
+            highest = max(highest, _highest_number(words))
             for row in list(own.faults):
                 self._request.faults[start + row] = own.faults.pop(row)
             yield words, vectors
+        # Keys may run further than the rows, as when some were dropped from a store.
+        self._number = max(self._number + self._rows - start, highest + 1)
         self._count += 1
         for note in dict.fromkeys(own.notes):
             self._notes.setdefault(note, []).append(shard.origin)

@@ -211,3 +211,17 @@ def test_the_command(tmp_path):
     done = CliRunner().invoke(main, ["convert", *names, str(tmp_path / "t.h5")])
     assert "part-10.csv (11 shards)" in done.output
     assert list(fastsim.open(tmp_path / "t.h5").words) == NAMES
+
+
+@pytest.mark.parametrize("word", ["embedded", "vector", "count"])
+def test_a_shard_of_one_row_is_not_taken_for_a_header(file, word):
+    paths = [
+        file("cat 0.5 1.5\ndog 2.5 3.5\n", "part-0.txt"),
+        file(f"{word} 4.5 5\n", "part-1.txt"),
+    ]
+    assert read(paths).words == [b"cat", b"dog", word.encode()]
+
+
+def test_row_numbers_run_on_from_the_highest_key(tmp_path):
+    store = fastsim.convert(VECTORS[:3], tmp_path / "ids.h5", words=[5, 3, 0])
+    assert read([store, VECTORS[:2]]).words == [b"5", b"3", b"0", b"6", b"7"]
