@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -310,8 +310,16 @@ def _require_plain_array(columns: Sequence[Column], values: list[int], origin: s
         )
 
 
-def key_array(arrays: Mapping[str, bool], origin: str, request: Request) -> str | None:
-    """Choose the array of keys beside a table. `arrays` says of each list if it holds text."""
+def key_array(
+    arrays: Mapping[str, bool],
+    first_cells: Callable[[str], Sequence[Any]],
+    origin: str,
+    request: Request,
+) -> str | None:
+    """Choose the array of keys beside a table. `arrays` says of each list if it holds text.
+
+    The order is that of columns. But an array may belong to another table, so a tie is refused.
+    """
     if request.columns is not None or (request.key is not None and not arrays):
         request.refuse_columns(origin)
     if request.key is not None and request.key not in arrays:
@@ -322,15 +330,19 @@ def key_array(arrays: Mapping[str, bool], origin: str, request: Request) -> str 
         return None if request.key is None else str(request.key)
     own = {name: header_key(posixpath.basename(name)) for name in arrays}
     texts = [name for name in arrays if arrays[name]]
-    ids = [name for key in _ID_NAMES for name in arrays if own[name] == key]
-    found = [name for name in texts if own[name] in WORD_NAMES] or ids[:1] or texts
-    found = found or [name for name in arrays if _SOME_ID.fullmatch(name)]
+    best = next((key for key in _ID_NAMES if key in own.values()), None)
+    ids = [name for name in arrays if own[name] == best]
+    some_ids = [name for name in arrays if _SOME_ID.fullmatch(posixpath.basename(name))]
+    found = [name for name in texts if own[name] in WORD_NAMES]
+    if not (found or ids) and len(some_ids) == 1:
+        ids = [name for name in some_ids if Column(name, "text", first_cells(name)).differs(1)]
+    found = found or ids or texts or some_ids
     if len(found) > 1:
         raise InputError(
             f"{origin} has several arrays of text or ids ({listing(found)}). "
             "Name one with key= (--key), or give the words with words= (--words)"
         )
-    if ids and found == ids[:1] and set(texts) - set(found):
+    if ids and found == ids and set(texts) - set(found):
         request.notes.append(
             f"the keys are from {quoted(found[0])}. To choose another array, use key= (--key)"
         )

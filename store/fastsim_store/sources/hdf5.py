@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import h5py
@@ -25,7 +26,7 @@ from fastsim_store.sources.base import (
     listing,
     recoded,
 )
-from fastsim_store.sources.columns import key_array
+from fastsim_store.sources.columns import SAMPLE_ROWS, key_array
 from fastsim_store.sources.named import read_each, vector_names
 from fastsim_store.sources.vocabulary import given_words, labelled, numbered
 from fastsim_store.store import Store, blocks
@@ -90,13 +91,8 @@ def read_hdf5(stream: Stream, request: Request) -> Source:
         table = root[chosen := _table_name(arrays, name, request)]
         rows, dim = check_shape(table.shape, name)
         _check_whole(table, name)
-        lists = {
-            path: bool(h5py.check_string_dtype(each.dtype))
-            for path, each in arrays.items()
-            if each.shape == (rows,) and each.dtype.kind in "SOiu"
-        }
-        lists = {path: text for path, text in lists.items() if text or arrays[path].dtype != "O"}
-        if key := key_array(lists, name, request):
+        lists = _lists_for(chosen, arrays, request)
+        if key := key_array(lists, lambda path: root[path][:SAMPLE_ROWS].tolist(), name, request):
             _check_whole(root[key], name)
             request = replace(request, key=None, words=_words(root[key], name, request))
 
@@ -112,6 +108,22 @@ def read_hdf5(stream: Stream, request: Request) -> Source:
             tables(), given_words(request, rows, name, stream.path), name, request, rows
         )
     return Source(blocks, "hdf5", name, rows, names=[chosen])
+
+
+def _lists_for(table: str, arrays: dict[str, Header], request: Request) -> dict[str, bool]:
+    """Find the arrays that could be a table's keys, and say of each if it holds text.
+
+    One that lies in a group with another table is that table's, unless the caller names it.
+    """
+    others = {PurePosixPath(path).parent for path, each in arrays.items() if len(each.shape) == 2}
+    others -= set(PurePosixPath(table).parents)
+    lists = {}
+    for path, each in arrays.items():
+        text = bool(h5py.check_string_dtype(each.dtype))
+        fits = each.shape == arrays[table].shape[:1] and (text or each.dtype.kind in "iu")
+        if fits and (PurePosixPath(path).parent not in others or path == request.key):
+            lists[path] = text
+    return lists
 
 
 def _values(array: h5py.Dataset, part: object) -> NDArray[Any]:

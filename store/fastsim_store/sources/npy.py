@@ -3,6 +3,7 @@
 One array of an .npz is the table, and another may be its keys; or each is one key's vector.
 """
 
+import itertools
 import math
 import re
 import zipfile
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
 from fastsim_store.sources.base import Request, Source, check_dtype, check_shape, listing
-from fastsim_store.sources.columns import key_array
+from fastsim_store.sources.columns import SAMPLE_ROWS, key_array
 from fastsim_store.sources.named import is_one_vector, keys_in, read_each, vector_names
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
 from fastsim_store.support.positional import read_at
@@ -94,10 +95,16 @@ def read_npz(archive: zipfile.ZipFile, stream: Stream, request: Request) -> Sour
     lists = {n: True for n, h in headers.items() if len(h.shape) == 1 and h.dtype.kind in "USO"}
     lists = {name: True for name in lists if headers[name].shape == (rows,)} or lists
     lists |= {n: False for n, h in headers.items() if h.shape == (rows,) and h.dtype.kind in "iu"}
-    if key := key_array(lists, stream.name, request):
-        header = read_header(vocabulary := member(key))
-        keys_read = array_words(vocabulary, header, request.encoding)
-        words = listed_words(keys_read if lists[key] else map(int, keys_read), request)
+
+    def keys_of(name: str) -> Iterator[str]:
+        header = read_header(vocabulary := member(name))
+        return array_words(vocabulary, header, request.encoding)
+
+    def first_keys(name: str) -> list[str]:
+        return list(itertools.islice(keys_of(name), SAMPLE_ROWS))
+
+    if key := key_array(lists, first_keys, stream.name, request):
+        words = listed_words(keys_of(key) if lists[key] else map(int, keys_of(key)), request)
     source = read_npy(member(chosen[0]), request, words)
     return replace(source, format="npz", names=chosen)
 
@@ -124,9 +131,10 @@ def read_vector_files(paths: list[Path], origin: str, request: Request) -> Sourc
         return None
     with ExitStack() as files:
         shapes = [read_header(open_path(path, files)).shape for path in paths[:2]]
-    # A shard may have one row too, but then a number tells it from the others.
+    # A shard may have one row too, but then it is numbered, or its word is given.
     numbered = len({re.sub(r"\d+", "", str(path)) for path in paths}) == 1
-    if not all(map(is_one_vector, shapes)) or (len(shapes[0]) == 2 and numbered):
+    is_shard = len(shapes[0]) == 2 and (numbered or request.words is not None)
+    if is_shard or not all(map(is_one_vector, shapes)):
         return None
     keys = keys_in([path.with_suffix("").as_posix() for path in paths])
     return read_each(dict(zip(map(str, paths), keys, strict=True)), load, "npy", origin, request)

@@ -106,6 +106,13 @@ def _read_objects(source: object, request: Request) -> Source:
     origin = (
         listing(names) if len(names) <= 3 else f"{names[0]} to {names[-1]} ({len(names):,} shards)"
     )
+    files = [
+        Path(each)
+        for each in listed
+        if isinstance(each, str | os.PathLike) and os.path.isfile(each)
+    ]
+    if len(files) == len(listed):  # as a shell makes of a pattern
+        return _read_files(files, origin, request)
     return read_shards(_shards(listed), origin, request)
 
 

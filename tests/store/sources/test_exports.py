@@ -193,6 +193,15 @@ def test_only_bytes_under_such_a_name_are_bits(tmp_path):
         read(pd.DataFrame({"ubinary": [[7, 300]]}))
 
 
+@pytest.mark.parametrize("name", ["emb_8bit", "vectors-8-bit", "emb8Bits", "q_4bit"])
+def test_a_name_that_gives_the_precision_marks_no_bits(tmp_path, name):
+    np.save(path := tmp_path / f"{name}.npy", np.array(BYTES, np.uint8))
+    assert read(path).vectors.tolist() == BYTES
+    assert read(pd.DataFrame({name: BYTES})).vectors.tolist() == BYTES
+    for packed in ("emb_1bit", "hash_128bits"):
+        assert read(pd.DataFrame({packed: BYTES})).vectors.tolist() == SIGNS
+
+
 @pytest.mark.parametrize("pattern", ["{}", "vectors/{}", "{}/embedding"])
 @pytest.mark.parametrize("shape", [(2,), (1, 2)])
 def test_one_array_for_each_key(tmp_path, file, pattern, shape):
@@ -204,6 +213,7 @@ def test_one_array_for_each_key(tmp_path, file, pattern, shape):
         np.save(file(b"", f"folder/{name}.npy"), values)
     for path in ("t.h5", "t.npz", "folder", file(as_safetensors(**arrays))):
         assert read(tmp_path / path).rows == PETS
+    assert read([tmp_path / f"folder/{name}.npy" for name in arrays]).rows == PETS
 
 
 def test_arrays_that_are_not_all_vectors_of_one_width(tmp_path):
@@ -224,14 +234,31 @@ def test_a_key_that_is_only_a_link_is_reported(tmp_path):
     assert "not followed: puss" in read(tmp_path / "t.h5").notes
 
 
-def test_an_array_of_ids_beside_a_table(tmp_path):
-    arrays = {"v": VECTORS, "ids": np.array([7, 9]), "texts": np.array([b"cat", b"dog"])}
+@pytest.mark.parametrize("name", ["ids", "doc_id"])
+def test_an_array_of_ids_beside_a_table(tmp_path, name):
+    arrays = {"v": VECTORS, name: np.array([7, 9]), "texts": np.array([b"cat", b"dog"])}
     np.savez(tmp_path / "t.npz", **arrays)
     with h5py.File(tmp_path / "t.h5", "w") as root:
         root.update(arrays)
     for path in (tmp_path / "t.npz", tmp_path / "t.h5"):
         assert read(path).words == [b"7", b"9"] and "--key" in read(path).notes
         assert read(path, key="texts").rows == PETS
+
+
+def test_the_id_of_what_rows_belong_to_is_not_their_key(tmp_path):
+    np.savez(tmp_path / "t.npz", v=VECTORS, doc_id=[7, 7], texts=["cat", "dog"])
+    assert read(tmp_path / "t.npz").rows == PETS
+
+
+def test_each_table_gets_the_ids_of_its_own_group(tmp_path):
+    with h5py.File(path := tmp_path / "t.h5", "w") as root:
+        root.update({"de/v": VECTORS, "de/ids": [1, 2], "en/v": VECTORS, "en/ids": [7, 9]})
+    assert read(path, member="en/v").words == [b"7", b"9"]
+    assert read(path, member="en/v", key="de/ids").words == [b"1", b"2"]
+    with h5py.File(path, "w") as root:
+        root.update({"v": VECTORS, "de/ids": [1, 2], "en/ids": [7, 9]})
+    with pytest.raises(FastsimError, match="de/ids, en/ids"):
+        read(path)
 
 
 @pytest.mark.parametrize(
