@@ -40,9 +40,9 @@ class Encoder:
         self.model: Any = model
         self.is_ours = isinstance(model, Model)
         self.name = model_name(model)
-        self.record = self.model.record() if self.is_ours else {"object": self.name}
+        self.record = model.record() if isinstance(model, Model) else {"object": self.name}
         self._dim = 0
-        note_inputs(*self.model.files() if self.is_ours else ())
+        note_inputs(*model.files() if isinstance(model, Model) else ())
 
     def losses(self) -> Losses:
         return Losses(self.model.max_tokens if self.is_ours else self._limit())
