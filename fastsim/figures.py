@@ -220,13 +220,19 @@ def heat_map(
     axes: "Axes", values: NDArray[np.float64], labels: Sequence[str], far: bool, font_size: float
 ) -> "AxesImage":
     """Draw the scores among words, with near pairs bright whichever way the numbers run."""
+    from matplotlib.image import PcolorImage
+
     # The diagonal would take up most of the scale.
     shown = np.where(np.eye(len(values), dtype=bool), np.nan, values)
     colours = "viridis_r" if far else "viridis"
-    cells = axes.imshow(shown, colours, interpolation="nearest", aspect="auto")
+    edges = np.arange(len(values) + 1) - 0.5
+    ends = edges[0], edges[-1]
+    # imshow would resample in floats, with ten times the memory for each pixel.
+    cells = PcolorImage(axes, edges, edges, shown, cmap=colours, extent=(*ends, *ends))
+    axes.add_image(cells)
     axes.set_xticks(range(len(labels)), labels, rotation=90, fontsize=font_size)
     axes.set_yticks(range(len(labels)), labels, fontsize=font_size)
-    axes.set(xlabel="word", ylabel="word")
+    axes.set(xlabel="word", ylabel="word", xlim=ends, ylim=ends[::-1])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     return cells

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 
 from fastsim.figures import Plot, drawn, figure_bytes, figure_format, find_fonts, styled
@@ -43,7 +44,11 @@ def _painted(draw: Callable[[Axes], None], size: tuple[float, float], ax: Axes |
     with styled():
         draw(axes)
         find_fonts(ax or figure)
-        figure.draw_without_rendering()  # which puts the labels in their places
+        # A dry run puts the labels in their places. It would work out a heat map's pixels too.
+        images: Any = [image for image in axes.images if image.get_visible()]
+        setp(images, visible=False)
+        figure.draw_without_rendering()
+        setp(images, visible=True)
     return axes
 
 

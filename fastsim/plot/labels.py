@@ -40,7 +40,7 @@ def shown_label(text: str) -> str:
 
 def widths(labels: Sequence[str], font_size: float) -> Doubles:
     """Estimate the labels' widths, to choose the size of a figure before there is one."""
-    return np.array(list(map(wcswidth, labels))) * _LETTER * font_size
+    return np.array([wcswidth(label) * _LETTER * font_size for label in labels])
 
 
 class _Fitter(Artist):

@@ -127,11 +127,15 @@ def scatter(
         title = f"Spearman's ρ = {rank_correlation(x, y):.3f}, on {len(used):,}{of_all} pairs"
 
         def draw(axes: Axes) -> None:
-            area = np.interp(len(used), [30, 300, 3000], [18, 10, 4])
+            area = float(np.interp(len(used), [30, 300, 3000], [18, 10, 4]))
             colour = figures.mark(0)["color"]
-            dots = axes.scatter(*points.T, area, colour, alpha=0.25 + area / 40, lw=0)
+            dots = axes.scatter(
+                points[:, 0], points[:, 1], s=area, c=colour, alpha=0.25 + area / 40, lw=0
+            )
             dots.set_rasterized(len(used) > _MOST_VECTOR_POINTS)
-            axes.scatter(*points[worst].T, 20, figures.mark(1)["color"], lw=0, zorder=3)
+            axes.scatter(
+                points[worst, 0], points[worst, 1], s=20, c=figures.mark(1)["color"], lw=0, zorder=3
+            )
             label_points(axes, points[worst], labels, 7.0, np.delete(points, worst, axis=0))
             axes.set_xlabel(figures.SCORE_NAMES[metric])
             axes.set(ylabel="rated distance" if distances else "rating", title=title)

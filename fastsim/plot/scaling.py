@@ -44,12 +44,13 @@ def _stress(flat: Doubles, distances: Doubles) -> tuple[float, Doubles]:
     return float((errors**2).sum()) / 2, gradient.ravel()
 
 
-def share_kept(true: Doubles, shown: Doubles) -> str:
-    """Say how much of the variance in the pairs' distances a picture keeps."""
+def share_kept(true: Doubles, shown: Doubles, narrow: bool) -> str:
+    """Say how much of the variance in the pairs' distances a picture keeps, on one line or two."""
     if np.allclose(true, shown, rtol=1e-4, atol=1e-4 * true.max()):
-        return "Keeps 100% of the variance in the distances"
-    if min(np.ptp(true), np.ptp(shown)) <= 1e-9 * true.max():
-        return "Keeps 0% of the variance in the distances"
-    # Rounded down, so that 100% means all.
-    share = math.floor(100 * np.corrcoef(true, shown)[0, 1] ** 2)
-    return f"Keeps {share}% of the variance in the distances"
+        share = 100
+    elif min(np.ptp(true), np.ptp(shown)) <= 1e-9 * true.max():
+        share = 0
+    else:
+        share = math.floor(100 * np.corrcoef(true, shown)[0, 1] ** 2)  # so that 100% means all
+    gap = "\n" if narrow else " "
+    return f"Keeps {share}% of the variance{gap}in the distances"

@@ -35,7 +35,7 @@ from fastsim_store.support.resources import Memory, Resources, require_memory
 from fastsim_store.text.word_lists import read_words
 
 _MOST_WORDS = 500
-_CELL_BYTES = 160
+_CELL_BYTES = 500  # the scores, their clustering or scaling, and a matrix's canvas
 _MOST_NUMBERED = 15  # words of a matrix whose cells show their scores
 _LABELS_SHARE = 0.11  # of a map's area
 _PLAIN = "#333333"
@@ -130,10 +130,11 @@ def map(
             _marks(axes, points, found.series, 2.5 * font_size)
             _colour(label_points(axes, points, found.labels, font_size), found.series)
             axes.set(xlabel=f"dimension 1 ({unit})", ylabel=f"dimension 2 ({unit})")
-            axes.set_title(f"{share_kept(true, mapped)} (stress {stress:.2f})")
+            axes.set_title(f"{share_kept(true, mapped, ax is not None)} (stress {stress:.2f})")
+            axes.locator_params(steps=[1, 2, 5, 10])  # whose numbers are short
             axes.margins(min(0.3, 0.03 + label_widths.mean() / POINTS / side))
             axes.set_aspect("equal", "datalim")
-            _legend(axes, found, ax is None)
+            _legend(axes, found, ax is None, "upper left", (1, 1))
 
         return paint(draw, (side + 0.6, side + 0.3 + found.legend_height()))
 
@@ -188,12 +189,13 @@ def tree(
             axes.set_yticks(range(size), [found.labels[at] for at in order], fontsize=font_size)
             axes.set(xlim=(1.03 * joins[:, 2].max() or 1, 0), ylim=(size - 0.5, -0.5))
             axes.set(xlabel=f"mean distance between clusters ({unit})", ylabel="word")
-            axes.set_title(share_kept(squareform(distances), cophenet(joins)))
+            axes.set_title(share_kept(squareform(distances), cophenet(joins), ax is not None))
+            axes.locator_params("x", steps=[1, 2, 5, 10])
             axes.tick_params(axis="y", length=0)
             axes.spines[["left", "top", "right"]].set_visible(False)
             axes.grid(axis="x")
             _name_lines(axes, 1, 1, [found.series[at] for at in order if found.series], font_size)
-            _legend(axes, found, ax is None)
+            _legend(axes, found, ax is None, "upper right", (0, 1))
 
         width = 4.0 + widths(found.labels, font_size).max() / POINTS
         height = max(1.0, size * font_size * np.interp(size, [20, 100], [1.7, LINE]) / POINTS)
@@ -261,7 +263,7 @@ def matrix(
                 _number_cells(axes, scores, cells.to_rgba(scores))
             _name_lines(axes, 0, 0, series, font_size)
             _name_lines(axes, 1, 0, series, font_size)
-            _legend(axes, found, ax is None)
+            _legend(axes, found, ax is None, "lower center", (0.5, 1))
 
         side = max(2.0, size * 0.33 if numbered else max(4.5, size * font_size * LINE / POINTS))
         margin = widths(found.labels, font_size).max() / POINTS + 0.45 + 0.03 * side
@@ -307,7 +309,7 @@ def _words(
         if len(found) < 2:
             raise InputError(f"a picture needs at least 2 words with vectors, not {len(found)}")
         scores = cross_scores(found, found, metric, budget // 2)
-    names = [] if groups is None else group_names(members, found.texts)
+    names = [] if groups is None else group_names(members, list(found.texts))
     distinct = list(dict.fromkeys(names))
     series = [distinct.index(name) for name in names]
     labels = [shown_label(text) for text in found.texts]
@@ -317,7 +319,8 @@ def _words(
 def _marks(axes: Axes, points: Doubles, series: list[int], area: float, **more: Any) -> None:
     """Draw a mark for each word, with its group's colour and shape."""
     looks = [figures.mark(number) for number in series or [0]]
-    dots = axes.scatter(*points.T, area, [look["color"] for look in looks], lw=0, zorder=3, **more)
+    colours = [look["color"] for look in looks]
+    dots = axes.scatter(points[:, 0], points[:, 1], s=area, c=colours, lw=0, zorder=3, **more)
     shapes = [MarkerStyle(look["marker"]) for look in looks]
     dots.set_paths([shape.get_path().transformed(shape.get_transform()) for shape in shapes])
 
@@ -337,11 +340,14 @@ def _name_lines(axes: Axes, side: int, end: int, series: list[int], font_size: f
         return
     _colour(labels, series)
     axis.set_tick_params(pad=font_size + 2)
-    flip = slice(None, None, -1 if side else 1)
-    places = np.column_stack([np.arange(len(series)), np.full(len(series), end)])[:, flip]
-    shift = (0, (font_size / 2 + 1) * (1 if end else -1))[flip]
-    edge = axes.get_yaxis_transform() if side else axes.get_xaxis_transform()
-    beside = offset_copy(edge, axes.figure.figure, *shift, units="points")
+    places = np.column_stack([np.arange(len(series)), np.full(len(series), end)])
+    shift = (font_size / 2 + 1) * (1 if end else -1)
+    figure = axes.figure.figure
+    if side:
+        places = places[:, ::-1]
+        beside = offset_copy(axes.get_yaxis_transform(), figure, x=shift, units="points")
+    else:
+        beside = offset_copy(axes.get_xaxis_transform(), figure, y=shift, units="points")
     _marks(axes, places, series, 0.3 * font_size**2, transform=beside, clip_on=False)
 
 
@@ -378,11 +384,14 @@ def _number_cells(axes: Axes, scores: Doubles, colours: Any) -> None:
     fit_lines(axes, lines, 0, 7.0, size * 2.7)
 
 
-def _legend(axes: Axes, found: _Words, own_figure: bool) -> None:
+def _legend(
+    axes: Axes, found: _Words, own_figure: bool, loc: str, anchor: tuple[float, float]
+) -> None:
+    """Name the groups below a figure of our own, or else where the axes have a free side."""
     if not found.groups:
         return
     figure: Any = axes.figure
     if own_figure:
         figures.legend(figure, found.groups, figure.get_figwidth(), loc="outside lower center")
     else:
-        figures.legend(axes, found.groups, 0, loc="upper left", bbox_to_anchor=(1.2, 1))
+        figures.legend(axes, found.groups, 0, loc=loc, bbox_to_anchor=anchor)

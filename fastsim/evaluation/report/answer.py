@@ -10,6 +10,7 @@ from fastsim.evaluation.report.section import Section
 from fastsim.evaluation.tasks.outcome import MEDIAN_RANK, WHOLE, task_label
 
 _TITLE = "In short"
+_THIN = "Under half of the items count on"
 _CLEARLY = (
     "Scores are on the items that all the stores know. “Clearly” means p below 0.05, after Holm's "
     "correction."
@@ -44,6 +45,9 @@ def answer(report: Results) -> Section:
     claims = [f"{store} is clearly {word} on {listed(won)}." for store, won in winners.items()]
     claims += [f"On {listed(undecided)}, no store is clearly {word}."] * bool(undecided)
     claims += [f"The stores could not be compared on {listed(untested)}."] * bool(untested)
+    shared = scores.groupby("label", sort=False)[["used_shared", "total"]].max()
+    thin = shared.index[shared["used_shared"].between(1, SPARSE * shared["total"] - 0.5)]
+    claims += [f"{_THIN} {listed(list(thin))}."] * bool(len(thin))
     text = by + " ".join(claims)
     if not records:
         return Section(_TITLE, text)
@@ -84,7 +88,7 @@ def _against_chance(scores: pd.DataFrame) -> str:
         f"{store} is clearly better than chance on": above,
         f"{store} is not clearly better than chance on": scored & ~above,
         f"{store} has no score on": ~scored,
-        "Under half of the items count on": scored & (scores["used"] < SPARSE * scores["total"]),
+        _THIN: scored & (scores["used"] < SPARSE * scores["total"]),
     }
     return " ".join(
         f"{claim} {listed(list(scores['label'][held]))}."

@@ -84,3 +84,10 @@ def test_every_axis_of_every_figure_is_labelled(copies, rated, tmp_path, monkeyp
         for axes in figure.axes:
             labels = axes.get_xlabel(), axes.get_ylabel()
             assert any(labels) if axes.get_label() == "<colorbar>" else all(labels), name
+
+
+def test_a_verdict_on_few_of_the_items_says_so(copies, make_store, truth, rated):
+    stores = {"half": make_store(truth[:100]), "poor": copies["poor"]}
+    assert answer(fastsim.evaluate(stores, rated(), draws=0)).text == (
+        "half is clearly better on rated. Under half of the items count on rated."
+    )
