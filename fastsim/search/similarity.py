@@ -24,6 +24,7 @@ from fastsim_store.support.threads import map_in_order, slices
 
 _LEAST_PAIRS = 2**10
 _FEW_PAIRS = 2**6  # which are read sooner than their repeats are found
+_CHECKS_PER_PAIR = 2**9  # that are read in a run in the time of its own two
 _AT_ONCE = 2**13
 # Beside the vectors.
 _STORED_PAIR_BYTES = 120
@@ -62,8 +63,11 @@ def resolved_scores(
         waiting &= ~stored
     # The rest are few, or have a text whose vector must be built.
     places = np.flatnonzero(waiting)
+    if len(places) * _CHECKS_PER_PAIR >= len(store):
+        store.raw.expect_scattered_reads(given.memory)
     number = metric_number(metric)
-    size = max(1, min(spare, given.memory - _THREAD_FIXED) // (16 * store.dim + 2 * _PAIR_BYTES))
+    room = min(spare, given.memory - _THREAD_FIXED) - store.raw.stored_vectors.held_bytes
+    size = max(1, room // (16 * store.dim + 2 * _PAIR_BYTES))
     with given.progress_bar("Scoring", len(places), "pairs") as advance:
         for part in slices(len(places), size):
             some = places[part]

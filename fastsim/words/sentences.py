@@ -6,6 +6,7 @@ import unicodedata
 from fastsim_store.format.suggestions import TAG
 
 LONGEST_ABBREVIATION = 4  # letters, as in NATO and Wash.
+STOPS = ".,;:!?\u2026"
 
 _STRAIGHT = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 # Unicode calls these punctuation, but c# is not c, and 5% is not 5.
@@ -50,7 +51,7 @@ def bare(text: str) -> str:
 
 def unstopped(text: str) -> str:
     """A word without the stop or comma that follows it, unless it may be short, as Mr. is."""
-    word = text.rstrip(".,;:!?\u2026")
+    word = text.rstrip(STOPS)
     shortest = 2 if word.islower() else LONGEST_ABBREVIATION + 1
     return word if len(word) >= shortest and word.isalpha() else text
 

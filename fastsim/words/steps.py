@@ -16,6 +16,7 @@ from fastsim.words.lookup import CASE_RULES, Lookup, weight_of
 from fastsim.words.resolved import EMPTY, EXACT, RESPELT, STATUSES, UNKNOWN, Codes, Recipe
 from fastsim.words.sentences import (
     LONGEST_ABBREVIATION,
+    STOPS,
     bare,
     idle_capitals,
     pieces_of,
@@ -99,11 +100,11 @@ class Steps:
                 status[found] = self._status(step, typed[found], ids[found], caseless)
         if self._respells:
             marked = np.fromiter(map(str.isupper, texts), bool, len(texts)) & (not caseless)
-            marked[others] = True
-            at = np.flatnonzero(marked & (ids >= 0) & (ids < self._raw.rows))
-            rows = self._plain_rows(tidy[at], ids[at])
-            status[at[rows != ids[at]]] = RESPELT
-            ids[at] = rows
+            marked[others] = [text[-1:] in STOPS or text.isupper() for text in tidy[others]]
+            if len(at := np.flatnonzero(marked & (ids >= 0) & (ids < self._raw.rows))):
+                rows = self._plain_rows(tidy[at], ids[at])
+                status[at[rows != ids[at]]] = RESPELT
+                ids[at] = rows
         return ids[places], status[places]
 
     def _plain_rows(self, tidy: Strings, rows: Rows) -> Rows:
