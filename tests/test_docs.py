@@ -4,9 +4,12 @@ import doctest
 import itertools
 import os
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import fastsim
 from fastsim.cli.main import main
@@ -25,14 +28,31 @@ def test_examples(page, minilm, tmp_path, monkeypatch):
     if not os.environ.get("FASTSIM_DATA"):
         blocks = list(itertools.takewhile(lambda block: not NEEDS_DATA.search(block), blocks))
     monkeypatch.chdir(tmp_path)
-    if page.name not in ("README.md", "tutorial.md"):  # which make it
-        os.link(minilm.path, "minilm.h5")
+    os.link(minilm.path, "minilm.h5")
     parser, names = doctest.DocTestParser(), {"fastsim": fastsim}
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     result = runner.run(parser.get_doctest("\n".join(blocks), names, page.name, None, 0))
     assert not result.failed and result.attempted >= len(blocks)
     if blocks != EXAMPLES[page]:
         pytest.skip("the rest needs the public data sets: set FASTSIM_DATA to their folder")
+
+
+def test_the_first_study_runs_as_printed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    tutorial = TEXTS[ROOT / "docs" / "tutorial.md"]
+    steps = re.findall(r"```console\n\$ (.*?)\n(.*?)```", tutorial, re.DOTALL)
+    install, *first_screen = re.search(r"```sh\n(.*?)\n```", TEXTS[PAGES[0]], re.S)[1].splitlines()
+    assert install == "pip install ." and len(first_screen) < 5
+    assert first_screen == [command for command, _ in steps[: len(first_screen)]]
+    for command, shown in steps:
+        if "evaluate" in command and not os.environ.get("FASTSIM_DATA"):
+            continue
+        result = CliRunner().invoke(main, shlex.split(command)[1:])
+        assert result.exit_code == 0, result.output
+        flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+        assert doctest.OutputChecker().check_output(shown, result.output, flags), result.output
+    assert Path("map.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
