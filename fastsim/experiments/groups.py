@@ -5,6 +5,7 @@ Words of one group are not exchangeable with others, and may err together.
 
 import math
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -49,13 +50,13 @@ def named_groups(
 
 
 def group_names(members: list[tuple[str, str]], labels: list[str]) -> list[str]:
-    """Name each label's group. Names that differ only in case are one, spelt as it first was."""
+    """Name each label's group. Names that differ only in case or Unicode form are one."""
     spellings: dict[str, str] = {}
     exact: dict[str, set[str]] = {}
     folded: dict[str, set[str]] = {}
     for word, group in members:
         if group:
-            name = spellings.setdefault(group.casefold(), group)
+            name = spellings.setdefault(unicodedata.normalize("NFC", group).casefold(), group)
             exact.setdefault(word, set()).add(name)
             folded.setdefault(word.casefold(), set()).add(name)
     names = []

@@ -186,7 +186,7 @@ def test_a_pdf_has_fonts_and_says_if_none_has_a_letter(make_store):
 
 def test_groups_in_any_form_give_the_same_colours(store):
     six = WORDS[:6]
-    names = ["Cats", "Dogs", "Owls"] * 2
+    names = ["Cats", "Dogs", "Caf\u00e9", "CATS", "Dogs", "Cafe\u0301"]
     table = pd.DataFrame({"category": names, "word": six})
     table.to_csv("groups.csv", index=False, sep=";", encoding="utf-8-sig")
     table.to_csv("bare.csv", index=False, header=False)
