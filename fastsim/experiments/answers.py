@@ -87,9 +87,14 @@ def read_participants(
         raise InputError("order is for one column of answers. Several are read as they are named")
     texts, sides, _, is_data = replace(given, chosen=columns).answers(codes, alike=True)
     cells = np.array(texts, object)[sides.T]
-    labels = [list(map(str.strip, given.texts(column))) for column in by]
-    keys, owners = distinct_texts(zip(*labels, strict=True) if by else range(len(cells)))
-    nameless = np.array([not by or _is_nameless(key, codes) for key in keys], bool)[owners]
+    owners = np.zeros(len(cells), np.int64)
+    nameless = np.ones(len(cells), bool)
+    for column in by:
+        labels, places = _labels(given, column)
+        owners = pd.factorize(owners * len(labels) + places)[0]
+        # NA may be somebody's initials, which the caller says by naming the codes.
+        gaps = [not label or (codes.named is None and is_written_gap(label)) for label in labels]
+        nameless &= np.array(gaps, bool)[places]
     answered = np.array(list(map(bool, map(str.strip, texts))), bool)[sides].any(axis=0)
     rows = np.flatnonzero(is_data & (answered | ~nameless | (not by)))
     if not len(rows):
@@ -99,7 +104,7 @@ def read_participants(
             f"{given.where(rows[nameless[rows]][0])} has an answer but no {_shown(given, by)}. "
             "Fill that in on every row. If NA or the like is a name, give missing= (--missing)"
         )
-    owners[nameless] = len(keys) + np.flatnonzero(nameless)
+    owners[nameless] = len(cells) + np.flatnonzero(nameless)
     # Numbered as they first appear among the rows of data.
     owners = pd.factorize(owners[rows])[0]
     firsts = rows[np.unique(owners, return_index=True)[1]]
@@ -144,9 +149,13 @@ def _matching(header: Sequence[Any], name: Hashable) -> list[Hashable]:
     return next(whole, found or [name])
 
 
-def _is_nameless(labels: Sequence[str], codes: Codes) -> bool:
-    # NA may be somebody's initials, which the caller says by naming the codes.
-    return all(not label or (codes.named is None and is_written_gap(label)) for label in labels)
+def _labels(sheet: Sheet, column: int) -> tuple[list[str], Rows]:
+    """A column's distinct cells, as trimmed text, and each row's place among them."""
+    values = sheet.frame.iloc[:, column]
+    if values.dtype.kind == "i" and not values.hasnans:  # which are slow to spell one by one
+        places, numbers = pd.factorize(values)
+        return list(map(str, numbers.tolist())), places
+    return distinct_texts(map(str.strip, sheet.texts(column)))
 
 
 def _shown(sheet: Sheet, columns: list[int]) -> str:
@@ -169,7 +178,7 @@ def _warn_of_lists(sheet: Sheet, rows: Rows, owners: Rows, by: list[int]) -> Non
     within = owners[1:] == owners[:-1]
     for column, name in enumerate(sheet.frame.columns if within.any() else ()):
         if column not in sheet.chosen and header_key(str(name)) in _LISTS:
-            values = distinct_texts(sheet.texts(column))[1][rows]
+            values = _labels(sheet, column)[1][rows]
             changes = np.flatnonzero(within & (values[1:] != values[:-1]))
             if 0 < 2 * len(changes) < np.count_nonzero(within):
                 warn_caller(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -162,24 +163,19 @@ def divergent_associations(
     texts, starts = end_to_end(lists)
     found, listed = _read_answers(store, texts, dictionary, lookup, memory)
     usable = found.scorable("cosine") & listed
-    valid = np.zeros(len(found), bool)
-    spare = np.zeros(len(found), bool)
-    scored = np.zeros(len(found), bool)
-    ids = np.where(usable, found.ids, -1).tolist()
-    for start, stop in itertools.pairwise(starts.tolist()):
-        firsts: dict[int, int] = {}
-        for place in range(start, stop):
-            if ids[place] >= 0 and firsts.setdefault(ids[place], place) == place:
-                valid[place] = True
-                if len(firsts) == count:
-                    scored[list(firsts.values())] = True
-                    spare[place + 1 : stop] = True
-                    break
+    whose = np.repeat(np.arange(len(lists)), np.diff(starts))
+    entries = pd.Index(whose * (found.ids.max(initial=0) + 2) + np.where(usable, found.ids, -1))
+    valid = usable & ~entries.duplicated()
+    so_far = np.append(0, valid.cumsum())
+    spare = so_far[:-1] - so_far[starts[whose]] >= count
+    valid &= ~spare
+    scored = valid & (np.diff(so_far[starts]) >= count)[whose]
     places = np.flatnonzero(scored)
     totals = earlier_distances(found.at(places), np.arange(len(places)) % count, memory)
     values = np.full(len(lists), np.nan)
-    owners = starts.searchsorted(places[::count], "right") - 1
-    values[owners] = 100 * totals.reshape(-1, count).sum(axis=1) / (count * (count - 1) / 2)
+    values[whose[places[::count]]] = (
+        100 * totals.reshape(-1, count).sum(axis=1) / (count * (count - 1) / 2)
+    )
     reasons = {
         "not needed": spare,
         "valid but too few": valid,

@@ -179,7 +179,7 @@ def _texts(lists: list[list[str]], name: str, dictionary: Dictionary | None) -> 
         if dictionary:
             yield from dictionary.spellings(answer)
         else:
-            yield from words_in([answer]) if name == "dsi" else [answer]
+            yield from words_in(answer) if name == "dsi" else [answer]
 
 
 def _counts(measured: Measured, marked: Mask) -> Any:

@@ -3,6 +3,7 @@
 Each is a function of many lists, which announces nothing. The public ones call it with one list.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +25,7 @@ from fastsim.words.resolved import EXACT, RESPELT, Resolved
 from fastsim.words.resolver import resolve
 from fastsim.words.sentences import sentence_words
 from fastsim.words.tally import Mask, Tallied, Tally, tally_of
-from fastsim.words.texts import Texts, text_list, without_gaps
+from fastsim.words.texts import Texts, distinct_texts, text_list, without_gaps
 from fastsim.words.unknown import accept, check_unknown, shown_keys
 from fastsim_store.store import Store, StoreLike, using
 from fastsim_store.support.arguments import checked
@@ -219,8 +220,10 @@ def semantic_integrations(
     store: Store, lists: Sequence[Sequence[str]], lookup: LookupLike, memory: int
 ) -> Measured:
     """Find the mean cosine distance over all pairs of the words in each list of texts."""
-    words, starts = end_to_end(list(map(words_in, lists)))
-    found = resolve(store, words, lookup, caseless=np.zeros(len(words), bool), memory=memory)
+    texts, firsts = end_to_end(lists)
+    words, starts = end_to_end(list(map(functools.cache(words_in), texts)))
+    starts = starts[firsts]
+    found = _resolve_once(store, words, lookup, np.zeros(len(words), bool), memory)
     usable = found.scorable("cosine")
     places, owners, earlier = _usable_words(usable, starts)
     totals = earlier_distances(found.at(places), earlier, memory)
@@ -230,9 +233,9 @@ def semantic_integrations(
     return Measured(values, found, starts, scored, {"valid but too few": usable})
 
 
-def words_in(texts: Sequence[str]) -> list[str]:
-    """The words of some texts, with "" for a text that has none."""
-    return [word for text in texts for word in sentence_words(text) or [""]]
+def words_in(text: str) -> list[str]:
+    """The words of a text. If it has none, it counts as one that is missing."""
+    return sentence_words(text) or [""]
 
 
 def ratios(sums: NDArray[Any], counts: NDArray[Any]) -> Doubles:
@@ -259,15 +262,28 @@ def read_lists(
     texts, starts = end_to_end(lists)
     words = without_gaps(texts, "words")[0]
     caseless = np.zeros(len(words), bool)
-    for start, stop in itertools.pairwise(starts.tolist()):
-        caseless[start:stop] = caseless_in(words[start:stop])
-    found = resolve(store, texts, lookup, caseless=caseless, memory=memory)
+    capitals = np.flatnonzero(np.fromiter(map(str.isupper, words), bool, len(words)))
+    for owner in np.unique(starts.searchsorted(capitals, "right") - 1).tolist():
+        some = slice(*starts[owner : owner + 2])
+        caseless[some] = caseless_in(words[some])
+    found = replace(_resolve_once(store, words, lookup, caseless, memory), texts=texts)
     if not (readings := compound_readings(found, starts)):
         return found, starts
-    spelt_out = [readings.get(place, word) for place, word in enumerate(words)]
-    found = resolve(store, spelt_out, lookup, caseless=caseless, memory=memory)
+    spelt_out = list(map(readings.get, itertools.count(), words))
+    found = _resolve_once(store, spelt_out, lookup, caseless, memory)
     found.status[[place for place in readings if found.status[place] == EXACT]] = RESPELT
     return replace(found, texts=texts), starts
+
+
+def _resolve_once(
+    store: Store, words: list[str], lookup: LookupLike, caseless: Mask, memory: int
+) -> Resolved:
+    """Look up each distinct word once, or twice if its capitals only sometimes mean nothing."""
+    distinct, places = distinct_texts(words)
+    spread, kinds = pd.factorize(2 * places + caseless)
+    asked = list(map(distinct.__getitem__, (kinds // 2).tolist()))
+    found = resolve(store, asked, lookup, caseless=kinds % 2 == 1, memory=memory)
+    return replace(found, texts=words, ids=found.ids[spread], status=found.status[spread])
 
 
 def earlier_distances(found: Resolved, earlier: Rows, memory: int) -> Doubles:
@@ -275,8 +291,9 @@ def earlier_distances(found: Resolved, earlier: Rows, memory: int) -> Doubles:
     dim = found.store.dim
     totals = np.empty(len(found))
     carried = np.zeros(dim)  # the sum so far of a list that runs on into the next part
-    size = max(block_size(dim, memory), (memory - TILE_BYTES) // (32 * dim))
-    for part in slices(len(found), max(1, size // 2)):
+    room = max(1, block_size(dim, memory) // 2, (memory - TILE_BYTES) // (64 * dim))  # in vectors
+    all_fit = len(pd.unique(found.ids)) <= 2 * room - _LISTS_AT_ONCE
+    for part in slices(len(found), max(room, len(found) * all_fit)):
         _, firsts, words = np.unique(found.ids[part], return_index=True, return_inverse=True)
         units = np.empty((len(firsts), dim))
         for some, vectors in vector_blocks(found.at(part.start + firsts), memory, "cosine"):
