@@ -69,9 +69,12 @@ class Sheet:
     def answers(self, codes: Codes, *, alike: bool = False) -> Answers:
         """Read the chosen columns. A code for a missing answer is empty, as is a row of no data.
 
-        Columns that are `alike` are searched for codes as one.
+        Columns that are `alike` are read as one.
         """
-        texts, sides, caseless = distinct_cells(list(map(self.texts, self.chosen)))
+        columns = list(map(self.texts, self.chosen))
+        joined = [list(itertools.chain(*columns))] if alike else columns
+        texts, sides, caseless = distinct_cells(joined)
+        sides = sides.reshape(len(columns), len(self.frame))
         words = np.array([*texts, ""], object)
         is_data = np.ones(len(self.frame), bool)
         others = self._no_data(texts, sides)
