@@ -64,27 +64,23 @@ def load(
         )
     resources = Resources.of(memory, threads, progress, temp_dir)
     path = names.store_path(name)
-    if (store := cache.open_cached(path, resources)) is not None:
-        return store
+    return cache.made_once(path, name, resources, lambda: _make_store(name, path, resources))
+
+
+def _make_store(name: str, path: Path, resources: Resources) -> Store:
     # Opening a store that is there already needs none of the readers.
     from fastsim_store.convert import reader_share, warn_of_oddities
 
     request = Request(reader_share(resources, path), narrow=True)
-    with cache.turn_at(path):
-        if (store := cache.open_cached(path, resources)) is not None:
-            return store
-        if path.exists():
-            warn_caller(f"the store of {name} in the cache cannot be used, so it is made again")
-        if is_hub_address(name):
-            _convert_address(name, path, request, resources)
-        else:
-            table = names.published()[name]
-            with _file_of(table, resources.progress) as file:
-                _convert(
-                    file, table.address, path, replace(request, member=table.member), resources
-                )
-        cache.record_origin(path, name)
-        store = cache.open_held(path)
+    if path.exists():
+        warn_caller(f"the store of {name} in the cache cannot be used, so it is made again")
+    if is_hub_address(name):
+        _convert_address(name, path, request, resources)
+    else:
+        table = names.published()[name]
+        with _file_of(table, resources.progress) as file:
+            _convert(file, table.address, path, replace(request, member=table.member), resources)
+    store = cache.open_held(path)
     warn_of_oddities(store.report)
     return store
 

@@ -299,6 +299,13 @@ def test_jobs_that_start_together_share_one_download(server):
     assert server.starts == [0]
 
 
+def test_a_store_whose_note_was_lost_is_listed_again(server):
+    fastsim.load(GENSIM).close()
+    Path(f"{names.store_path(GENSIM)}.origin").unlink()
+    fastsim.load(GENSIM).close()
+    assert in_cache() == [("vectors", f"{GENSIM}.h5")]
+
+
 def test_a_damaged_store_is_made_again(server):
     with fastsim.load(CRAWL) as store, store.path.open("r+b") as file:
         file.seek(store.raw.vectors.offsets([3])[0])

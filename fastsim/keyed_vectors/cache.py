@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from fastsim_store.cache import open_cached, open_held, record_origin, remove, turn_at
+from fastsim_store.cache import made_once, open_held, remove
 from fastsim_store.errors import FileError, InputError
 from fastsim_store.format.words import encoded
 from fastsim_store.sources.base import Request
@@ -61,23 +61,15 @@ def cached_store(file: Word2VecFile, resources: Resources) -> Store:
     name = re.sub(r"[^A-Za-z0-9]+", "_", real.name)[:40]  # for whoever reads a message
     stem = f"{name}-{_digest(*astuple(replace(file, path=real)))}"
     path = folder / f"{stem}-{version}.h5"
-    if (store := _reused(path, real, resources)) is not None:
-        return store
-    with turn_at(folder / stem):
-        if (store := _reused(path, real, resources)) is not None:
-            return store
+
+    def make() -> Store:
         store = _convert(file, path, version, resources)
-        record_origin(path, real)
         for outdated in set(folder.glob(f"{stem}-*.h5")) - {path}:
             with suppress(OSError):
                 remove(outdated, if_unsure=False)
         return store
 
-
-def _reused(path: Path, source: Path, resources: Resources) -> Store | None:
-    if (store := open_cached(path, resources)) is not None:
-        record_origin(path, source)  # if an earlier release made the store
-    return store
+    return made_once(path, real, resources, make, turn=folder / stem)
 
 
 def _convert(file: Word2VecFile, target: Path, version: str, resources: Resources) -> Store:

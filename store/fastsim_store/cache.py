@@ -10,7 +10,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,6 +51,25 @@ def record_origin(path: Path, source: Path | str) -> None:
     """Note the file that a cached thing was made from, or its name or address."""
     stamp = _stamp(source) if isinstance(source, Path) else None
     _update(path, source=str(source), stamp=stamp)
+
+
+def made_once(
+    path: Path,
+    source: Path | str,
+    resources: Resources,
+    make: Callable[[], Store],
+    turn: Path | None = None,
+) -> Store:
+    """Open a cached store, or have `make` write and open it while other jobs wait their turn.
+
+    `turn` names the lock, if several paths share one.
+    """
+    if (store := open_cached(path, resources)) is None:
+        with turn_at(turn or path):
+            if (store := open_cached(path, resources)) is None:
+                store = make()
+    record_origin(path, source)  # every time, or a store whose note was lost could not be listed
+    return store
 
 
 def open_cached(path: Path, resources: Resources) -> Store | None:
