@@ -16,7 +16,7 @@ from fastsim_store.sources.hub import HubAddress, is_hub_address
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.machine import require_disk
-from fastsim_store.support.paths import cache_folder
+from fastsim_store.support.paths import cache_folder, has_digest
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir
 from fastsim_store.write.atomic import atomic_target
@@ -144,8 +144,6 @@ def _file_of(table: Published, progress: bool | None) -> Iterator[Path]:
 
 def _copy_here(table: Published) -> Path | None:
     """Find the file where gensim or the hub's client would keep it."""
-    from fastsim.datasets.transfer import has_digest
-
     if is_hub_address(table.address):
         return HubAddress(table.address).cached()
     folder = Path(os.environ.get("GENSIM_DATA_DIR") or "~/gensim-data").expanduser()

@@ -1,6 +1,5 @@
 """Finding a data set's files: in the user's folder, or in the cache, downloading if need be."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from fastsim.datasets.registry import Dataset, dataset_named
 from fastsim_store.errors import FileError, InputError, MissingFileError
 from fastsim_store.support.arguments import checked
 from fastsim_store.support.inputs import note_inputs
-from fastsim_store.support.paths import as_path
+from fastsim_store.support.paths import as_path, has_digest
 from fastsim_store.support.paths import cache_folder as cache_folder
 
 DataDir = str | os.PathLike[str] | None
@@ -99,8 +98,7 @@ def is_present(dataset: Dataset, data_dir: DataDir = None) -> bool:
 
 def is_intact(path: Path, digest: str) -> bool:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        return has_digest(path, f"sha256:{digest}")
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError as error:
@@ -121,5 +119,5 @@ def _download(dataset: Dataset, member: str, folder: Path, progress: bool | None
     )
     with explained(dataset.name, url, folder, "SHA-256", offline):
         path.parent.mkdir(parents=True, exist_ok=True)
-        retrieve(url, digest, path, progress)
+        retrieve(url, f"sha256:{digest}", path, progress)
     return path

@@ -1,20 +1,19 @@
 """One file from a server: resumed where it stopped, and tried again if the failure may pass."""
 
-import hashlib
-import logging
 import os
 import re
 import ssl
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pooch
 import requests
 from urllib3.exceptions import MaxRetryError
 
 from fastsim_store.errors import FastsimError, FileError, OfflineError
+from fastsim_store.support.paths import has_digest
 from fastsim_store.support.resources import progress_bar
 
 _PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds, before each new try
@@ -26,34 +25,26 @@ RoomCheck = Callable[[int, int], None]
 
 
 def retrieve(url: str, digest: str, path: Path, progress: bool | None) -> None:
-    """Download a file, which appears only if its SHA-256 is `digest`. Else raise ValueError."""
-
-    def download(url: str, temporary: str, _: object) -> None:
-        os.unlink(temporary)  # pooch made it for the owner alone; a new file follows the umask
-        _persist(lambda: _get(url, Path(temporary), path.name, progress, None), Path(temporary))
-
-    pooch.get_logger().setLevel(logging.WARNING)
-    pooch.retrieve(url, f"sha256:{digest}", path.name, path.parent, downloader=download)
+    """Download a small file afresh, as `complete` does. It appears only once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=".fastsim-", dir=path.parent) as folder:
+        partial = Path(folder, f"{path.name}.part")
+        complete(url, digest, partial, progress)
+        partial.replace(path)
 
 
-def complete(url: str, digest: str, partial: Path, progress: bool | None, check: RoomCheck) -> None:
+def complete(
+    url: str, digest: str, partial: Path, progress: bool | None, check: RoomCheck | None = None
+) -> None:
     """Download the rest of a file whose start, if any, is in `partial`.
 
     Unless the whole has the digest, such as "md5:...", it is emptied, and ValueError is raised.
     """
     for _ in range(2 if size_of(partial) else 1):  # the fault may lie in what was there
-        _persist(lambda: _get(url, partial, partial.stem, progress, check), partial)
+        _persist(lambda: _get(url, partial, progress, check), partial)
         if not digest or has_digest(partial, digest):
             return
         os.truncate(partial, 0)
     raise ValueError(digest)
-
-
-def has_digest(path: Path, digest: str) -> bool:
-    kind, _, expected = digest.partition(":")
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, lambda: hashlib.new(kind, usedforsecurity=False))
-    return found.hexdigest() == expected
 
 
 def size_of(partial: Path) -> int:
@@ -126,9 +117,7 @@ def _may_pass(error: requests.RequestException) -> bool:
     return not _is_unreachable(error)
 
 
-def _get(
-    url: str, partial: Path, name: str, progress: bool | None, check: RoomCheck | None
-) -> None:
+def _get(url: str, partial: Path, progress: bool | None, check: RoomCheck | None) -> None:
     have = size_of(partial)
     rest = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"} if have else {}
     with requests.get(url, headers=rest, stream=True, timeout=_TIMEOUT_SECONDS) as reply:
@@ -139,7 +128,7 @@ def _get(
         follows = re.match(f"bytes {have}-", span) and not recoded
         if have and reply.status_code in (206, 416) and not follows:
             os.truncate(partial, 0)
-            return _get(url, partial, name, progress, check)
+            return _get(url, partial, progress, check)
         reply.raise_for_status()
         start = have if follows else 0  # a server may send the whole, whatever was asked for
         length = "" if recoded else reply.headers.get("Content-Length", "")
@@ -148,7 +137,7 @@ def _get(
             check(total, total - have)
         with (
             partial.open("ab" if follows else "wb") as file,
-            progress_bar(progress, name, total, "bytes") as advance,
+            progress_bar(progress, partial.stem, total, "bytes") as advance,
         ):
             advance(start)
             # urllib3's own check of the length would drop the last bytes that did arrive.

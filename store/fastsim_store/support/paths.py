@@ -31,10 +31,20 @@ def is_same_file(first: PathLike, second: PathLike) -> bool:
         return False
 
 
+def has_digest(path: Path, digest: str) -> bool:
+    """Tell whether a file has a published digest, such as "md5:..." or "sha256:..."."""
+    import hashlib
+
+    kind, _, expected = digest.partition(":")
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, lambda: hashlib.new(kind, usedforsecurity=False))
+    return found.hexdigest() == expected
+
+
 def cache_folder() -> Path:
     """Where downloads, and stores that are made once and used again, are kept."""
     if named := os.environ.get("FASTSIM_CACHE"):
         return Path(named).expanduser()
-    import pooch
+    import platformdirs
 
-    return Path(pooch.os_cache("fastsim"))
+    return platformdirs.user_cache_path("fastsim")
