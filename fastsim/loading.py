@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastsim_store import cache, names
+from fastsim_store.cache import require_disk
 from fastsim_store.errors import BudgetError, FileError, InputError, InputTypeError, warn_caller
 from fastsim_store.names import Published
 from fastsim_store.sources.base import Request
 from fastsim_store.sources.hub import HubAddress, is_hub_address
 from fastsim_store.store import Store
 from fastsim_store.support.arguments import checked
-from fastsim_store.support.machine import require_disk
 from fastsim_store.support.paths import cache_folder, has_digest
 from fastsim_store.support.resources import Memory, Resources
 from fastsim_store.support.scratch import TempDir

@@ -65,7 +65,7 @@ def get_command(
 
 def _link_or_copy(source: Path, target: Path) -> None:
     """Give a file a second name, which takes no room and outlasts the first, or else copy it."""
-    from fastsim_store.support.machine import require_disk
+    from fastsim_store.cache import require_disk
 
     if not target.exists():  # one that does is to keep the permissions of a file that it replaces
         with suppress(OSError):  # another drive, or one without links

@@ -136,6 +136,22 @@ def turn_at(path: Path) -> Iterator[None]:
         yield
 
 
+def require_disk(folder: Path, size: int, purpose: str) -> None:
+    """Refuse work that would fill a folder's drive. One that cannot say is taken to have room."""
+    try:
+        free = shutil.disk_usage(folder).free
+    except OSError:
+        return
+    if free < size:
+        advice = "`fastsim cache` shows what could be removed"
+        if folder.is_relative_to(cache_folder()):
+            advice += ", and FASTSIM_CACHE moves the cache to another drive"
+        raise FileError(
+            f"there is not enough disk space in {folder} for {purpose}: about {size / 1e6:,.1f} MB "
+            f"are needed, and {free / 1e6:,.1f} MB are free. {advice}"
+        )
+
+
 def remove(path: Path, *, if_unsure: bool) -> bool:
     """Remove a cached thing, or return False if it is in use.
 

@@ -1,4 +1,4 @@
-"""The cores, memory and disk that a container, a scheduler or `ulimit` leaves this process.
+"""The cores and memory that a container, a scheduler or `ulimit` leaves this process.
 
 joblib counts the cores too, but takes half a second to import.
 """
@@ -7,13 +7,10 @@ import functools
 import math
 import mmap
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-from fastsim_store.errors import FileError
 
 _ROOT = Path("/")
 # Where each version of Linux's control groups keeps a quota and its period.
@@ -101,17 +98,3 @@ else:
     def _soft_limit(name: str) -> float:
         limit = resource.getrlimit(getattr(resource, name))[0]
         return math.inf if limit == resource.RLIM_INFINITY else limit
-
-
-def require_disk(folder: Path, size: int, purpose: str) -> None:
-    """Refuse work that would fill a folder's drive. One that cannot say is taken to have room."""
-    try:
-        free = shutil.disk_usage(folder).free
-    except OSError:
-        return
-    if free < size:
-        raise FileError(
-            f"there is not enough disk space in {folder} for {purpose}: about {size / 1e6:,.1f} MB "
-            f"are needed, and {free / 1e6:,.1f} MB are free. `fastsim cache` shows what could be "
-            "removed, and FASTSIM_CACHE moves the cache to another drive"
-        )
