@@ -1,7 +1,8 @@
 """Writing a table of any length to CSV or Parquet, a piece at a time, and reading it back."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,22 @@ from fastsim_store.errors import InputError, import_extra
 from fastsim_store.format.words import encoded
 from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.text.cells import Row
+from fastsim_store.text.cells import Row, choose_delimiter, split_rows
 from fastsim_store.text.headers import Role, find_header, header_key, without_no_data
-from fastsim_store.text.sheets import read_cells
-from fastsim_store.text.streams import reading
+from fastsim_store.text.lines import decoded, numbered_lines, text_stream
+from fastsim_store.text.sheets import is_workbook, workbook_cells
+from fastsim_store.text.streams import Stream, open_path, reading
 from fastsim_store.write.atomic import atomic_target
 
 # Numbers; or some texts, and each line's place among those.
 Column = NDArray[Any] | tuple[list[str], NDArray[np.int64]]
 Write = Callable[[Sequence[Column]], None]
 Kinds = dict[str, type]  # each column's name, with int, float or str
+Piece = dict[str, list[Any]]  # some lines' cells, by column
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _LARGEST_GROUP = 2**26
+_LINES_READ = 2**8  # at once, since a key may be a whole passage
 
 
 @contextmanager
@@ -120,26 +124,64 @@ def _utf8(texts: list[str]) -> list[bytes]:
         return [encoded(text).decode(errors="backslashreplace").encode() for text in texts]
 
 
-def read_columns(source: PathLike, names: list[str]) -> dict[str, list[Any]]:
-    """Read those of these columns that a table has. The first marks the header of a sheet."""
+def read_columns(source: PathLike, names: list[str]) -> Generator[Piece, None, None]:
+    """Read those of these columns that a table has, a piece at a time. It must have the first."""
     path = as_path(source, "the table")
-    if path.suffix.lower() == ".parquet":
-        parquet = import_extra("pyarrow.parquet", "parquet", "reading Parquet")
-        note_inputs(path)
-        with reading(str(path)), path.open("rb") as file:
-            try:
-                return dict(parquet.ParquetFile(file).read(names).to_pydict())
-            except ValueError as error:
-                raise InputError(f"{path} is damaged, or is not Parquet: {error}") from error
-    cells = read_cells(path, least=1)
+    read = _parquet_pieces if path.suffix.lower() == ".parquet" else _sheet_pieces
+    with ExitStack() as files:
+        yield from read(path, names, files)
+
+
+def _no_column(path: Path, name: str) -> InputError:
+    return InputError(f"{path} has no column named {name}")
+
+
+def _parquet_pieces(path: Path, names: list[str], files: ExitStack) -> Iterator[Piece]:
+    parquet = import_extra("pyarrow.parquet", "parquet", "reading Parquet")
+    note_inputs(path)
+    with reading(str(path)):
+        file = files.enter_context(path.open("rb"))
+        try:
+            table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
+            if names[0] in table.schema_arrow.names:
+                for batch in table.iter_batches(_LINES_READ, columns=names, use_threads=False):
+                    yield batch.to_pydict()
+                return
+        except ValueError as error:
+            raise InputError(f"{path} is damaged, or is not Parquet: {error}") from error
+    raise _no_column(path, names[0])
+
+
+def _sheet_pieces(path: Path, names: list[str], files: ExitStack) -> Iterator[Piece]:
+    def is_header(cells: list[str]) -> bool:
+        return names[0] in map(header_key, cells)
 
     def evidence(row: Row, below: list[Row]) -> Role:
-        return Role.HEADER if names[0] in map(header_key, row.cells) else Role.TITLE
+        return Role.HEADER if is_header(row.cells) else Role.TITLE
 
-    _, header, body = find_header(cells.rows, evidence=evidence)
+    stream = open_path(path, files)
+    if is_workbook(stream):
+        unit = "row"
+        rows = iter(workbook_cells(stream, files, None, 1, False).rows)
+    else:
+        unit = "line"
+        rows = _text_rows(text_stream(stream, files, None, nul_in_words=False), is_header)
+    _, header, body = find_header(list(itertools.islice(rows, _LINES_READ)), evidence=evidence)
     if header is None:
-        return {}
-    body = without_no_data(header, body, cells.origin, cells.unit)
+        raise _no_column(path, names[0])
     keys = list(map(header_key, header.cells))
-    lines = [row.cells + [""] * len(keys) for row in body]
-    return {name: [line[keys.index(name)] for line in lines] for name in names if name in keys}
+    places = {name: keys.index(name) for name in names if name in keys}
+    while body or (body := list(itertools.islice(rows, _LINES_READ))):
+        data = without_no_data(header, body, stream.name, unit)
+        lines = [row.cells + [""] * len(keys) for row in data]
+        yield {name: [line[place] for line in lines] for name, place in places.items()}
+        body = []
+
+
+def _text_rows(stream: Stream, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+    lines = (decoded(line, stream.name, number) for number, line in numbered_lines(stream))
+    top = list(itertools.islice(lines, _LINES_READ))
+    # Passages may hold any delimiter in every line, so it is the one that also splits the header.
+    delimiter = choose_delimiter(top, 1, lambda mark: any(is_header(t.split(mark)) for t in top))
+    ended = (line + "\n" for line in itertools.chain(top, lines))
+    return split_rows(ended, delimiter or "\t", stream.name, wary=True)

@@ -1,6 +1,5 @@
 """Commands that find close pairs and duplicates, and that check an approximate index."""
 
-import re
 from typing import Any
 
 import click
@@ -9,10 +8,6 @@ import fastsim
 from fastsim.cli import options
 from fastsim.cli.options import opens
 from fastsim.cli.output import print_pieces
-from fastsim_store.errors import InputError
-from fastsim_store.support.display import quoted
-
-_ROW = re.compile(r"\s*(\d{1,18})(?:\.0)?\s*")  # as pandas may write it, too
 
 _listing = options.combined(
     click.argument("store"),
@@ -86,24 +81,8 @@ def drop_command(store: "fastsim.Store", target: str, rows: str, **keywords: Any
 
     Example: fastsim drop docs.h5 distinct.h5 duplicates.csv
     """
-    with fastsim.drop(store, target, _rows_table(rows), **keywords) as made:
+    with fastsim.drop(store, target, rows, **keywords) as made:
         click.echo(f"Wrote {len(made):,} of {len(store):,} rows to {target}")
-
-
-def _rows_table(path: str) -> Any:
-    import pandas as pd
-
-    from fastsim.table_files import read_columns
-
-    columns = read_columns(path, ["row", "key"])
-    if "row" not in columns:
-        raise InputError(f"{path} has no column named row, as `fastsim duplicates` writes")
-    rows = []
-    for cell in map(str, columns["row"]):
-        if not (number := _ROW.fullmatch(cell)):
-            raise InputError(f"{path} has {quoted(cell)} in its column row, which is no row number")
-        rows.append(int(number[1]))
-    return pd.DataFrame(columns, dtype=object).assign(row=rows)
 
 
 @click.command("export-graph")

@@ -1,6 +1,9 @@
 """A store without some of its rows."""
 
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from fastsim.derive.writing import computed_blocks, derive, derived_source, require_blocks
 from fastsim.engine.gather import gather
 from fastsim.engine.rowset import Rows, RowSet, distinct
+from fastsim.table_files import read_columns
 from fastsim.tables import csv_cell
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.sources.base import Request, Source
@@ -20,13 +24,14 @@ from fastsim_store.support.scratch import TempDir
 from fastsim_store.support.threads import spans
 
 _VALUE_BYTES = 12
+_ROW = re.compile(r"\s*(\d{1,18})(?:\.0)?\s*")  # as pandas may write it, too
 
 
 @checked
 def drop(
     store: StoreLike,
     target: PathLike,
-    rows: Iterable[Any],
+    rows: Iterable[Any] | PathLike,
     *,
     overwrite: bool = False,
     memory: Memory = None,
@@ -42,9 +47,9 @@ def drop(
         The vectors to start from.
     target : path
         The store to write. It appears only once it is complete.
-    rows : DataFrame, or array of int or bool
-        A table with a column `row`, some row numbers, or a mask that is true for the rows to drop.
-        If a table has a column `key` too, its keys must be those of its rows.
+    rows : DataFrame, path, or array of int or bool
+        A table with a column `row`, or its sheet or Parquet file; some row numbers; or a mask that
+        is true for the rows to drop. A table's column `key`, if any, must agree with the store.
     overwrite : bool
         Replace `target` if it exists.
     memory, threads, progress, temp_dir : optional
@@ -63,11 +68,7 @@ def drop(
     """
     resources = Resources.of(memory, threads, progress, temp_dir)
     with using(store) as opened:
-        is_table = hasattr(rows, "columns")
-        numbers = _numbers(_row_column(rows) if is_table else rows, opened)
-        if is_table:
-            _check_keys(rows, numbers, opened, resources)
-        dropped = distinct(numbers)
+        dropped = distinct(_rows_named(rows, opened, resources))
         if len(dropped) == len(opened):
             raise InputError(f"rows names every row of {opened.path}, so nothing would be left")
         row_bytes = _VALUE_BYTES * opened.dim
@@ -80,12 +81,7 @@ def drop(
 
         def build(request: Request) -> Source:
             blocks = computed_blocks(
-                opened,
-                rows_in,
-                lambda at: gather(stored, at),
-                row_bytes,
-                0,
-                request,
+                opened, rows_in, lambda at: gather(stored, at), row_bytes, 0, request
             )
             step = f"dropped {len(dropped):,} of {len(opened):,} rows"
             return derived_source(
@@ -96,10 +92,33 @@ def drop(
         return derive([opened], target, overwrite, resources, build, plans)
 
 
-def _row_column(table: Any) -> Any:
-    if "row" not in table.columns:
+def _rows_named(rows: Any, store: Store, resources: Resources) -> Rows:
+    if isinstance(rows, str | os.PathLike):
+        return _rows_in_file(rows, store, resources)
+    if not hasattr(rows, "columns"):
+        return _numbers(rows, store)
+    if "row" not in rows.columns:
         raise InputError("rows is a table, so it needs a column named row, as `duplicates` gives")
-    return table["row"]
+    numbers = _numbers(rows["row"], store)
+    if "key" in rows.columns:
+        _check_keys(rows["key"], numbers, store, resources)
+    return numbers
+
+
+def _rows_in_file(path: PathLike, store: Store, resources: Resources) -> Rows:
+    found = [np.empty(0, np.int64)]
+    with closing(read_columns(path, ["row", "key"])) as pieces:
+        for piece in pieces:
+            found.append(_numbers([_row_number(str(cell), path) for cell in piece["row"]], store))
+            if "key" in piece:
+                _check_keys(piece["key"], found[-1], store, resources)
+    return np.concatenate(found)
+
+
+def _row_number(cell: str, path: PathLike) -> int:
+    if not (number := _ROW.fullmatch(cell)):
+        raise InputError(f"{path} has {quoted(cell)} in its column row, which is no row number")
+    return int(number[1])
 
 
 def _numbers(rows: Any, store: Store) -> Rows:
@@ -107,8 +126,8 @@ def _numbers(rows: Any, store: Store) -> Rows:
         values = np.asarray(rows if hasattr(rows, "shape") else list(rows))
     except (TypeError, ValueError):
         values = np.asarray(None)
-    text = isinstance(rows, str | bytes | dict)
-    if text or values.ndim != 1 or (values.size and values.dtype.kind not in "biu"):
+    misread = isinstance(rows, bytes | Mapping)  # as its bytes' values, or its keys
+    if misread or values.ndim != 1 or (values.size and values.dtype.kind not in "biu"):
         raise InputTypeError(
             f"rows must be row numbers, a mask or the table of `duplicates`, not {described(rows)}"
         )
@@ -116,6 +135,11 @@ def _numbers(rows: Any, store: Store) -> Rows:
         if len(values) != len(store):
             raise InputError(
                 f"rows is a mask of {len(values):,} values, but {store.path} has {len(store):,}"
+            )
+        if hasattr(rows, "iloc") and not np.array_equal(rows.index, np.arange(len(store))):
+            raise InputError(
+                "rows is a Series whose index may not follow the store's rows. Put it in the "
+                "store's order, and give its to_numpy()"
             )
         return np.flatnonzero(values)
     if len(values) == len(store) > 2 and np.isin(values, (0, 1)).all():
@@ -128,11 +152,9 @@ def _numbers(rows: Any, store: Store) -> Rows:
     return values
 
 
-def _check_keys(table: Any, rows: Rows, store: Store, resources: Resources) -> None:
+def _check_keys(column: Any, rows: Rows, store: Store, resources: Resources) -> None:
     """Refuse a table that was made from another store, whose rows would be the wrong ones."""
-    if "key" not in table.columns:
-        return
-    keys = np.asarray(table["key"], object)
+    keys = np.asarray(column, object)
     for part, words in store.raw.word_batches(rows, resources.memory // 8):
         for row, word, key in zip(rows[part], words, keys[part], strict=True):
             # A table that has been through a file has its keys as that spells them.
