@@ -126,7 +126,7 @@ def of_measure(
     texts += [dat or _MEASURES[name], *_codes(codes)]
     if dat:  # where it does not matter how the answers after the last needed were found
         counts = np.bincount(found.status[measured.scored], minlength=len(STATUSES)).tolist()
-        scored = Tally(zip(STATUSES, counts, strict=True))
+        scored = Tally(dict(zip(STATUSES, counts, strict=True)))
         texts += [_used(tally, unit), *_looked_up(vectors, scored, "answers used", cleaned=True)]
     else:
         texts += [*_looked_up(vectors, tally, f"{unit} looked up"), _used(tally, unit)]
