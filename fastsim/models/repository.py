@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 from fastsim_store.errors import InputError, MissingFileError, warn_caller
 from fastsim_store.sources.base import listing
 from fastsim_store.sources.hub import HubAddress, is_hub_address
-from fastsim_store.sources.tokenizer import parse_json, read_whole
+from fastsim_store.sources.tokenizer import parse_json, read_description
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.text.streams import file_in, open_path
@@ -94,7 +94,7 @@ class Repository:
             return kind()
         self.files.append(path)
         with ExitStack() as files:
-            found = parse_json(read_whole(open_path(path, files)), f"{name} of {self.name}")
+            found = parse_json(read_description(open_path(path, files)), f"{name} of {self.name}")
         if not isinstance(found, kind):
             raise InputError(f"{name} of {self.name} does not describe a model")
         return found

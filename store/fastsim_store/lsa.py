@@ -21,7 +21,7 @@ from fastsim_store.support.blas import limited_blas
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.support.resources import Memory, Resources, positive_int
 from fastsim_store.support.scratch import TempDir
-from fastsim_store.text.lines import decoded, numbered_lines, text_stream
+from fastsim_store.text.lines import decoded_line, numbered_lines, text_stream
 from fastsim_store.text.streams import open_input
 from fastsim_store.write.atomic import atomic_target
 from fastsim_store.write.writer import write_store
@@ -110,7 +110,7 @@ def _documents(corpus: object, request: Request) -> tuple[str, Iterable[object]]
         stream = open_input(corpus, request.files)
         stream = text_stream(stream, request.files, request.encoding, nul_in_words=False)
         lines = numbered_lines(stream)
-        return stream.name, (decoded(line, stream.name, number) for number, line in lines)
+        return stream.name, (decoded_line(line, stream.name, number) for number, line in lines)
     if not isinstance(corpus, Iterable):
         raise InputTypeError(f"corpus must be a path or documents, not {type(corpus).__name__}")
     return "the corpus", corpus

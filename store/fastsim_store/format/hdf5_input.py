@@ -20,7 +20,7 @@ from fastsim_store.support.positional import Cursor, bytes_at
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _LONGEST_ATTRIBUTE = 2**24
 # h5py turns the library's errors into any of these.
-_LIBRARY_ERRORS = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)
+LIBRARY_ERRORS = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)
 
 
 def bfloat16_type() -> Any:
@@ -66,7 +66,7 @@ def catalogue(file: OpenFile) -> Iterator["Catalogue"]:
             yield Catalogue(file, root)
     except FastsimError:
         raise
-    except _LIBRARY_ERRORS as error:
+    except LIBRARY_ERRORS as error:
         cut = "truncated file" in str(error)
         raise file.damaged("it is truncated" if cut else f"HDF5 reports: {error}") from error
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim_store.errors import FastsimError, InputError, import_extra
-from fastsim_store.sources.base import Block, Layout, Request, Source, check_shape, listing
+from fastsim_store.sources.base import Block, ColumnChoice, Request, Source, check_shape, listing
 from fastsim_store.sources.columns import FEW, SAMPLE_ROWS, Column, choose_columns
 from fastsim_store.sources.values import stacked, usual_width
 from fastsim_store.sources.vocabulary import given_words, labelled, listed_words
@@ -180,7 +180,7 @@ def _nests_numbers(kind: Any) -> bool:
 
 
 def _blocks(
-    head: Any, batches: _Batches, choice: Layout, failure: str, request: Request
+    head: Any, batches: _Batches, choice: ColumnChoice, failure: str, request: Request
 ) -> Iterator[Block]:
     name = choice.origin
     names = [head.schema.names[place] for place in choice.values]

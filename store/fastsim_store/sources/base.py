@@ -57,7 +57,7 @@ class Source:
         return f"{origin}, row {row - start}"
 
 
-class Layout(NamedTuple):
+class ColumnChoice(NamedTuple):
     """The columns that were chosen in a table, which its other shards must have too."""
 
     origin: str
@@ -93,7 +93,7 @@ class Request:
     traits: Traits = field(default_factory=Traits)
     notes: list[str] = field(default_factory=list)
     first_number: int = 0  # the key of a first row that has none, which runs on across shards
-    layouts: list[Layout] = field(default_factory=list)  # the first shard's, once it is known
+    choices: list[ColumnChoice] = field(default_factory=list)  # the first shard's, once it is known
 
     def __post_init__(self) -> None:
         if self.limit is not None:

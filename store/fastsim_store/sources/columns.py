@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from fastsim_store.errors import InputError, InputTypeError
-from fastsim_store.sources.base import Layout, Request, listing
+from fastsim_store.sources.base import ColumnChoice, Request, listing
 from fastsim_store.sources.sample import BASE64_ADVICE, is_base64, is_vector
 from fastsim_store.support.display import quoted
 from fastsim_store.text.headers import WORD_NAMES, header_key, is_statistic
@@ -77,10 +77,10 @@ class Column(NamedTuple):
 
 def choose_columns(
     columns: Sequence[Column], origin: str, request: Request, need_words: bool
-) -> Layout:
+) -> ColumnChoice:
     """Find the places of the keys and the values. Later shards follow the first one's choice."""
-    if request.layouts and (request.key is None or request.columns is None):
-        return _as_in(request.layouts[0], columns, origin)
+    if request.choices and (request.key is None or request.columns is None):
+        return _as_in(request.choices[0], columns, origin)
     word = None if request.key is None else _place(columns, str(request.key), origin)
     if request.columns is not None:
         values = [place for name in request.columns for place in _places(columns, name, origin)]
@@ -108,12 +108,12 @@ def choose_columns(
         numeric = any(columns[place].holds != "text" for place in others if place != word)
         request.notes.append(f"columns left out: {listing(unused)}{advice * numeric}")
     request.notes.extend([keys] * bool(keys))
-    layout = Layout(origin, [column.name for column in columns], word, values, listed)
-    request.layouts.append(layout)
-    return layout
+    choice = ColumnChoice(origin, [column.name for column in columns], word, values, listed)
+    request.choices.append(choice)
+    return choice
 
 
-def _as_in(first: Layout, columns: Sequence[Column], origin: str) -> Layout:
+def _as_in(first: ColumnChoice, columns: Sequence[Column], origin: str) -> ColumnChoice:
     """Find the columns that were chosen in the first shard, or refuse a shard that differs."""
     names = [column.name for column in columns]
     headless = len(names) == len(first.names) and all(n in (None, "row") for n in names)
@@ -138,7 +138,7 @@ def _as_in(first: Layout, columns: Sequence[Column], origin: str) -> Layout:
     places = {name: place for place, name in enumerate(names)}
     word = None if first.word is None else places[first.names[first.word]]
     values = [places[first.names[place]] for place in first.values]
-    return Layout(origin, names, word, values, first.listed)
+    return ColumnChoice(origin, names, word, values, first.listed)
 
 
 def _find(columns: Sequence[Column], name: str) -> int | None:

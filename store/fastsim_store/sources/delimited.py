@@ -11,7 +11,7 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     Block,
-    Layout,
+    ColumnChoice,
     Request,
     Source,
     Tally,
@@ -31,7 +31,7 @@ from fastsim_store.sources.vocabulary import given_words, labelled, starts_with_
 from fastsim_store.support.display import quoted
 from fastsim_store.text.cells import Row, split_rows, usual
 from fastsim_store.text.headers import WORD_NAMES, Role, find_header
-from fastsim_store.text.lines import CUT_SHORT, decoded, first_lines, line_batches, skipped
+from fastsim_store.text.lines import CUT_SHORT, decoded_line, first_lines, line_batches, skipped
 from fastsim_store.text.numbers import is_missing, is_value, parse_fields, parse_listed
 from fastsim_store.text.streams import Stream
 
@@ -180,7 +180,7 @@ def _is_numbered(sample: list[Row], stream: Stream, request: Request) -> bool:
     if request.words is not None and not any(map(_has_fraction, rows)):
         keyed = not all(is_value(cell) for cells in rows for cell in cells)
     else:
-        settled = request.words is not None or request.chooses_columns or request.layouts
+        settled = request.words is not None or request.chooses_columns or request.choices
         keyed = bool(settled) or not starts_with_values(rows, stream)
     return keyed and all(re.fullmatch(r"\s*-?\d+\s*", cells[0]) for cells in rows)
 
@@ -223,7 +223,7 @@ def _lines(stream: Stream, request: Request, plain_from: int) -> Iterator[str]:
     lines = itertools.chain.from_iterable(line_batches(stream, 2**16))
     for number, line in enumerate(lines, plain_from or 1):
         try:
-            yield decoded(line.removesuffix(b"\x1a"), stream.name, number)
+            yield decoded_line(line.removesuffix(b"\x1a"), stream.name, number)
         except InputError as error:
             if request.keep is None and not plain_from:
                 raise
@@ -240,7 +240,7 @@ class _Table:
         name: str,
         request: Request,
         width: int,
-        choice: Layout,
+        choice: ColumnChoice,
         sample: list[Row],
         delimiter: str,
     ) -> None:

@@ -21,7 +21,7 @@ from fastsim_store.sources.sample import (
     METADATA,
     bracket_delimiter,
     find_delimiter,
-    find_header,
+    find_shape,
     is_base64,
     is_vector,
     most_values,
@@ -124,7 +124,7 @@ def _text_format(stream: Stream, columns_named: bool) -> str:
         return "jsonl"
     if is_sparse(head):
         return "sparse"
-    if find_header(stream):
+    if find_shape(stream):
         return "word2vec-text"
     binary = len(_CONTROL.findall(head)) > len(head) // 50
     lines = [] if binary and b"\n" not in head else first_lines(stream)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import FastsimError, InputError
 from fastsim_store.format.damage import check_store
-from fastsim_store.format.hdf5_input import catalogue, dtype_of, open_file
+from fastsim_store.format.hdf5_input import LIBRARY_ERRORS, catalogue, dtype_of, open_file
 from fastsim_store.format.layout import BFLOAT16, FORMAT_NAME, MAX_WORD_BYTES
 from fastsim_store.format.rows import narrowed
 from fastsim_store.format.traits import Traits
@@ -224,5 +224,5 @@ def _library_errors(name: str) -> Iterator[None]:
         yield
     except FastsimError:
         raise
-    except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
+    except LIBRARY_ERRORS as error:
         raise InputError(f"{name} is damaged or truncated HDF5: {printable(str(error))}") from error

@@ -27,7 +27,7 @@ from fastsim_store.sources.sample import (
     counted,
     is_title,
     most_values,
-    read_header,
+    read_shape,
     values_at_end,
 )
 from fastsim_store.sources.vocabulary import (
@@ -49,7 +49,7 @@ _WORKING_SIZES = 64  # the memory for each thread, in batches of text
 
 def read_with_header(stream: Stream, request: Request) -> Source:
     # A header over too few rows is best reported with both counts, so sizes are not checked here.
-    rows, dim, line = read_header(stream, request)
+    rows, dim, line = read_shape(stream, request)
     name = stream.name
     lines = first_lines(stream)
 

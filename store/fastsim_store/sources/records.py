@@ -7,7 +7,7 @@ from typing import Any
 from fastsim_store.sources.base import Request
 from fastsim_store.sources.columns import Column
 
-Path = tuple[Any, ...]  # the names that lead to a field
+FieldPath = tuple[Any, ...]  # the names that lead to a field
 
 # MongoDB and DynamoDB wrap a value in an object that names its type, and write numbers as text.
 _TYPE_TAGS: dict[str, Any] = {
@@ -31,14 +31,14 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def field(record: Any, path: Path) -> Any:
+def field(record: Any, path: FieldPath) -> Any:
     """Give the value at a path, or None."""
     for name in path:
         record = _plain(record.get(name)) if type(record) is dict else None
     return record
 
 
-def _leaves(record: dict[Any, Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _leaves(record: dict[Any, Any], above: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     for name, value in record.items():
         if type(value := _plain(value)) is dict and len(above) < _DEEPEST:
             yield from _leaves(value, (*above, name))
@@ -64,7 +64,7 @@ def is_record(fields: dict[Any, Any]) -> bool:
 
 def describe_fields(
     sample: list[dict[Any, Any]], request: Request
-) -> tuple[list[Path], list[Column]]:
+) -> tuple[list[FieldPath], list[Column]]:
     """List the records' fields. One that holds others is opened if the vector or key is in it."""
     leaves = [dict(_leaves(record)) for record in sample]
     paths = list(dict.fromkeys(path for found in leaves for path in found))
@@ -86,7 +86,7 @@ def describe_fields(
     return list(shown), [columns.get(path) or _column(path, [{}]) for path in shown]
 
 
-def _column(path: Path, values: list[object]) -> Column:
+def _column(path: FieldPath, values: list[object]) -> Column:
     name = ".".join(map(str, path)) if path[1:] or isinstance(path[0], str) else None
     kinds = [kind for kind in map(_holds, values) if kind != "text"]
     holds = kinds[0] if 2 * len(kinds) > len(values) - values.count(None) else "text"

@@ -132,8 +132,8 @@ def is_title(line: bytes, dim: int) -> bool:
     return dim > 1 and not values and len(fields) != dim + 1 and 2 * numbers < len(fields)
 
 
-def find_header(stream: Stream) -> re.Match[bytes] | None:
-    """The line of two counts: first, or under titles and comments, and over a row of that width."""
+def find_shape(stream: Stream) -> re.Match[bytes] | None:
+    """Find the line of two counts: first, or under titles, and over a row of that width."""
     head = stream.head(_LONGEST_HEADER)
     start = 0
     for _ in range(_MOST_TITLES):
@@ -153,9 +153,9 @@ def find_header(stream: Stream) -> re.Match[bytes] | None:
     return None
 
 
-def read_header(stream: Stream, request: Request) -> tuple[int, int, int]:
-    """The rows, the dimensions, and the number of the next line."""
-    if not (header := find_header(stream)):
+def read_shape(stream: Stream, request: Request) -> tuple[int, int, int]:
+    """Read the line of two counts. Give the rows, the dimensions and the next line's number."""
+    if not (header := find_shape(stream)):
         raise InputError(f"{stream.name} does not start with a line of rows and dimensions")
     rows, dim = check_shape((int(header[1]), int(header[2])), stream.name)
     titles = stream.read(header.end())[: header.start()].split(b"\n")

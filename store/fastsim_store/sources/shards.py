@@ -146,8 +146,8 @@ class _Shards:
         if shard.format == "store":
             counts = shard.keyed_by_row
         else:
-            layout = own.layouts[0] if own.layouts and own.key is None else None
-            key = layout.names[layout.word] if layout and layout.word is not None else None
+            choice = own.choices[0] if own.choices and own.key is None else None
+            key = choice.names[choice.word] if choice and choice.word is not None else None
             counts = key is not None and key.lower() in INDEX_NAMES
         firsts = (0,) if shard.format == "store" else (0, 1)
         runs = (itertools.islice(row_numbers(first), len(words)) for first in firsts)

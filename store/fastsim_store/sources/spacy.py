@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError, import_extra
 from fastsim_store.sources.base import Block, Request, Source
 from fastsim_store.sources.npy import table_rows, table_shape
-from fastsim_store.sources.tokenizer import read_json, read_whole
+from fastsim_store.sources.tokenizer import read_description, read_json
 from fastsim_store.sources.vocabulary import word_bytes
 from fastsim_store.text.arrays import read_header
 from fastsim_store.text.streams import file_in, open_path
@@ -58,7 +58,7 @@ def _keys(folder: Path, origin: str, request: Request) -> tuple[list[bytes], NDA
     # Keys are hashes, except for some hundreds of reserved symbols that only spaCy can name.
     string_store = import_extra("spacy.strings", "spacy", "reading a spaCy model").StringStore
     texts = read_json(folder / "strings.json", request)
-    packed = read_whole(open_path(folder / "key2row", request.files))
+    packed = read_description(open_path(folder / "key2row", request.files))
     try:
         strings = string_store(texts)
         key_rows = msgpack.unpackb(packed, strict_map_key=False)

@@ -37,7 +37,8 @@ def parse_json(text: bytes, name: str) -> Any:
         raise InputError(f"{name} is not valid JSON: {error}") from error
 
 
-def read_whole(stream: Stream) -> bytes:
+def read_description(stream: Stream) -> bytes:
+    """Read all of a file that describes a model, within the limit for those."""
     if (stream.size or 0) > MAX_JSON_BYTES:
         raise InputError(f"{stream.name} is larger than the limit of {MAX_JSON_BYTES:,} bytes")
     return stream.read(MAX_JSON_BYTES)
@@ -45,14 +46,14 @@ def read_whole(stream: Stream) -> bytes:
 
 def read_json(path: Path, request: Request) -> Any:
     stream = open_path(path, request.files)
-    return parse_json(read_whole(stream), stream.name)
+    return parse_json(read_description(stream), stream.name)
 
 
 def read_tokens(find: Finder, request: Request, origin: str) -> Tokens:
     """Read a tokenizer's tokens. Record its spelling and, if asked, the tokenizer itself."""
     try:
         if path := find("tokenizer.json"):
-            text = read_whole(open_path(path, request.files))
+            text = read_description(open_path(path, request.files))
             tokenizer = parse_json(text, str(path))
             added = {token["content"]: token["id"] for token in tokenizer.get("added_tokens") or []}
             tokens = Tokens(_by_id(tokenizer["model"]["vocab"]), _by_id(added))

@@ -12,7 +12,7 @@ from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import Block, Request, Source, Tally, recoded
 from fastsim_store.sources.plausibility import CONTROL, is_garbled, is_numerals, wild
-from fastsim_store.sources.sample import read_header, wrong_count
+from fastsim_store.sources.sample import read_shape, wrong_count
 from fastsim_store.support.display import quoted
 from fastsim_store.text.streams import Stream
 
@@ -148,7 +148,7 @@ class Records:
 
 def read_binary(stream: Stream, request: Request) -> Source:
     windows = stream.head(2**7).partition(b"\n")[0].endswith(b"\r")
-    rows, dim, _ = read_header(stream, request)
+    rows, dim, _ = read_shape(stream, request)
     kind, ending = _layout(stream, rows, dim)
     if kind != "<f4":
         request.notes.append(f"the values are {_TYPES[kind]}, not float32")

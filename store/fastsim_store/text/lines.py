@@ -114,7 +114,7 @@ def _not_utf8(name: str, number: int) -> InputError:
     return InputError(f"{name}, line {number}: not UTF-8 text. {_ADVICE} cp1252")
 
 
-def decoded(line: bytes, name: str, number: int) -> str:
+def decoded_line(line: bytes, name: str, number: int) -> str:
     """Decode line `number` of a `text_stream`, and refuse stray bytes."""
     try:
         return line.decode()
