@@ -27,12 +27,12 @@ from fastsim_store.text.cells import (
     warn_left_out,
 )
 from fastsim_store.text.headers import TOTALS, WORD_NAMES, header_key, is_names, without_no_data
-from fastsim_store.text.languages import names_languages
 from fastsim_store.text.lines import numbered_lines, read_text, read_whole, text_stream
 from fastsim_store.text.list_columns import (
     IsHeader,
     cells_below,
     list_parts,
+    names_languages,
     pick_columns,
     text_column,
 )
