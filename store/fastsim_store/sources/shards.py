@@ -18,6 +18,8 @@ from fastsim_store.support.paths import PathLike
 
 Reader = Callable[[Request], Source]
 
+# These formats have a header even with no rows, so a blank file is one whose writing failed.
+_NEVER_BLANK = (".npy", ".npz", ".parquet", ".arrow", ".safetensors", ".h5", ".hdf5", ".fbin")
 _MOST_NOTES = 20
 _LONGEST_HEADER = 2**16
 _LONGEST_NUMBER = 15  # digits. Longer keys are hashes, which do not count rows
@@ -27,6 +29,8 @@ def is_empty(path: PathLike) -> bool:
     """Tell whether a file is blank or only a header, as an empty partition is written."""
     with suppress(OSError, ValueError):  # its reader says what is wrong
         path = os.path.expanduser(path)
+        if os.fsdecode(path).endswith(_NEVER_BLANK):
+            return False
         if os.path.isfile(path) and os.path.getsize(path) < _LONGEST_HEADER:
             with open(path, encoding="utf-8-sig") as file:
                 text = file.read().strip()

@@ -222,6 +222,13 @@ def test_a_shard_of_one_row_is_not_taken_for_a_header(file, word):
     assert read(paths).words == [b"cat", b"dog", word.encode()]
 
 
+@pytest.mark.parametrize("kind", ["npy", "parquet"])
+def test_a_binary_shard_of_no_bytes_is_refused(tmp_path, kind):
+    shards(tmp_path, kind)[5].write_bytes(b"")
+    with pytest.raises(FastsimError, match=f"part-5.{kind}"):
+        read(tmp_path)
+
+
 def test_row_numbers_run_on_from_the_highest_key(tmp_path):
     store = fastsim.convert(VECTORS[:3], tmp_path / "ids.h5", words=[5, 3, 0])
     assert read([store, VECTORS[:2]]).words == [b"5", b"3", b"0", b"6", b"7"]
