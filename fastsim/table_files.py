@@ -17,7 +17,7 @@ from fastsim_store.support.inputs import note_inputs
 from fastsim_store.support.paths import PathLike, as_path
 from fastsim_store.text.cells import Row, choose_delimiter, split_rows
 from fastsim_store.text.headers import Role, find_header, header_key, without_no_data
-from fastsim_store.text.lines import decoded, numbered_lines, text_stream
+from fastsim_store.text.lines import decoded_line, numbered_lines, text_stream
 from fastsim_store.text.sheets import is_workbook, workbook_cells
 from fastsim_store.text.streams import Stream, open_path, reading
 from fastsim_store.write.atomic import atomic_target
@@ -179,7 +179,7 @@ def _sheet_pieces(path: Path, names: list[str], files: ExitStack) -> Iterator[Pi
 
 
 def _text_rows(stream: Stream, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
-    lines = (decoded(line, stream.name, number) for number, line in numbered_lines(stream))
+    lines = (decoded_line(line, stream.name, number) for number, line in numbered_lines(stream))
     top = list(itertools.islice(lines, _LINES_READ))
     # Passages may hold any delimiter in every line, so it is the one that also splits the header.
     delimiter = choose_delimiter(top, 1, lambda mark: any(is_header(t.split(mark)) for t in top))
