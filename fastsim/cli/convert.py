@@ -58,9 +58,7 @@ _writing = options.combined(options.overwrite, options.resources, options.temp_d
     is_flag=True,
     help="Keep a fastText model's n-grams, or a token table's tokenizer.",
 )
-@options.overwrite
-@options.resources
-@options.temp_dir
+@_writing
 def convert_command(sources: tuple[str, ...], target: str, **settings: Any) -> None:
     """Convert any vectors file to a store.
 
@@ -100,9 +98,7 @@ def _refuse_shard_as_target(target: str) -> None:
     "--min-count", default=1, show_default=True, metavar="N", help="Leave out rarer words."
 )
 @_encoding
-@options.overwrite
-@options.resources
-@options.temp_dir
+@_writing
 def lsa_command(corpus: str, target: str, **settings: Any) -> None:
     """Build a store of LSA vectors from text.
 
@@ -114,8 +110,8 @@ def lsa_command(corpus: str, target: str, **settings: Any) -> None:
 
 def _make_and_report(make: Callable[[], "fastsim.Store"]) -> None:
     # The report says all that the warning would.
-    with warnings.catch_warnings(action="ignore", category=FastsimWarning), make() as store:
-        click.echo(f"wrote {printable(str(store.path))}\n{store.report}")
+    with warnings.catch_warnings(action="ignore", category=FastsimWarning):
+        _report(make())
 
 
 @click.command("transform")

@@ -24,7 +24,7 @@ def _words(metavar: str, lines: str) -> Callable[[Any], Any]:
     return options.combined(
         click.argument("store"),
         click.argument("words", nargs=-1, metavar=metavar),
-        click.option("--from", "source", metavar="FILE", help=f"Read more from FILE: {lines}."),
+        click.option("--from", "file", metavar="FILE", help=f"Read more from FILE: {lines}."),
     )
 
 
@@ -42,33 +42,28 @@ _vectors = click.option(
 )
 _source = click.option(
     "--source",
-    "origin",
     metavar="STORE",
     help="Look the queries up in this store, which is aligned with the first.",
 )
 _common = options.combined(lookup_options(), options.output, options.resources)
 
 
-def _grouped(words: Sequence[str], source: str | None, size: int) -> list[Sequence[str]]:
+def _grouped(words: Sequence[str], file: str | None, size: int) -> list[Sequence[str]]:
     from fastsim_store.text.word_lists import read_groups
 
     if len(words) % size:
         raise click.UsageError(f"Give the words in groups of {size}; there are {len(words)}.")
     groups = [words[start : start + size] for start in range(0, len(words), size)]
-    groups += read_groups(source, size) if source else []
+    groups += read_groups(file, size) if file else []
     if not groups:
         raise click.UsageError("Give some words, or a file of them with --from.")
     return groups
 
 
-def _singles(words: Sequence[str], source: str | None) -> list[str]:
-    return [word for (word,) in _grouped(words, source, 1)]
-
-
 def _batches(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     lines: int,
     keywords: dict[str, Any],
 ) -> Iterator[Any]:
@@ -78,13 +73,12 @@ def _batches(
     """
     from fastsim.search.inputs import StoredQueries, refuse_file_name
 
-    keywords["source"] = keywords.pop("origin")
     if (path := keywords.pop("queries")) is None:
         for word in words:
             refuse_file_name(keywords["source"] or store, word)
-        yield _singles(words, source)
+        yield [word for (word,) in _grouped(words, file, 1)]
         return
-    if words or source or keywords["source"]:
+    if words or file or keywords["source"]:
         raise click.UsageError("--queries takes the place of words, --from and --source.")
     from fastsim.search.vector_files import as_store
     from fastsim_store.support.resources import Resources
@@ -140,11 +134,11 @@ def _print_pairs(
 )
 @_common
 @options.temp_dir
-@opens("store", "origin")
+@opens("store", "source")
 def neighbours_command(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     style: str | None,
     **keywords: Any,
 ) -> None:
@@ -153,7 +147,7 @@ def neighbours_command(
     Example: fastsim neighbours glove.h5 king paris -k 5
     """
     keywords["exclude"] = [*keywords["exclude"], *(keywords.pop("exclude_from") or [])] or None
-    batches = _batches(store, words, source, max(1, min(keywords["k"], len(store))), keywords)
+    batches = _batches(store, words, file, max(1, min(keywords["k"], len(store))), keywords)
     print_pieces((_table_of(fastsim.neighbours(store, b, **keywords)) for b in batches), style)
 
 
@@ -175,7 +169,7 @@ def neighbours_command(
 def analogy_command(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     style: str | None,
     **keywords: Any,
 ) -> None:
@@ -183,7 +177,7 @@ def analogy_command(
 
     Example: fastsim analogy glove.h5 man king woman
     """
-    print_table(*_table_of(fastsim.analogy(store, _grouped(words, source, 3), **keywords)), style)
+    print_table(*_table_of(fastsim.analogy(store, _grouped(words, file, 3), **keywords)), style)
 
 
 @click.command("similarity")
@@ -195,7 +189,7 @@ def analogy_command(
 def similarity_command(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     style: str | None,
     **keywords: Any,
 ) -> None:
@@ -205,7 +199,7 @@ def similarity_command(
 
     Example: fastsim similarity glove.h5 cup mug cup car
     """
-    pairs = _grouped(words, source, 2)
+    pairs = _grouped(words, file, 2)
     _print_pairs(pairs, "score", fastsim.similarity(store, pairs, **keywords), style)
 
 
@@ -215,11 +209,11 @@ def similarity_command(
 @options.among
 @_source
 @_common
-@opens("store", "origin")
+@opens("store", "source")
 def rank_command(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     style: str | None,
     **keywords: Any,
 ) -> None:
@@ -227,8 +221,8 @@ def rank_command(
 
     Example: fastsim rank glove.h5 cup mug mug cup
     """
-    pairs = _grouped(words, source, 2)
-    ranks = fastsim.rank(store, pairs, source=keywords.pop("origin"), **keywords).tolist()
+    pairs = _grouped(words, file, 2)
+    ranks = fastsim.rank(store, pairs, **keywords).tolist()
     _print_pairs(pairs, "rank", [None if math.isnan(rank) else int(rank) for rank in ranks], style)
 
 
@@ -244,11 +238,11 @@ def rank_command(
 @_source
 @_common
 @options.temp_dir
-@opens("store", "origin")
+@opens("store", "source")
 def within_command(
     store: "fastsim.Store",
     words: Sequence[str],
-    source: str | None,
+    file: str | None,
     style: str | None,
     **keywords: Any,
 ) -> None:
@@ -264,7 +258,7 @@ def within_command(
             columns["keys"] = map(shown_keys, columns["keys"])
         return list(columns), zip(*columns.values(), strict=True)
 
-    print_pieces(map(table, _batches(store, words, source, 10, keywords)), style)
+    print_pieces(map(table, _batches(store, words, file, 10, keywords)), style)
 
 
 @click.command("graph")
