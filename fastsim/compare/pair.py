@@ -15,7 +15,6 @@ from fastsim.compare import join
 from fastsim.compare.join import Workspace
 from fastsim.compare.moments import Side
 from fastsim.compare.vocabulary import (
-    NORM_COLUMNS,
     ROWS_AT_ONCE,
     by_word,
     has_score,
@@ -24,7 +23,7 @@ from fastsim.compare.vocabulary import (
     without_repeats,
 )
 from fastsim.engine import rowset
-from fastsim.engine.metrics import check_metric
+from fastsim.engine.metrics import NORM_COLUMNS, check_metric
 from fastsim.engine.queries import left_out_matrix
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.kernels.exact import Doubles

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsim.engine.metrics import NORM_COLUMNS
 from fastsim.engine.rowset import Rows, RowSet
 from fastsim.search.results import text_column
 from fastsim.words.resolver import Texts
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 Selection = int | Texts | None
 
 ROWS_AT_ONCE = 2**12
-NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 
 
 def counts_rows(words: object) -> bool:

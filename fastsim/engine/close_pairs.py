@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastsim.engine.metrics import screen_keys, turned
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.reductions import new_thresholds
-from fastsim.engine.rowset import Rows
+from fastsim.engine.rowset import Rows, mark_rows
 from fastsim.engine.scan import Scan
 from fastsim.engine.vector_batch import OwnRows, VectorBatch
 from fastsim.kernels.exact import Doubles, Integers
@@ -150,7 +150,7 @@ def duplicate_rows(scan: Scan, low: float, metric: int, room: int) -> Iterator[P
         rows = range(start, stop)
         step = len(rows)
         while rows:
-            _mark(dropped, start + np.flatnonzero(nearest.rows >= 0))
+            mark_rows(dropped, start + np.flatnonzero(nearest.rows >= 0))
             found = _Reaching(batch, low, room, start, -1).search(scan, batch, rows[:step])
             if found is None:
                 step = max(1, step // _SHRINKING)
@@ -161,7 +161,7 @@ def duplicate_rows(scan: Scan, low: float, metric: int, room: int) -> Iterator[P
             rows = rows[step:]
             step *= 2
         slots = np.flatnonzero(nearest.rows >= 0)
-        _mark(dropped, start + slots)
+        mark_rows(dropped, start + slots)
         scan.reached(stop)
         del batch, found
         yield start + slots, nearest.rows[slots], turned(nearest.keys[slots], metric)
@@ -174,7 +174,3 @@ def _of_kept_rows(later: Integers, earlier: Integers, dropped: NDArray[np.bool_]
         if not dropped[earlier[first]]:
             dropped[later[first:stop]] = True
     return np.flatnonzero(~dropped[earlier])
-
-
-def _mark(bits: NDArray[np.uint8], rows: Rows) -> None:
-    np.bitwise_or.at(bits, rows >> 3, (1 << (rows & 7)).astype(np.uint8))

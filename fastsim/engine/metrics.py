@@ -15,6 +15,8 @@ from fastsim.kernels.exact import (
 from fastsim_store.errors import InputError
 
 METRICS = ("cosine", "correlation", "dot", "euclidean")  # in the order of the kernels' numbers
+# The column of a store's norms that is 0 where a row has no score.
+NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _CACHED = 3 * 2**14  # float64 values that stay in a core's cache while other vectors pass them
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastsim.engine.blocks import excluded_rows
 from fastsim.engine.gather import gather, gather_ascending
-from fastsim.engine.rowset import Candidates, Rows, RowSet
+from fastsim.engine.rowset import Candidates, Rows, RowSet, mark_rows
 from fastsim.kernels.exact import Floats
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.threads import slices, spans
@@ -67,7 +67,7 @@ def surplus_copies(raw: StoreFile, candidates: Candidates, enough: int) -> NDArr
                     equal = equal[(gather(raw.vectors, equal) == vector).all(axis=1)]
                 late = equal[max(0, enough - seen[group]) :]
                 seen[group] = seen[group] + len(equal)
-                np.bitwise_or.at(bits, late >> 3, (1 << (late & 7)).astype(np.uint8))
+                mark_rows(bits, late)
     return bits
 
 

@@ -32,6 +32,11 @@ def distinct(rows: Rows) -> Rows:
     return ordered[firsts]
 
 
+def mark_rows(bits: NDArray[np.uint8], rows: Rows) -> None:
+    """Set the bits of some rows, in a mask that has one for each row."""
+    np.bitwise_or.at(bits, rows >> 3, (1 << (rows & 7)).astype(np.uint8))
+
+
 @dataclass(frozen=True, eq=False)
 class RowSet:
     """Distinct rows, ascending."""

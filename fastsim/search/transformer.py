@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fastsim.engine.metrics import NORM_COLUMNS
 from fastsim.engine.queries import QuerySource
 from fastsim.engine.reductions import Found
 from fastsim.engine.rowset import Candidates, RowSet
@@ -23,7 +24,6 @@ _METRICS = {
     "cosine": "cosine",
     "correlation": "correlation",
 }
-_NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _VALIDATION = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -65,8 +65,8 @@ class _Samples:
     def without_scores(self, metric: str, most: int) -> list[int]:
         """List the first rows that have no score under the metric."""
         found: list[int] = []
-        for start, stop in spans(len(self.store), 2**15) if metric in _NORM_COLUMNS else ():
-            norms = self.store.raw.norms.read(start, stop)[:, _NORM_COLUMNS[metric]]
+        for start, stop in spans(len(self.store), 2**15) if metric in NORM_COLUMNS else ():
+            norms = self.store.raw.norms.read(start, stop)[:, NORM_COLUMNS[metric]]
             found += (start + np.flatnonzero(norms == 0)[: most - len(found)]).tolist()
         return found
 
