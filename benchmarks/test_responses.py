@@ -84,6 +84,18 @@ def test_ten_thousand_people(store, race, measure, form):
     race(f"{measure} of 10,000 people, {form}", ours, peers, target=0.333)
 
 
+@pytest.mark.parametrize("measure", ["dat", "forward_flow", "switches", "dsi"])
+def test_ten_thousand_people_with_typos(store, race, measure):
+    sheet = public("dat/study2.tsv", sep="\t").filter(like="word")
+    sheet = pd.concat([sheet] * 5, ignore_index=True)
+    answers = sheet.to_numpy()
+    pairs = pd.DataFrame({"cue": answers[:, :7].ravel(), "response": answers[:, 1:8].ravel()})
+    ours = lambda: fastsim.measure(store, sheet, measure, by=[])  # noqa: E731
+    assert ours()[measure].count() > 0.9 * len(sheet)
+    peers = {"score, 70,000 rows": lambda: fastsim.score(store, pairs)}
+    race(f"{measure} of 2,000 real people, five times over", ours, peers, target=0.333)
+
+
 def test_balance_of_stimuli(store, record):
     norms = public("concreteness/Concreteness_ratings_Brysbaert_et_al_BRM.txt", sep="\t")
     norms = norms[(norms["Bigram"] == 0) & (norms["SUBTLEX"] > 0)]

@@ -4,9 +4,10 @@ A large store has a key for nearly any three letters, so most typos split into k
 lee + mur. A split must therefore suit its list better than a near spelling does, and than chance.
 """
 
+import collections
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +28,10 @@ _CROWDED = 10_000  # rows, from which a split may well be chance
 _CHANCE_KEYS = 256
 _VALUES_AT_ONCE = 2**15
 _KEPT_VALUES = 2**18
-_REMEMBERED = 2**10
+_SPLITS_AT_ONCE = 2**11
 # The shares of keys at random that a split's best part must outdo, and its worst of two or three.
 _SHARES = (0.98, 0.25, 0.8)
+_SAMPLE_SHARES = np.linspace(0, 1, _CHANCE_KEYS)
 
 
 class _Options(NamedTuple):
@@ -37,7 +39,7 @@ class _Options(NamedTuple):
 
     joined: str  # a spelling that one key vouches for, as polar_bear does; or ""
     splits: dict[str, list[int]]  # each phrase, with its words' rows
-    rivals: Rows  # keys that it may be a typo of
+    rivals: Callable[[], Rows]  # keys that it may be a typo of, which are slow to find
 
 
 def compound_readings(found: Resolved, starts: Rows) -> dict[int, str]:
@@ -49,49 +51,65 @@ def compound_readings(found: Resolved, starts: Rows) -> dict[int, str]:
     if lookup is None or not {"respelt", "composed"} <= set(lookup.steps):
         return {}
     raw = found.store.raw
-    options_of = functools.lru_cache(_REMEMBERED)(functools.partial(_options, raw, lookup.joiners))
     sample = functools.cache(functools.partial(_sample, raw))
     rows = found.rows
-    unknown = np.flatnonzero(found.status == UNKNOWN)
-    owners = starts.searchsorted(unknown, "right") - 1
-    pairs = zip(owners.tolist(), unknown.tolist(), strict=True)
+    places_of = collections.defaultdict(list)
+    for place in np.flatnonzero(found.status == UNKNOWN).tolist():
+        word = lowered(bare(tidied(found.texts[place])))
+        if len(word) <= _LONGEST and word[:1].isalpha() and set(word).isdisjoint(" 0123456789"):
+            places_of[word].append(place)
     readings = {}
-    for owner, some in itertools.groupby(pairs, lambda pair: pair[0]):
-        others = rows[starts[owner] : starts[owner + 1]]
-        topic = _Topic(raw, others[others >= 0], sample)
-        for _, place in some:
-            options = options_of(lowered(bare(tidied(found.texts[place]))))
+    for word, options in _options(raw, lookup.joiners, list(places_of)):
+        for place in places_of[word]:
+            end = starts.searchsorted(place, "right")
+            others = rows[starts[end - 1] : starts[end]]
+            topic = _Topic(raw, others[others >= 0], sample)
             if reading := options.joined or topic.best_split(options):
                 readings[place] = reading
-    return readings
+    return dict(sorted(readings.items()))
 
 
-def _options(raw: StoreFile, joiners: tuple[str, ...], word: str) -> _Options:
-    nothing = np.empty(0, np.int64)
-    if len(word) > _LONGEST or not word[:1].isalpha() or not set(word).isdisjoint(" 0123456789"):
-        return _Options("", {}, nothing)
-    cuts = [cut for size in (1, 2) for cut in itertools.combinations(range(2, len(word) - 1), size)]
-    edges = (itertools.pairwise([0, *cut, None]) for cut in cuts)
-    splits = [[word[start:stop] for start, stop in spans] for spans in edges]
-    parts = list({part for split in splits for part in split if len(part) >= _SHORTEST_PART})
-    rows = dict(zip(parts, _rows(raw, parts).tolist(), strict=True))
-    whole = [split for split in splits if min(rows.get(part, -1) for part in split) >= 0]
+def _options(
+    raw: StoreFile, joiners: tuple[str, ...], words: list[str]
+) -> Iterator[tuple[str, _Options]]:
+    """Give each word's options. The guesses for several words are looked up together."""
     marks = list(dict.fromkeys([" ", *filter(None, joiners), "-"]))
-    keys = [(mark, split) for mark in marks for split in splits]
-    vouched = _rows(raw, [mark.join(split) for mark, split in keys]) >= 0
-    for mark, split in itertools.compress(keys, vouched):
-        # As it would be read if typed with spaces, unless only the hyphenated key can serve.
-        return _Options(
-            (mark if mark == "-" and split not in whole else " ").join(split), {}, nothing
-        )
-    if not whole:
-        return _Options("", {}, nothing)
-    phrases = {" ".join(split): [rows[part] for part in split] for split in whole}
-    return _Options("", phrases, raw.find(suggestions_for(raw, [word])[0]))
+    splits_of = {}
+    for word in words:
+        splits_of[word] = _splits(word)
+        if word != words[-1] and sum(map(len, splits_of.values())) < _SPLITS_AT_ONCE:
+            continue
+        splits = list(itertools.chain(*splits_of.values()))
+        parts = list({part for split in splits for part in split if len(part) >= _SHORTEST_PART})
+        parts += [mark.join(split) for mark in marks for split in splits]
+        rows = any_case_rows(raw, parts, raw.rows, lower_first=True)
+        known = {parts[place]: rows.item(place) for place in np.flatnonzero(rows >= 0).tolist()}
+        for each, splits in splits_of.items():
+            yield each, _options_of(raw, each, splits, marks, known)
+        splits_of = {}
 
 
-def _rows(raw: StoreFile, words: list[str]) -> Rows:
-    return any_case_rows(raw, words, raw.rows, lower_first=True)
+def _splits(word: str) -> list[list[str]]:
+    """Cut a word into two or three parts, in every way that leaves two letters at each end."""
+    cuts = range(2, len(word) - 1)
+    return [[word[:cut], word[cut:]] for cut in cuts] + [
+        [word[:first], word[first:second], word[second:]]
+        for first, second in itertools.combinations(cuts, 2)
+    ]
+
+
+def _options_of(
+    raw: StoreFile, word: str, splits: list[list[str]], marks: list[str], known: dict[str, int]
+) -> _Options:
+    rivals = functools.cache(lambda: raw.find(suggestions_for(raw, [word])[0]))
+    whole = [split for split in splits if all(map(known.__contains__, split))]
+    for mark, split in itertools.product(marks, splits):
+        if mark.join(split) in known:
+            # As it would be read if typed with spaces, unless only the hyphenated key can serve.
+            joined = (mark if mark == "-" and split not in whole else " ").join(split)
+            return _Options(joined, {}, rivals)
+    phrases = {" ".join(split): [known[part] for part in split] for split in whole}
+    return _Options("", phrases, rivals)
 
 
 def _units(raw: StoreFile, rows: Rows) -> Doubles:
@@ -122,30 +140,32 @@ class _Topic:
         if not splits:
             return ""
         if not len(self._rows):
-            sure = len(splits) == 1 and not len(options.rivals)
+            sure = len(splits) == 1 and not len(options.rivals())
             return next(iter(splits)) if sure else ""
-        fits = {phrase: self._fits(np.array(rows)) for phrase, rows in splits.items()}
-        best, *worst = self._chance
-        least = max(best, self._fits(options.rivals).max(initial=-np.inf))
+        each_fit = iter(self._fits(np.concatenate(list(splits.values()))).tolist())
+        fits = {phrase: [next(each_fit) for _ in rows] for phrase, rows in splits.items()}
+        best, *worst = self._chance()
         likely = [
             each
             for each, fit in fits.items()
-            if fit.max() >= least and fit.min() >= worst[len(fit) - 2]
+            if max(fit) >= best and min(fit) >= worst[len(fit) - 2]
         ]
-        return max(likely, key=lambda each: (-len(fits[each]), fits[each].mean()), default="")
+        if likely:
+            least = self._fits(options.rivals()).max(initial=-np.inf)
+            likely = [each for each in likely if max(fits[each]) >= least]
+        return max(likely, key=lambda each: (-len(fits[each]), sum(fits[each])), default="")
 
     @functools.cached_property
     def _centre(self) -> Doubles:
         parts = slices(len(self._rows), self._step)
         return np.asarray(sum(_units(self._raw, self._rows[part]).sum(axis=0) for part in parts))
 
-    @functools.cached_property
     def _chance(self) -> list[float]:
         if self._raw.rows < _CROWDED:
             return [-np.inf] * len(_SHARES)
         rows, units = self._sample()
         fits = self._fits(rows) if units is None else units @ self._centre
-        return list(np.quantile(fits, _SHARES))
+        return list(np.interp(_SHARES, _SAMPLE_SHARES, np.sort(fits)))  # quicker than np.quantile
 
     def _fits(self, rows: Rows) -> Doubles:
         parts = slices(len(rows), self._step)
