@@ -88,6 +88,8 @@ def choose_columns(
             raise InputError(
                 "columns= (--columns) must name each column of values once, and no key"
             )
+        if request.choices:
+            values = _in_order_of(request.choices[0], columns, values)
     else:
         free = [Column(c.name, "text") if p == word else c for p, c in enumerate(columns)]
         values = _value_columns(free, word, origin, request)
@@ -139,6 +141,14 @@ def _as_in(first: ColumnChoice, columns: Sequence[Column], origin: str) -> Colum
     word = None if first.word is None else places[first.names[first.word]]
     values = [places[first.names[place]] for place in first.values]
     return ColumnChoice(origin, names, word, values, first.listed)
+
+
+def _in_order_of(first: ColumnChoice, columns: Sequence[Column], values: list[int]) -> list[int]:
+    """Order a later shard's dimensions as the first one's: a range follows each file's order."""
+    places = {columns[place].name: place for place in values}
+    names = first.value_names
+    same = len(places) == len(values) == len(names) and places.keys() == set(names)
+    return [places[name] for name in names] if same else values
 
 
 def _find(columns: Sequence[Column], name: str) -> int | None:

@@ -232,3 +232,10 @@ def test_a_binary_shard_of_no_bytes_is_refused(tmp_path, kind):
 def test_row_numbers_run_on_from_the_highest_key(tmp_path):
     store = fastsim.convert(VECTORS[:3], tmp_path / "ids.h5", words=[5, 3, 0])
     assert read([store, VECTORS[:2]]).words == [b"5", b"3", b"0", b"6", b"7"]
+
+
+@pytest.mark.parametrize("columns", ["a:d", "2:5"])
+def test_a_range_of_columns_keeps_the_order_of_the_first_shard(columns):
+    frame = pd.DataFrame(VECTORS, columns=list("abcd")).assign(word=NAMES)
+    parts = [frame[:9][["word", *"abcd"]], frame[9:][["word", *"acbd"]]]
+    assert_holds(read(parts, key="word", columns=[columns]), WORDS, VECTORS)
