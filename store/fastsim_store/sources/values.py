@@ -22,6 +22,8 @@ def as_array(values: Any, origin: str) -> NDArray[Any]:
             values = stackable([_from_tensor(one) if _is_tensor(one) else one for one in values])
         elif _is_tensor(values):
             values = _from_tensor(values)
+        elif isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+            values = np.ma.filled(values.astype(np.float64), np.nan)  # what is masked is missing
         elif hasattr(values, "toarray"):
             values = values.toarray()
         elif hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):

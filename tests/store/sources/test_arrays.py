@@ -140,3 +140,10 @@ def test_blocks_may_reuse_their_buffer():
 def test_faults_in_blocks(blocks, message):
     with pytest.raises(FastsimError, match=message):
         read(blocks)
+
+
+def test_a_masked_value_is_missing():
+    values = np.ma.masked_equal([[1, 2], [3, -99]], -99)
+    with pytest.raises(FastsimError, match="row 1: value 2"):
+        read(values)
+    assert read(values, invalid="skip").vectors.tolist() == [[1, 2]]
