@@ -67,9 +67,7 @@ class HubAddress:
         """Download a file. None if the hub lacks it, or is away and the cache lacks it too."""
         from huggingface_hub import errors, hf_hub_download
 
-        with self._hub_errors(f"cannot download {self.name}"), warnings.catch_warnings():
-            # The client looks before it downloads, but would go on and fill the disk.
-            warnings.filterwarnings("error", "Not enough free disk space")
+        with self._downloading():
             try:
                 revision = self._revision
                 return Path(
@@ -90,8 +88,7 @@ class HubAddress:
             def __init__(self, *given: Any, **named: Any) -> None:
                 super().__init__(*given, **named | {"delay": 1, "leave": False})  # type: ignore[no-untyped-call]
 
-        with self._hub_errors(f"cannot download {self.name}"), warnings.catch_warnings():
-            warnings.filterwarnings("error", "Not enough free disk space")
+        with self._downloading():
             try:
                 return Path(
                     snapshot_download(
@@ -110,11 +107,7 @@ class HubAddress:
 
     def cached(self) -> Path | None:
         """Find the file that the address names in the client's cache, without asking the hub."""
-        from huggingface_hub import try_to_load_from_cache
-
-        kept = try_to_load_from_cache(
-            self._repository, self.file, revision=self._revision, repo_type=self._kind
-        )
+        kept = self._look_in_cache(self.file)
         return Path(kept) if isinstance(kept, str) else None
 
     def location(self) -> tuple[str, str]:
@@ -127,6 +120,21 @@ class HubAddress:
             )
             tag = get_hf_file_metadata(url).etag or ""
         return url, f"sha256:{tag}" if re.fullmatch("[0-9a-f]{64}", tag) else ""
+
+    def _look_in_cache(self, file: str) -> object:
+        """Give a file's path as text, a mark that the hub has none, or None if it is not known."""
+        from huggingface_hub import try_to_load_from_cache
+
+        return try_to_load_from_cache(
+            self._repository, file, revision=self._revision, repo_type=self._kind
+        )
+
+    @contextmanager
+    def _downloading(self) -> Iterator[None]:
+        with self._hub_errors(f"cannot download {self.name}"), warnings.catch_warnings():
+            # The client looks before it downloads, but would go on and fill the disk.
+            warnings.filterwarnings("error", "Not enough free disk space")
+            yield
 
     @contextmanager
     def _hub_errors(self, failure: str) -> Iterator[None]:
@@ -154,12 +162,7 @@ class HubAddress:
 
         Neither shows that the model has no such file.
         """
-        from huggingface_hub import try_to_load_from_cache
-
-        kept = try_to_load_from_cache(
-            self._repository, file, revision=self._revision, repo_type=self._kind
-        )
-        if kept is not None:  # the cache remembers that the hub has none
+        if self._look_in_cache(file) is not None:  # the cache remembers that the hub has none
             return
         if hasattr(error, "response"):
             raise FileError(
