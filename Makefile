@@ -40,7 +40,7 @@ test-emulated:
 	PYTHONPATH=.:store $(or $(EMULATED),$(error Set EMULATED)) -m pytest -p no:cacheprovider $(ARGS)
 
 bench: .venv/dev-installed
-	$(BIN)/pytest benchmarks --benchmark-quiet $(addprefix --vectors=,$(VECTORS)) $(ARGS)
+	$(BIN)/python -m benchmarks $(addprefix --vectors=,$(VECTORS)) $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

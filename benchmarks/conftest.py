@@ -1,6 +1,7 @@
 """Tables to measure on, and the race that times fastsim beside its peers."""
 
 import functools
+import shutil
 import statistics
 import subprocess
 import time
@@ -12,6 +13,7 @@ import threadpoolctl
 import fastsim
 from benchmarks.released import import_commit
 from fastsim.tables import text_table
+from fastsim_store.format.codecs import NEWEST
 from fastsim_store.support.resources import usable_cores
 
 _results = []
@@ -21,6 +23,11 @@ def pytest_addoption(parser):
     parser.addoption("--vectors", action="append", default=[], help="a vectors file; repeatable")
     parser.addoption("--rounds", type=int, default=3, help="alternating runs of each case")
     parser.addoption("--baseline", default="610c9c4", help="the commit to compare with")
+    parser.addoption("--stores", type=Path, help="a folder that keeps the stores for the next run")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "headline: the main figures for searches, in ten minutes")
 
 
 def pytest_generate_tests(metafunc):
@@ -31,12 +38,27 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session")
-def store(source, tmp_path_factory):
+def converted(pytestconfig, tmp_path_factory):
+    """Gives the store called `name` that a library makes of `table()`. --stores keeps it."""
+    kept = pytestconfig.getoption("stores")
+    root = kept or tmp_path_factory.mktemp("stores")
+
+    def convert(library, name, table):
+        maker = f"codes-{NEWEST}" if library is fastsim else pytestconfig.getoption("baseline")
+        path = root / maker / f"{name}.h5"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return library.open(path) if path.exists() else library.convert(table(), path)
+
+    yield convert
+    if not kept:
+        shutil.rmtree(root, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def store(source, converted):
     """The table under test, named after its source file."""
-    target = tmp_path_factory.mktemp("stores") / f"{Path(source).stem}.h5"
-    with fastsim.convert(source, target) as converted:
-        yield converted
-    target.unlink()
+    with converted(fastsim, Path(source).stem, lambda: source) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")
@@ -50,19 +72,9 @@ def baseline(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def baseline_store(baseline, tmp_path_factory):
+def baseline_store(baseline, converted):
     """Gives a store's table as that commit writes and opens it."""
-    targets = []
-
-    @functools.cache
-    def convert(store):
-        targets.append(tmp_path_factory.mktemp("baseline") / store.path.name)
-        vectors = store.raw.vectors.read(0, len(store))
-        return baseline.convert(vectors, targets[-1], words=list(store.words))
-
-    yield convert
-    for target in targets:
-        target.unlink(missing_ok=True)
+    return functools.cache(lambda store: converted(baseline, store.path.stem, store.blocks))
 
 
 @pytest.fixture
@@ -85,7 +97,7 @@ def race(benchmark, record, request):
     Returns each one's last answer and median seconds, by name; ours is "fastsim".
     """
 
-    def run(case, ours, peers, target=None, rounds=None, note=None, before=None):
+    def run(case, ours, peers, target=None, rounds=None, note=None, before=None, pause=0.2):
         rivals = peers | ({"baseline": before} if before else {})
         entrants = {name: p if isinstance(p, tuple) else (p, 1) for name, p in rivals.items()}
         answers, times = {}, {name: [] for name in ["fastsim", *entrants]}
@@ -99,7 +111,7 @@ def race(benchmark, record, request):
             for name, (function, factor) in entrants.items():
                 clock(name, function, factor)
                 # BLAS and OpenMP threads spin for a while after a call, and would slow the next.
-                time.sleep(0.2)
+                time.sleep(pause)
 
         rounds = rounds or request.config.getoption("rounds")
         benchmark.pedantic(lambda: clock("fastsim", ours), setup=run_peers, rounds=rounds)

@@ -4,12 +4,10 @@ import functools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import numpy as np
 
-from fastsim.engine.machine import segment_for
-from fastsim.kernels import screen as factors
 from fastsim.kernels import tiles
+from fastsim.kernels.screen import STRIP
 from fastsim_store.format import codes
 from fastsim_store.support.resources import usable_cores
 
@@ -25,31 +23,29 @@ def _least_seconds(job):
     return min(times)
 
 
-@numba.njit(nogil=True)
-def _multiply(strip, segment, panels, out, repeats):
-    for _ in range(repeats):
-        for panel in range(0, len(panels), tiles.PANELS_AT_ONCE):
-            tiles.multiply_panels(strip, segment, panels[panel : panel + tiles.PANELS_AT_ONCE], out)
-
-
 @functools.cache
 def tile_seconds_per_pair(dim):
-    queries, repeats, segment = 960, 200, segment_for(dim)
-    stored = np.random.default_rng(0).integers(54, 75, (queries, codes.code_width(dim)), np.uint8)
-    panels = tiles.empty_panels(queries, stored.shape[1], segment)
-    tiles.pack_panels(stored, queries, segment, panels)
+    """At full width, in one level."""
+    queries, repeats, levels = 512, 150, codes.Levels(dim)
+    shape = queries + STRIP, codes.code_width(dim)
+    stored = np.random.default_rng(0).integers(54, 75, shape, np.uint8)
+    steps = np.ones((1, len(stored)), np.float32)
+    packed = tiles.Packed(*tiles.empty_panels(queries, levels.segments), steps)
+    tiles.pack_panels(stored, queries, packed.levels, packed.panels)
+    order = np.arange(STRIP, dtype=np.int32)
 
     def job(thread):
-        out = factors.working_space().products
-        _multiply(stored[: factors.STRIP], segment, panels, out, repeats)
+        out = tiles.aligned((STRIP, queries), np.float32)
+        for _ in range(repeats):
+            tiles.multiply_whole(stored[:STRIP], steps, order, packed, 0, out)
 
-    return _least_seconds(job) / (usable_cores() * repeats * queries * factors.STRIP)
+    return _least_seconds(job) / (usable_cores() * repeats * queries * STRIP)
 
 
 @functools.cache
 def read_seconds(store):
-    """For the high plane. Both take twice as long."""
-    array, step = store.raw.screen.arrays["high"], 2**19 // store.dim
+    """For as many bytes as the high plane has. Both planes take twice as long."""
+    array, step = store.raw.screen.arrays["low"], 2**19 // store.dim
     buffers = np.ones((usable_cores(), step, array.shape[1]), np.uint8)
 
     def job(thread):
@@ -60,7 +56,10 @@ def read_seconds(store):
 
 
 def share_of_limit(store, queries, repeats=1):
-    """A note for `race`: how close a scan of so many queries came to its lower limit."""
+    """A note for `race`: a scan's speed beside the limit for one that used all of every row.
+
+    Levels can take it past 100%.
+    """
     limits = {
         "tile": tile_seconds_per_pair(store.dim) * queries * len(store),
         "read": read_seconds(store) * (1 if queries == 1 else 2),

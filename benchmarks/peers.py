@@ -26,20 +26,45 @@ def flat_index(table, metric="cosine"):
 
 
 def faiss_search(index, queries, k):
-    """A search on the quicker side of FAISS's switch to BLAS, as tried on up to 2,000 queries."""
+    """A search on the quicker side of FAISS's switch to BLAS."""
 
     def search(threshold, some):
         faiss.cvar.distance_compute_blas_threshold = threshold
         return index.search(some, k)
 
-    def seconds(threshold):
-        start = time.perf_counter()
-        search(threshold, queries[:2000])
-        return time.perf_counter() - start
+    def quicker(some):
+        trials = range(1 if len(queries) > 128 else 3)
+        return min([1, 2**30], key=lambda side: min(_seconds(search, side, some) for _ in trials))
 
-    trials = 1 if len(queries) > 128 else 3
-    best = min([1, 2**30], key=lambda side: min(seconds(side) for _ in range(trials)))
+    # BLAS gains with the batch, so if it wins on a few queries it wins on all.
+    best = quicker(queries[:128])
+    best = best if best == 1 or len(queries) <= 128 else quicker(queries[:2000])
     return functools.partial(search, best, queries)
+
+
+def panorama_search(table):
+    """FAISS's index that prunes by levels, on the table's principal axes. Gives search(queries, k).
+
+    It has the quickest of several numbers of levels.
+    """
+    sample = table[:: max(1, len(table) // 20_000)]
+    axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1].copy()
+    turned = table @ axes
+
+    def build(levels):
+        index = faiss.IndexFlatIPPanorama(table.shape[1], levels, 512)
+        index.add(turned)
+        return index
+
+    some = turned[:: len(turned) // 32 + 1]
+    index = min(map(build, [4, 8, 16]), key=lambda index: _seconds(index.search, some, 11))
+    return lambda queries, k: index.search(queries @ axes, k)
+
+
+def _seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
 
 
 def numpy_top(table, queries, k):

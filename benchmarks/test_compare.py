@@ -3,6 +3,7 @@
 import functools
 import itertools
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,14 +31,13 @@ def glove(store):
 
 
 @pytest.fixture(scope="session")
-def other(source, pytestconfig, tmp_path_factory):
+def other(source, pytestconfig, converted):
     """The second table, for the first to be compared with."""
     sources = pytestconfig.getoption("vectors")
     if len(sources) < 2 or source != sources[0]:
         pytest.skip("runs once, on the first two tables")
-    with fastsim.convert(sources[1], tmp_path_factory.mktemp("other") / "other.h5") as converted:
-        yield converted
-    converted.path.unlink()
+    with converted(fastsim, Path(sources[1]).stem, lambda: sources[1]) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +71,9 @@ def sample(aligned, count):
     return places, [aligned[0][place] for place in places]
 
 
-@pytest.mark.parametrize(("count", "target"), [(2000, 3), (1, 1)])
+@pytest.mark.parametrize(
+    ("count", "target"), [pytest.param(2000, 3, marks=pytest.mark.headline), (1, 1)]
+)
 def test_rank_overlap_of_some_words(aligned, versus, count, target):
     places, words = sample(aligned, count)
     searches = [peers.faiss_search(peers.flat_index(t), t[places], 51) for t in aligned[1]]

@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,13 +22,11 @@ def blocks(rows):
 
 
 @pytest.fixture(scope="module")
-def stores(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scale")
-    made = [fastsim.convert(blocks(rows), folder / f"{rows}.h5") for rows in (300_000, 3_000_000)]
+def stores(converted):
+    made = [converted(fastsim, f"random-{n}", partial(blocks, n)) for n in (300_000, 3_000_000)]
     yield made
     for store in made:
         store.close()
-        store.path.unlink()
 
 
 def search(store, count=QUERIES):
@@ -46,6 +45,7 @@ def test_time_per_row(race, stores):
     assert (answers["fastsim"].scores >= answers["10 x 300,000 rows"].scores).all()
 
 
+@pytest.mark.headline
 @pytest.mark.parametrize("count", [1, QUERIES])
 def test_peak_memory(record, stores, count):
     search(stores[0], count)

@@ -36,6 +36,11 @@ def in_ram(store, metric="cosine"):
     return table, peers.flat_index(table, metric)
 
 
+@functools.lru_cache(1)
+def panorama(store):
+    return peers.panorama_search(in_ram(store)[0])
+
+
 def sample(store, count):
     """Rows that can be queries, and their words."""
     usable = (store.raw.norms.read(0, len(store))[:, 1] > 0) & (
@@ -53,6 +58,11 @@ def race_neighbours(race, store, case, count, k=10, metric="cosine", target=None
     (table, index), (rows, words) = in_ram(store, metric), sample(store, count)
     times = max(1, min(10, 500 // count))
     rivals = {"FAISS": repeated(peers.faiss_search(index, table[rows], k + 1), times)}
+    if metric == "cosine" and before:
+        # It takes its queries one by one, so a part of a large batch is timed.
+        some = table[rows[:200]]
+        search = functools.partial(panorama(store), some, k + 1)
+        rivals["Panorama"] = search, times * count / len(some)
     if metric == "cosine" and k == 10:
         rivals["NumPy"] = repeated(lambda: peers.numpy_top(table, table[rows], k + 1), times)
     ours = repeated(lambda: fastsim.neighbours(store, words, k, metric=metric), times)
@@ -63,7 +73,7 @@ def race_neighbours(race, store, case, count, k=10, metric="cosine", target=None
     case += f" ({times} calls)" if times > 1 else ""
     note = limits.share_of_limit(store, count, times)
     answers, _ = race(
-        case, ours, rivals, target, rounds=9 if times > 1 else None, note=note, before=before
+        case, ours, rivals, target, rounds=5 if times > 1 else None, note=note, before=before
     )
 
     # The peers include the query itself, and order near ties as float32 rounding falls.
@@ -72,6 +82,8 @@ def race_neighbours(race, store, case, count, k=10, metric="cosine", target=None
     found = found**2 if metric == "euclidean" else found
     scale = np.abs(theirs).max() if metric in ("dot", "euclidean") else 1
     assert store.raw.repeat_count or np.abs(found - theirs).max() < 1e-4 * scale
+    if "Panorama" in answers:
+        assert_allclose(answers["Panorama"][0], theirs[:200], atol=1e-4)
     if "NumPy" in answers:
         assert_allclose(answers["NumPy"], theirs, atol=1e-4)
         assert_allclose(answers["fastsim"].scores, found[:, 1:], atol=1e-12)
@@ -79,7 +91,14 @@ def race_neighbours(race, store, case, count, k=10, metric="cosine", target=None
 
 @pytest.mark.parametrize(
     ("count", "k", "target"),
-    [(2000, 10, 3.5), (2000, 100, 3.3), (2000, 1000, 1.5), (128, 10, 3), (16, 10, 3)],
+    [
+        *(
+            pytest.param(*case, marks=pytest.mark.headline)
+            for case in [(2000, 10, 3.5), (128, 10, 3), (16, 10, 3)]
+        ),
+        (2000, 100, 3.3),
+        (2000, 1000, 1.5),
+    ],
 )
 def test_cosine(race, store, baseline, baseline_store, count, k, target):
     case, before = f"{count:,} queries, k={k:,}", (baseline, baseline_store(store))
