@@ -128,7 +128,10 @@ class Resolved:
 
     def source(self, metric: str | None = None) -> QuerySource:
         """The texts as queries, each of which leaves out its own words. All must be known."""
-        return QuerySource(self.texts, lambda some: self.vectors(some, metric), self.own_rows())
+        built = bool(self.recipes)
+        return QuerySource(
+            self.texts, lambda some: self.vectors(some, metric), self.own_rows(), built
+        )
 
     def vectors(self, some: Any = _ALL, metric: str | None = None) -> Singles:
         """Read or build the texts' vectors, with NaN for a text that has none.
