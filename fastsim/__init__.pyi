@@ -16,6 +16,7 @@ from .compare.spearman import spearman as spearman
 from .conversion import convert as convert
 from .conversion import export as export
 from .conversion import lsa as lsa
+from .conversion import renew as renew
 from .conversion import verify as verify
 from .derive.align import align as align
 from .derive.drop import drop as drop

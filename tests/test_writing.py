@@ -542,7 +542,7 @@ def test_every_call_and_command_that_writes_is_in_the_table():
 USE_THE_WRITER = {
     "plot/canvas.py",
     *("loading.py", "cli/get.py"),
-    *("convert.py", "lsa.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
+    *("convert.py", "lsa.py", "renew.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
     *("search/graph_file.py", "experiments/saving.py", "experiments/agreement.py"),
     *("evaluation/report/saving.py", "keyed_vectors/files.py", "keyed_vectors/cache.py"),
     *("table_files.py", "write/atomic.py"),

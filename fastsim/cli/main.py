@@ -31,6 +31,7 @@ _GROUPS = {
         "info": "stores",
         "match": "words",
         "verify": "stores",
+        "renew": "stores",
         "export": "stores",
     },
     "Search a store": {

@@ -65,7 +65,7 @@ def _described(store: "fastsim.Store") -> tuple[dict[str, Any], list[tuple[str, 
     if screen is None:
         lines.append(("codes", "from another release; convert again for the fastest search"))
     elif screen.codec.version < NEWEST:
-        advice = "searches would be quicker after converting again: fastsim convert STORE NEW"
+        advice = "searches would be quicker after: fastsim renew STORE"
         lines.append(("codes", f"version {screen.codec.version}; {advice}"))
     return facts, lines
 
@@ -77,6 +77,17 @@ def verify_command(store: str, **settings: Any) -> None:
     """Check every checksum of a store, and name any damaged rows."""
     count = fastsim.verify(store, **settings)
     click.echo(f"{printable(store)} is intact: all {count:,} checksums match")
+
+
+@click.command("renew")
+@click.argument("stores", nargs=-1, required=True)
+@options.resources
+@options.temp_dir
+def renew_command(stores: tuple[str, ...], **settings: Any) -> None:
+    """Give older stores the newest codes, in place, for quicker searches."""
+    for store in stores:
+        state = "is renewed" if fastsim.renew(store, **settings) else "already has the newest codes"
+        click.echo(f"{printable(store)} {state}")
 
 
 @click.command("export")

@@ -69,6 +69,7 @@ def test_the_table_has_every_call_that_takes_memory():
             public |= {f"{name}.{member}": f for member, f in interface.members(thing).items()}
     listed = {interface.function_of(function_of(name)) for name in CALLS}
     listed.add(interface.function_of(fastsim.load))  # which needs test_loading.py's server
+    listed.add(interface.function_of(fastsim.renew))  # which is `convert`, for an older store
     ours = {name: f for name, f in public.items() if callable(f) and interface.is_ours(f)}
     missing = [
         name
