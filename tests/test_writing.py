@@ -540,7 +540,7 @@ def test_every_call_and_command_that_writes_is_in_the_table():
 
 # The files of the source that write, and so the only ones that a writer can be left out of.
 USE_THE_WRITER = {
-    "plot/canvas.py",
+    *("plot/canvas.py", "models/model.py"),
     *("loading.py", "cli/get.py"),
     *("convert.py", "lsa.py", "renew.py", "export.py", "derive/writing.py", "search/knn_graph.py"),
     *("search/graph_file.py", "experiments/saving.py", "experiments/agreement.py"),
