@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.engine.gather import gather
-from fastsim.engine.metrics import defined, moments_of
+from fastsim.engine.metrics import NORM_COLUMNS, defined, moments_of
 from fastsim.engine.queries import LeaveOut, QuerySource
 from fastsim.engine.rowset import Rows
 from fastsim.kernels.bounds import Singles
@@ -36,7 +36,6 @@ Recipe = Phrase | str  # words to average, or a text for the store's subwords or
 Keys = tuple[str, ...]
 
 _ALL = slice(None)
-_NORM_COLUMNS = {"cosine": 0, "correlation": 1}
 _BUILT_AT_ONCE = 2**14  # values of composed vectors, each of which takes about 40 bytes
 _READ_AT_ONCE = 2**16  # values of their words, as a read costs far more than a row
 _KEYS_AT_ONCE = 2**14
@@ -116,7 +115,8 @@ class Resolved:
     @property
     def stood_in(self) -> NDArray[np.bool_]:
         """Which texts have the vector of other keys. One that a model encoded has its own."""
-        return np.logical_and(self.known, (self.status != EXACT) & (self.status != ENCODED))
+        other: NDArray[np.bool_] = (self.status != EXACT) & (self.status != ENCODED)
+        return self.known & other
 
     def statuses(self) -> NDArray[np.object_]:
         return np.array(STATUSES, object)[self.status]
@@ -149,11 +149,11 @@ class Resolved:
     def scorable(self, metric: str | None) -> NDArray[np.bool_]:
         """Which texts are known, and neither zero under cosine nor constant under correlation."""
         usable = self.known
-        if metric and metric in _NORM_COLUMNS:
+        if metric and metric in NORM_COLUMNS:
             stored = self.rows >= 0
             raw = self.store.raw
             rows, places = np.unique(self.ids[stored], return_inverse=True)
-            usable[stored] = (gather(raw.norms, rows)[:, _NORM_COLUMNS[metric]] > 0)[places]
+            usable[stored] = (gather(raw.norms, rows)[:, NORM_COLUMNS[metric]] > 0)[places]
             built = np.flatnonzero(self.ids >= raw.rows)
             for part in slices(len(built), max(1, _BUILT_AT_ONCE // raw.dim)):
                 usable[built[part]] = defined(self.vectors(built[part]), metric)
