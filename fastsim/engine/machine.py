@@ -49,7 +49,7 @@ def _passes(check: Callable[[codes.Encoded], bool]) -> bool:
 
 
 def _panels_multiply_rightly(coded: codes.Encoded) -> bool:
-    stored = coded.codes
+    stored = np.ascontiguousarray(coded.codes)
     count = len(stored)
     signed = stored.astype(np.int64) - codes.CODE_OFFSET
     steps = np.ones((len(_TRIED.spans), count), np.float32)

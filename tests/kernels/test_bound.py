@@ -81,7 +81,8 @@ def straining(dim):
 def encoded(vectors, frame, fine=False):
     norms = codes.measure_norms(vectors)
     options = (codes.FINE_LIMIT, CHOSEN.narrow) if fine else ()
-    return codes.encode_rows(vectors, norms, frame, *options), norms
+    rows = codes.encode_rows(vectors, norms, frame, *options)
+    return rows._replace(codes=np.ascontiguousarray(rows.codes)), norms
 
 
 def products(rows, queries, steps, segments):
@@ -265,8 +266,8 @@ def test_queries_along_a_rows_rounding_error_come_close_to_the_bound(form, least
 def test_rows_that_lie_all_in_the_tail_come_close_to_the_bound(form, dim):
     frame = frame_for(steep(ROWS, dim), (64, 128))._replace(centre=np.zeros(dim, np.float32))
     vectors = table("normal", ROWS, dim, seed=1)
-    rotated = vectors.copy()
-    frame.rotate(rotated)
+    rotated = np.empty_like(vectors)
+    frame.rotate(vectors.copy(), rotated)
     head = rotated[:, :128] @ frame.axes[:128]
     head = np.pad(head, [(0, 0), (0, dim - head.shape[1])])
     vectors -= head - head @ frame.mirrors.T @ frame.mirrors
@@ -290,7 +291,7 @@ def test_a_rotation_keeps_products_to_within_its_drift(dim):
     frame = frame_for(steep(ROWS, dim), (64, 128))
     vectors = np.vstack([steep(ROWS, dim, seed=1), np.ones((1, dim)), np.eye(1, dim)])
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
-    rotated = vectors.copy()
-    frame.rotate(rotated)
+    rotated = np.empty_like(vectors)
+    frame.rotate(vectors.copy(), rotated)
     before, after = (each.astype(float) @ each.T for each in (vectors, rotated))
     assert np.abs(after - before).max() < frame.levels.drift < 0.003

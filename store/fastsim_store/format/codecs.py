@@ -77,13 +77,14 @@ class Codec(NamedTuple):
         """
         low = rows.codes & np.uint8(7)
         # The high plane alone takes the low bits to be halfway.
-        errors = np.subtract(low[:, : self.levels.dim], np.float32(3.5), dtype=np.float32)
+        errors = low[:, : self.levels.dim].astype(np.float32)
+        errors -= 3.5
         errors += rows.errors
         coarse = rows.quantisation.copy()
         lengths = coarse[:, codes.LENGTH]
         coarse[:, codes.RESIDUAL] = codes.residuals(errors, rows.steps, lengths, self.levels)
         return {
-            **dict(zip(self.highs, self._paired(rows.codes >> np.uint8(3)), strict=True)),
+            **dict(zip(self.highs, self._paired(rows.codes // np.uint8(8)), strict=True)),
             "low": np.hstack(self._paired(low)),
             "quantisation": coarse,
             "residuals": rows.quantisation[:, codes.RESIDUAL, None],
@@ -94,7 +95,8 @@ class Codec(NamedTuple):
         """For each level, its first half in the low nibbles and its second in the high ones."""
         raised = plane * np.uint8(16)
         halves = ((start, (start + stop) // 2, stop) for start, stop in self.levels.spans)
-        return [plane[:, start:middle] | raised[:, middle:stop] for start, middle, stop in halves]
+        pairs = (plane[:, start:middle] | raised[:, middle:stop] for start, middle, stop in halves)
+        return list(map(np.ascontiguousarray, pairs))
 
 
 class Screen:

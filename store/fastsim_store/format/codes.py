@@ -1,6 +1,7 @@
 """The 7-bit codes that let a search skip rows: centred, rotated, and cut into levels.
 
-docs/exactness.md proves the bound that they give.
+docs/exactness.md proves the bound that they give. Rows are coded in Fortran's order, a dimension of
+all rows after another. NumPy then works on long stretches, however narrow a level is.
 """
 
 import json
@@ -15,8 +16,7 @@ from fastsim_store.support.threads import slices
 
 Singles = NDArray[np.float32]
 
-# What encoding needs, counting the block itself.
-WORKING_BYTES_PER_VALUE = 24
+WORKING_BYTES_PER_VALUE = 16  # what measuring, encoding and packing need beside the block
 
 # Codes lie in [-63, 63] and are stored plus 64, so a pair of products cannot saturate 16 bits.
 CODE_LIMIT = 63
@@ -26,8 +26,8 @@ _LONGEST_SEGMENT = 256
 # A lane is the half of a segment that one 16-bit sum covers. Rounding its 128 values lengthens it
 # by at most sqrt(128) / 2, which leaves it under 181, and 181**2 fits 16 bits.
 _LANE_LENGTH = 175
-_LANES = (np.arange(_LONGEST_SEGMENT) // 2 % 2 == np.arange(2)[:, None]).astype(np.float32)
 _LEAST_STEP = 2.0**-40
+_SAFE_EXPONENT = 100  # up to this power of two, either way, float32 keeps all its digits
 # Twice the most that float32 rounding can move a centred unit row while it is encoded.
 ROUNDING_DRIFT = 2.0**-20
 
@@ -73,10 +73,10 @@ def mix(values: NDArray[np.floating[Any]]) -> None:
     """
     count, dim = values.shape
     if columns := dim // MIXED:
-        grid = values[:, : MIXED * columns].reshape(count, MIXED, columns)
-        values[:, : MIXED * columns] = (MIXER @ grid).reshape(count, -1)
+        grid = values.T[: MIXED * columns].reshape(MIXED, columns, count).swapaxes(0, 1)
+        grid[:] = MIXER @ grid
         if dim % MIXED:
-            values[:, -MIXED:] = (MIXER @ values[:, -MIXED:, None])[:, :, 0]
+            values.T[-MIXED:] = MIXER @ values.T[-MIXED:]
 
 
 class Levels(NamedTuple):
@@ -147,28 +147,31 @@ class Frame(NamedTuple):
         dim = len(centre)
         return cls(Levels(dim), centre, np.empty((0, dim), "f4"), np.empty((0, 0), "f4"))
 
-    def rotate(self, values: NDArray[np.floating[Any]]) -> None:
-        """Bring centred rows into the frame, in place."""
+    def rotate(self, values: NDArray[np.floating[Any]], out: NDArray[np.floating[Any]]) -> None:
+        """Bring centred rows into the frame. `values` are spoilt."""
         if turned := self.levels.turned:
             with serial_blas():
                 if len(self.mirrors):
                     values -= _product(_product(values, self.mirrors.T), self.mirrors)
-                values[:, :turned] = _product(values[:, :turned], self.axes.T)
-        mix(values[:, turned:])
+                _product(values[:, :turned], self.axes.T, out[:, :turned])
+        out[:, turned:] = values[:, turned:]
+        mix(out[:, turned:])
 
 
-def _product(values: NDArray[np.floating[Any]], matrix: Singles) -> NDArray[np.floating[Any]]:
+def _product(
+    values: NDArray[np.floating[Any]], matrix: Singles, out: NDArray[Any] | None = None
+) -> NDArray[np.floating[Any]]:
     first, *rest = slices(len(matrix), _SUMMED_AT_ONCE)
-    total = values[:, first] @ matrix[first]
+    total: NDArray[Any] = np.matmul(values[:, first], matrix[first], out=out)
     for part in rest:
-        total += values[:, part] @ matrix[part]
+        total += np.matmul(values[:, part], matrix[part], out=np.empty_like(total))
     return total
 
 
 class Encoded(NamedTuple):
     """Rows as a screen multiplies them, whichever codec stores them."""
 
-    codes: NDArray[np.uint8]  # a byte a dimension
+    codes: NDArray[np.uint8]  # a byte a dimension, in Fortran's order
     quantisation: Singles  # the largest STEP, the RESIDUAL, and the LENGTH about the centre
     scales: NDArray[np.uint16]  # levels x rows
     steps: Singles  # levels x rows
@@ -188,8 +191,24 @@ def measure_norms(vectors: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
     """Each row's length, and its length about its own mean."""
     wide = vectors.astype(np.float64)
     squares = np.vecdot(wide, wide)
-    wide -= np.vecdot(wide, np.ones(wide.shape[1]))[:, None] / wide.shape[1]
-    return np.asarray(np.sqrt(np.column_stack([squares, np.vecdot(wide, wide)])))
+    means = np.vecdot(wide, np.ones(wide.shape[1])) / wide.shape[1]
+    spreads = squares - means * means * wide.shape[1]
+    # That difference keeps its digits only where the mean is a small part of the row.
+    if len(lopsided := np.flatnonzero(spreads < 0.75 * squares)):
+        wide = wide[lopsided]
+        wide -= means[lopsided, None]
+        spreads[lopsided] = np.vecdot(wide, wide)
+    return np.asarray(np.sqrt(np.column_stack([squares, spreads])))
+
+
+def unit_rows(vectors: NDArray[np.floating[Any]], norms: NDArray[np.float64]) -> Singles:
+    """Divide rows by their lengths, given their `measure_norms`. A zero row stays zero."""
+    inverse: NDArray[Any] = 1 / np.where(norms[:, :1] > 0, norms[:, :1], 1)
+    if vectors.dtype == np.float32 and np.abs(np.log2(inverse)).max(initial=0) < _SAFE_EXPONENT:
+        inverse = inverse.astype(np.float32)
+    units = np.empty(vectors.shape, np.float32)
+    np.multiply(vectors, inverse, out=units, casting="same_kind")
+    return units
 
 
 def encode_rows(
@@ -206,17 +225,17 @@ def encode_rows(
     """
     count, dim = vectors.shape
     spans = frame.levels.spans
-    values = np.empty((count, code_width(dim)), np.float32)
-    values[:, dim:] = 0
-    inverse = 1 / np.where(norms[:, :1] > 0, norms[:, :1], 1)
-    np.multiply(vectors, inverse, out=values[:, :dim], casting="same_kind")
-    values[:, :dim] -= frame.centre
-
+    centred = unit_rows(vectors, norms)
+    centred -= frame.centre
     quantisation = np.empty((count, 3), np.float32)
-    quantisation[:, LENGTH] = lengths = np.sqrt(np.vecdot(values, values))
-    frame.rotate(values[:, :dim])
+    quantisation[:, LENGTH] = lengths = np.sqrt(np.vecdot(centred, centred))
+    values = np.empty((count, code_width(dim)), np.float32, order="F")
+    values[:, dim:] = 0
+    frame.rotate(centred, values[:, :dim])
+    del centred
+
     work = np.square(values)
-    peaks, lanes, totals = np.stack([_measure_level(work[:, a:b]) for a, b in spans], axis=1)
+    peaks, lanes, totals = _measure_levels(work.T, frame.levels)
     needed = np.maximum(np.sqrt(peaks) / limit, np.sqrt(lanes) / _LANE_LENGTH if narrow else 0)
     needed = np.maximum(needed, _LEAST_STEP)
     quantisation[:, STEP] = largest = needed.max(axis=0)
@@ -234,25 +253,33 @@ def encode_rows(
     values -= work
     errors = values[:, :dim]
     quantisation[:, RESIDUAL] = residuals(errors, steps, lengths, frame.levels)
-    work += CODE_OFFSET
-    stored = (work.astype(np.int16) if limit > CODE_LIMIT else work).astype(np.uint8)
+    stored = work.astype(np.int8).view(np.uint8)
+    stored += CODE_OFFSET
     return Encoded(stored, quantisation, scales, steps, errors)
 
 
 def residuals(errors: Singles, steps: Singles, lengths: Singles, levels: Levels) -> Singles:
     """Bound the length of each row's true error, given that which was computed, in steps."""
-    squares = np.array([np.vecdot(errors[:, a:b], errors[:, a:b]) for a, b in levels.spans])
+    parts = (errors[:, start:stop] for start, stop in levels.spans)
+    squares = np.array([np.einsum("ij,ij->i", part, part) for part in parts])
     measured = np.sqrt((squares * np.square(steps)).sum(axis=0)) * (1 + sum_error(levels.dim + 32))
     # A screen adds up its segments' products in float32.
     adding = sum_error(levels.dim // 32) * (lengths + measured)
     return np.asarray(measured + adding + ROUNDING_DRIFT + levels.drift * lengths, np.float32)
 
 
-def _measure_level(squares: Singles) -> tuple[Singles, Singles, Singles]:
-    """Each row's largest square, the largest sum of squares over a lane, and the sum of all."""
-    segment = segment_width(squares.shape[1])
-    parts = [squares[:, part] for part in slices(squares.shape[1], segment)]
-    lanes = np.array([np.vecdot(part, lane[: part.shape[1]]) for part in parts for lane in _LANES])
-    # No square is negative, so their bits are in their order. Whole numbers are quicker to compare.
-    peaks = squares.view(np.int32).max(axis=1).view(np.float32)
-    return peaks, lanes.max(axis=0), lanes.sum(axis=0)
+def _measure_levels(squares: Singles, levels: Levels) -> Singles:
+    """For each level and row: the largest square, the largest sum over a lane, and the sum of all.
+
+    `squares` has a line for each dimension.
+    """
+    count = squares.shape[1]
+    measures = np.empty((3, len(levels.spans), count), np.float32)
+    for level, (start, stop, segment) in enumerate(levels.segments):
+        part = squares[start:stop]
+        # A lane takes the first two of every four dimensions, or the other two.
+        fours = part.reshape(len(part) // 4, 2, 2, count)
+        sums = np.concatenate([fours[some].sum(0) for some in slices(len(fours), segment // 4)])
+        lanes = sums[:, 0] + sums[:, 1]
+        measures[:, level] = part.max(axis=0), lanes.max(axis=0), lanes.sum(axis=0)
+    return measures

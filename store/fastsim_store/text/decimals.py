@@ -7,7 +7,6 @@ are exact in float64, so the quotient is rounded correctly, as `float` rounds it
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ Parser = Callable[[Sequence[bytes], int], NDArray[np.float32] | None]
 _USUAL = re.compile(rb"-?\d\.\d{1,8}")
 _SAMPLE = 16  # numbers
 _ZEROS = int.from_bytes(b"00000000", "little")
-_ZERO_POINT = int.from_bytes(b"0.", "little")
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(1, 9)], np.uint64)
 
 
@@ -32,7 +30,7 @@ def parse_decimals(
     if 8 * sum(not _USUAL.fullmatch(field) for field in sample) > len(sample):
         return parse_others(rows, dim)
     text = gap.join([b"", *rows, bytes(16)])
-    gaps = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(gap))
+    gaps = _places_of(gap, text)
     row_ends = np.cumsum([len(row) + 1 for row in rows])
     if len(gaps) != len(rows) * dim + 1 or (gaps[dim::dim] != row_ends).any():
         return parse_others(rows, dim)
@@ -48,38 +46,49 @@ def parse_decimals(
     return values.reshape(-1, dim)
 
 
+def _places_of(gap: bytes, text: bytes) -> NDArray[np.intp]:
+    """Find every gap in text that ends in padding, four bytes at a time if none has two."""
+    marks = np.frombuffer(text, np.uint8, len(text) & -4) == ord(gap)
+    fours = marks.view("<u4")
+    places = np.flatnonzero(fours != 0)
+    if len(places) != np.count_nonzero(marks):
+        return np.flatnonzero(marks)
+    within = fours.take(places)
+    within *= 0x00010203  # which carries the marked byte's number to the top
+    within >>= 24
+    places <<= 2
+    places += within
+    return places
+
+
 def _usual_values(
     text: bytes, gaps: NDArray[np.intp]
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Give the value between each two gaps, and mark those of another form."""
-    whole = _bytes_at(text, gaps[:-1], 1, 4)
-    negative = ((whole & 0xFF) == ord("-")).view(np.uint8)
-    whole >>= negative << 3
-    whole &= 0xFFFF
-    whole -= _ZERO_POINT  # leaves the digit, if it is one and a point follows
+    characters = np.frombuffer(text, np.uint8)
+    negative = characters[1:].take(gaps[:-1]) == ord("-")
     before_digit = gaps[:-1] + negative
-    fraction = _bytes_at(text, before_digit, 3, 8)
+    digit = characters[1:].take(before_digit)
+    digit -= ord("0")
+    eights: NDArray[np.uint64] = np.ndarray(len(text) - 10, "<u8", text, 3, (1,))
+    fraction = eights[before_digit]
     last_place = gaps[1:] - before_digit
     last_place -= 4
     fraction ^= _ZEROS
     fraction &= _FIRST_BYTES.take(last_place, mode="clip")
     unusual = last_place.view(np.uintp) > 7
-    unusual |= whole > 9
+    unusual |= digit > 9
+    unusual |= characters[2:].take(before_digit) != ord(".")
     unusual |= (fraction.view(np.uint8) > 9).view(np.uint64) != 0
     # Join the digits in twos, fours and eights. The earlier part is the lower one.
     for size in (1, 2, 4):
         parts = fraction.view(f"<u{2 * size}")
         parts *= (10**size << 8 * size) + 1
         parts >>= 8 * size
+    whole = digit.astype(np.uint32)
     whole *= 10**8
     whole += fraction.astype(np.uint32)
     values = (whole.view(np.int32) / 1e8).astype(np.float32)
     bits = values.view(np.uint32)
     bits |= negative.astype(np.uint32) << 31
     return values, unusual
-
-
-def _bytes_at(text: bytes, places: NDArray[np.intp], skip: int, size: int) -> NDArray[Any]:
-    """Read `size` bytes as one integer, from `skip` bytes after each place."""
-    windows: NDArray[Any] = np.ndarray(len(text) - skip - size + 1, f"V{size}", text, skip, (1,))
-    return windows[places].view(f"<u{size}")

@@ -65,8 +65,7 @@ def fit_frame(vectors: RowArray, memory: int) -> Frame:
 def _unit_rows(vectors: RowArray, rows: Rows) -> Iterator[Singles]:
     for part in slices(len(rows), max(1, _PIECE_VALUES // vectors.shape[1])):
         piece = vectors.take(rows[part])
-        norms = codes.measure_norms(piece)[:, :1]
-        yield np.asarray(piece / np.where(norms > 0, norms, 1), np.float32)
+        yield codes.unit_rows(piece, codes.measure_norms(piece))
 
 
 def _principal_axes(

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,9 @@ from fastsim_store.write.fitting import fit_frame
 from fastsim_store.write.hdf5_output import Output, new_hdf5
 from fastsim_store.write.word_writer import WordWriter
 
-# Rows are encoded a few at a time, so that the temporaries stay in the processor's cache.
-_PIECE_VALUES = 2**16
+# Half a chunk. Smaller pieces hold the GIL for longer, and larger ones outgrow the least budget.
+# BLAS rounds a row by its place in a piece, so a size that followed the budget would change codes.
+_PIECE_VALUES = 2**17 + 2**13
 # What each thread holds: a chunk, its results, and a piece being encoded.
 THREAD_BYTES = 2**20 + 2**19 + _PIECE_VALUES * codes.WORKING_BYTES_PER_VALUE
 # Linux caches a file in pages as large as the writes were, and reads large ones twice as fast.
@@ -60,7 +61,8 @@ class ScreenWriter:
         self._stored = output.arrays["vectors"]
         vectors = as_float32(self._stored)
         dim = vectors.shape[1]
-        self._piece_rows = max(1, _PIECE_VALUES // (dim + 4))
+        pieces = math.ceil(vectors.chunk_rows * (dim + 8) / _PIECE_VALUES)
+        self._piece_rows = math.ceil(vectors.chunk_rows / pieces)
         self._frame = frame
         self._codec = Codec(NEWEST, frame.levels)
         layouts = layouts | self._codec.layouts(len(vectors))
@@ -122,7 +124,7 @@ def write_store(path: Path, source: Source, options: dict[str, str], resources: 
         screen = ScreenWriter(output, layouts, frame, resources.memory // 3 // threads)
         with (
             resources.progress_bar("encoding", rows) as advance,
-            serial_blas() if frame.levels.turned else nullcontext(),  # once, not for each piece
+            serial_blas(),  # once, not for each piece
             shared_out(
                 len(screen.parts),
                 lambda part: advance(screen.encode_part(part)),
