@@ -344,16 +344,18 @@ class Words(NamedTuple):
 
 
 @inlined
-def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tuple[float, float]:
-    def ends(part: int) -> tuple[float, float]:
-        line = work.lines[question, part]
-        words = len(asked.vectors)
-        opposite = line if line == 2 * words else line - words if line >= words else line + words
-        return -np.float64(work.highs[opposite, place]), np.float64(work.highs[line, place])
+def _ends(line: int, words: int, highs: Singles, place: int) -> tuple[float, float]:
+    opposite = line if line == 2 * words else line - words if line >= words else line + words
+    return -np.float64(highs[opposite, place]), np.float64(highs[line, place])
 
-    (a_low, a) = ends(0)
-    (star_low, star) = ends(1)
-    (b_low, b) = ends(2)
+
+@inlined
+def _key_range(asked: Questions, question: int, work: Ranges, place: int) -> tuple[float, float]:
+    lines = work.lines[question]
+    words = len(asked.vectors)
+    (a_low, a) = _ends(lines[0], words, work.highs, place)
+    (star_low, star) = _ends(lines[1], words, work.highs, place)
+    (b_low, b) = _ends(lines[2], words, work.highs, place)
     offset = asked.offsets[question]
     size = asked.sizes[question]
     if asked.rule == ADD:

@@ -19,6 +19,8 @@ from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from fastsim.kernels.lowering import kernel_passes
+
 # What a kernel may use. All of Numba's would load SciPy's linear algebra too, and add 45 MiB.
 _IMPLEMENTATIONS = [
     *("cpython.builtins", "cpython.iterators", "cpython.numbers", "cpython.rangeobj"),
@@ -96,6 +98,9 @@ class _CalleeLibrary(_Library):
 class KernelCompiler(Compiler):  # type: ignore[misc]
     library_class: type[_Library] = _KernelLibrary
 
+    def define_pipelines(self) -> list[Any]:
+        return [kernel_passes()]
+
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__name__)
         self.state.library.enable_object_caching()
@@ -115,6 +120,8 @@ def _load_implementations() -> None:
         importlib.import_module(f"numba.{name}")
     for name in _REGISTRIES:
         context.install_registry(importlib.import_module(f"numba.{name}").registry)
+    # Numba files each intrinsic in its first registry, which is another if it has compiled before.
+    context.install_registry(next(iter(context._registries)))
 
 
 @contextmanager

@@ -55,7 +55,9 @@ from fastsim.kernels.llvm import (
     Value,
     emitted,
     fetch_add,
+    larger,
     lowest_bit,
+    smaller,
     try_lock,
     unlock,
 )
@@ -297,7 +299,7 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
             total = 0.0
             half = (stop - start) // 2
             for value in part:
-                step = max(step, abs(value) * (1 / _QUERY_LIMIT))
+                step = larger(step, abs(value) * (1 / _QUERY_LIMIT))
             for i in range(len(part)):
                 code = np.rint(part[i] / step)
                 few.signed[query, level, np.intp(i >= half), i - half * (i >= half)] = np.int8(code)
@@ -462,7 +464,10 @@ def screen_few(
     Threads may share `read.span`, and take pieces from it.
     """
     stats, products, marks, untested = piece
-    descriptor, arrays, planes, span = read[:4]
+    descriptor = read.descriptor
+    arrays = read.arrays
+    planes = read.planes
+    span = read.span
     size = marks.shape[1]
     queries = len(few.signed)
     levels = len(planes.spans)
@@ -474,7 +479,7 @@ def screen_few(
         if hits.filled[0] + size * queries > len(hits.pairs):
             break
         start = fetch_add(span, size)
-        count = min(size, span[1] - start)
+        count = smaller(size, span[1] - start)
         if count <= 0:
             return -1
         whole = load_arrays(descriptor, arrays[levels * each + 2 :], start, count)
@@ -505,7 +510,7 @@ def screen_few(
             excess = marked * (2 + lasting * rescoring) * width / (count * ahead)
             if excess <= 1:
                 break
-            untested[level] = 0 if last else min(excess / 2, _MOST_UNTESTED)
+            untested[level] = 0 if last else smaller(excess / 2, _MOST_UNTESTED)
         if not whole:
             return ENDED_EARLY
         for query in range(queries if marked else 0):
@@ -569,12 +574,12 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
         bottom = np.inf
         for place in range(hits.filled[0]):
             if hits.pairs[place] & SLOT_MASK == slot:
-                top = max(top, hits.highs[place])
-                bottom = min(bottom, hits.highs[place])
+                top = larger(top, hits.highs[place])
+                bottom = smaller(bottom, hits.highs[place])
         done = np.inf
         for left in range(_ROUNDS - 1, -1, -1):
             # Hits crowd towards the bottom, so the rounds narrow there.
-            cut = min(done, bottom + (top - bottom) * (left / _ROUNDS) ** 2)
+            cut = smaller(done, bottom + (top - bottom) * (left / _ROUNDS) * (left / _ROUNDS))
             for place in range(hits.filled[0]):
                 high = hits.highs[place]
                 pair = hits.pairs[place]

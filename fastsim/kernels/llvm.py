@@ -1,6 +1,7 @@
 """A small vocabulary for writing vector code as Numba intrinsics."""
 
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -142,6 +143,25 @@ def emitted(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]
         return callable_from_kernels
 
     return decorate
+
+
+def _chooser(beats: Callable[[Any, Any], bool]) -> Callable[..., Any]:
+    """Make a `min` or `max` of two numbers. Numba's own are compiled anew for each type."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
+        compare = context.get_function(beats, types.boolean(*signature.args))
+        return builder.select(compare(builder, values[::-1]), values[1], values[0])
+
+    def choose(typing_context: Any, first: Any, second: Any) -> Any:
+        kind = typing_context.unify_types(types.unliteral(first), types.unliteral(second))
+        return kind(kind, kind), generate
+
+    callable_from_kernels: Callable[..., Any] = intrinsic(choose)
+    return callable_from_kernels
+
+
+smaller = _chooser(operator.lt)
+larger = _chooser(operator.gt)
 
 
 @emitted(types.int64)

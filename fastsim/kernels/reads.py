@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.exact import Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I8, I16, I32, I64, Emitter, Value, emitted
+from fastsim.kernels.llvm import F32, I8, I16, I32, I64, Emitter, Value, emitted, smaller
 
 CAN_READ = hasattr(os, "pread") or sys.platform == "win32"
 _IO_PENDING = 997
@@ -79,7 +79,7 @@ def read_rows(
         span = size
         while stop < len(offsets):
             place = offsets[stop] - offsets[start]
-            if not span <= place <= min(span + _GAP_WORTH_READING, len(scratch) - size):
+            if not span <= place <= smaller(span + _GAP_WORTH_READING, len(scratch) - size):
                 break
             stop = stop + 1
             span = place + size

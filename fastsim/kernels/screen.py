@@ -32,7 +32,7 @@ from fastsim.kernels.bounds import (
 )
 from fastsim.kernels.exact import COSINE, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, lowest_bit
+from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, lowest_bit, smaller
 from fastsim.kernels.planes import Planes, join_level, use_fine_residuals
 from fastsim.kernels.reads import read_into
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
@@ -326,7 +326,7 @@ def _prepare_strip(
     terms, wanted, _, _ = work.lines
     factors = work.of_rows
     listed = work.offered
-    count = min(STRIP, len(rows.rows) - first)
+    count = smaller(STRIP, len(rows.rows) - first)
     limits = work.limits[:count]
     _fill_lines(rows, first, count, balance, work.lines, factors[_SPARE])
     offered = 0
@@ -473,7 +473,7 @@ def screen_panels(
                     break
                 fill_up(live, kept)
 
-            used = min(LANES, len(places) - leader)
+            used = smaller(LANES, len(places) - leader)
             for place in listed:
                 of_row = products[place, 0:] if coded else given[first + place, leader:]
                 reaches = lines.reaches[levels - 1, place], lane_reaches[levels - 1, leader:]
@@ -553,7 +553,7 @@ def read_and_screen_panels(
     sifts = len(read.members) or len(read.excluded)
     while read.span[0] < read.span[1]:
         start = read.span[0]
-        count = min(len(stats.rows), read.span[1] - start)
+        count = smaller(len(stats.rows), read.span[1] - start)
         for place in range(count):
             stats.rows[place] = start + place
             stats.excluded[place] = 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.exact import EUCLIDEAN, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import try_lock, unlock
+from fastsim.kernels.llvm import larger, smaller, try_lock, unlock
 
 SLOT_BITS = 32
 SLOT_MASK = 2**SLOT_BITS - 1
@@ -66,7 +66,7 @@ def counted_above(thresholds: Thresholds, hits: Hits, slot: int, query: int, low
 
 @inlined
 def threshold_of(thresholds: Thresholds, slot: int) -> float:
-    return max(thresholds.proven[slot], thresholds.estimated[slot])  # type: ignore[no-any-return]
+    return larger(thresholds.proven[slot], thresholds.estimated[slot])  # type: ignore[no-any-return]
 
 
 @inlined
@@ -103,7 +103,7 @@ def _replace_lowest(heap: Doubles, likely: float) -> float:
     child = one
     if likely > heap[place]:
         while child <= last:
-            child += np.uint64(heap[min(child + one, last)] < heap[child])
+            child += np.uint64(heap[smaller(child + one, last)] < heap[child])
             if likely <= heap[child]:
                 break
             heap[place] = heap[child]
@@ -146,7 +146,7 @@ def split_pairs(pairs: Integers, rows: Integers, places: Integers) -> tuple[int,
     Stops when either is full, and returns how many pairs and rows that took.
     """
     distinct = 0
-    for pair in range(min(len(pairs), len(places))):
+    for pair in range(smaller(len(pairs), len(places))):
         row = pairs[pair] >> SLOT_BITS
         if distinct == 0 or row != rows[distinct - 1]:
             if distinct == len(rows):
@@ -154,7 +154,7 @@ def split_pairs(pairs: Integers, rows: Integers, places: Integers) -> tuple[int,
             rows[distinct] = row
             distinct += 1
         places[pair] = distinct - 1
-    return min(len(pairs), len(places)), distinct
+    return smaller(len(pairs), len(places)), distinct
 
 
 class Heaps(NamedTuple):
@@ -187,7 +187,7 @@ def _replace_worst(keys: Doubles, rows: Integers, size: int, key: float, row: in
     place = np.uint64(0)
     child = one
     while child <= last:
-        right = min(child + one, last)
+        right = smaller(child + one, last)
         child += np.uint64(_worse(keys[right], rows[right], keys[child], rows[child]))
         if not _worse(keys[child], rows[child], key, row):
             break
@@ -237,7 +237,7 @@ def keep_best(
         else:
             _take_queue(heaps, slot)
             worst = screen_key(keep_if_better(heaps, slot, keys[pair], row), metric)
-            thresholds.proven[slot] = max(thresholds.proven[slot], worst)
+            thresholds.proven[slot] = larger(thresholds.proven[slot], worst)
 
 
 @bare_kernel

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel
-from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted
+from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, smaller
 
 TILE_ROWS = CHOSEN.rows
 PANEL = 16
@@ -107,7 +107,7 @@ def pack_panels(
         place = 0
         for level in levels:
             for start in range(level[0], level[1], level[2]):
-                groups = min(level[2], level[1] - start) // 4
+                groups = smaller(level[2], level[1] - start) // 4
                 _pack_segment(codes[panel * PANEL, start:], pitch, groups, panels[panel], place)
                 place += (groups + 1) * _GROUP
 
@@ -217,7 +217,7 @@ def multiply_level(
     gap = 2 * packed.panels.shape[1]
     of_lanes = packed.steps[level, panel * PANEL :]
     for start in range(first, stop, segment):
-        groups = min(segment, stop - start) // 4
+        groups = smaller(segment, stop - start) // 4
         rows = codes[0, start:], codes.shape[1], steps, listed, len(listed), groups
         lanes = packed.panels[panel], place, gap, of_lanes
         given = rows + lanes + (start > 0, out, out_pitch)
@@ -244,7 +244,9 @@ def multiply_whole(
     pitch = out.shape[1]
     for top in range(0, len(codes), len(order)):
         listed = order[: len(codes) - top]
-        for panel in range(first, min(first + pitch // PANEL, len(packed.panels)), PANELS_AT_ONCE):
+        for panel in range(
+            first, smaller(first + pitch // PANEL, len(packed.panels)), PANELS_AT_ONCE
+        ):
             corner = out[top, (panel - first) * PANEL :]
             for level in range(len(steps)):
                 of_rows = steps[level, top:]
