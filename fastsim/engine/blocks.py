@@ -1,15 +1,16 @@
-"""One thread's buffers, and the blocks of a store that it reads into them."""
+"""One thread's buffers, the blocks of a store that it reads into them, and the rows left out."""
 
 import itertools
+from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim.engine.gather import gather_ascending
+from fastsim.engine.gather import gather, gather_ascending
 from fastsim.engine.plan import Plan
-from fastsim.engine.rowset import Candidates, Rows
+from fastsim.engine.rowset import Candidates, Rows, RowSet, mark_rows
 from fastsim.kernels.bounds import Singles, VectorStats, centre_rows
 from fastsim.kernels.exact import COSINE, Doubles, Floats
 from fastsim.kernels.few_queries import Piece
@@ -21,6 +22,7 @@ from fastsim_store.format import codes
 from fastsim_store.format.codecs import REFINING
 from fastsim_store.format.codes import GRAIN, WHOLE_SCALE, code_width
 from fastsim_store.format.reader import StoreFile
+from fastsim_store.support.threads import slices, spans
 
 _NO_PLANES = Planes(
     np.empty((0, 2), np.int64), np.empty(0, "u1"), 0, np.empty((0, 0), "u1"), np.empty((0, 0), "f4")
@@ -32,6 +34,12 @@ _MOST_STRIPS = 16  # with half as many, FEW hits for each row fit the room that 
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
+
+_SAMPLE_RUNS = 8
+_SAMPLE_RUN = 256
+_COMMON = 4  # copies in the sample
+_MOST_COMMON = 16
+_VALUES_AT_ONCE = 2**17
 
 
 def can_fuse(raw: StoreFile, candidates: Candidates) -> bool:
@@ -269,3 +277,51 @@ def excluded_rows(raw: StoreFile, candidates: Candidates, rows: Rows) -> NDArray
     if candidates.surplus is not None:
         excluded[:, 0] |= candidates.surplus[rows >> 3] >> (rows & 7).astype(np.uint8) & 1
     return excluded[:, 0]
+
+
+def surplus_copies(raw: StoreFile, candidates: Candidates, enough: int) -> NDArray[np.uint8] | None:
+    """A bit for each row that equals `enough` earlier candidates, and so loses every tie.
+
+    No bound can part equal rows, so a table that is half zeros would otherwise be half rescored.
+    Only the vectors that a sample shows to be common are looked for, as only those cost much.
+    """
+    total = len(candidates.rows)
+    step = max(1, _VALUES_AT_ONCE // raw.dim)
+    common = _common_vectors(raw, candidates.rows, step) if total > 2 * enough else []
+    if not common:
+        return None
+    bits = np.zeros(-(-raw.rows // 8), np.uint8)
+    seen = [0] * len(common)
+    for span in spans(total, 2**14):
+        rows = candidates.rows.read(*span)
+        rows = rows[excluded_rows(raw, candidates, rows) == 0]
+        norms = gather(raw.norms, rows)[:, 0]
+        for group, (norm, vector) in enumerate(common):
+            alike = rows[norms == norm]
+            for part in slices(len(alike), step):
+                equal = alike[part]
+                if norm:
+                    equal = equal[(gather(raw.vectors, equal) == vector).all(axis=1)]
+                late = equal[max(0, enough - seen[group]) :]
+                seen[group] = seen[group] + len(equal)
+                mark_rows(bits, late)
+    return bits
+
+
+def _common_vectors(raw: StoreFile, rows: RowSet, most: int) -> list[tuple[float, Floats]]:
+    """Find the vectors that recur in a few runs of rows, each with its norm."""
+    starts = range(0, len(rows), max(_SAMPLE_RUN, len(rows) // _SAMPLE_RUNS))
+    runs = [rows.read(start, start + _SAMPLE_RUN) for start in starts]
+    norms = np.concatenate(
+        [gather_ascending(raw.norms, run, np.empty((len(run), 2))) for run in runs]
+    )[:, 0]
+    ordered = np.sort(norms)
+    frequent = ordered[_COMMON:][ordered[_COMMON:] == ordered[:-_COMMON]]
+    if not len(frequent):
+        return []
+    places = np.flatnonzero(np.isin(norms, frequent))
+    places = places[:: -(-len(places) // most)]
+    vectors = gather(raw.vectors, np.concatenate(runs)[places])
+    found = Counter(zip(norms[places].tolist(), map(bytes, vectors + np.float32(0)), strict=True))
+    groups = [group for group, count in found.most_common(_MOST_COMMON) if count > 1]
+    return [(norm, np.frombuffer(vector, np.float32)) for norm, vector in groups]

@@ -16,6 +16,10 @@ from fastsim_store.store import Store
 # For each query, the rows that it must not be given: lists, or a matrix padded with -1.
 LeaveOut = Sequence[Sequence[int]] | Rows | None
 
+_LEAST_GROUP = 64
+_MOST_GROUPS = 16
+_ALIKE = 0.999  # cosine
+
 
 @dataclass(frozen=True)
 class QuerySource:
@@ -66,3 +70,24 @@ def left_out_bytes(leave_out: LeaveOut) -> int:
     if isinstance(leave_out, np.ndarray):
         return 8 * int(leave_out.shape[1])
     return 24 * max(map(len, leave_out or []), default=0)
+
+
+def tight_groups(vectors: Floats) -> list[Rows]:
+    """Split a batch of queries into its large, tight clusters and the rest.
+
+    The float path centres on its queries' mean, and its error shrinks with their spread. A cluster
+    that is searched alone therefore gets a bound fine enough to order its own members.
+    """
+    rest = np.ones(len(vectors), bool)
+    groups = []
+    least = max(_LEAST_GROUP, len(vectors) // _MOST_GROUPS)
+    if len(vectors) >= 2 * least:
+        with np.errstate(all="ignore"):  # extreme lengths give NaN, which joins no group
+            norms = np.sqrt(np.vecdot(vectors, vectors))
+            for leader in range(0, len(vectors), -(-len(vectors) // (2 * _MOST_GROUPS)) | 1):
+                if rest[leader]:
+                    cosines = np.vecdot(vectors, vectors[leader]) / (norms * norms[leader])
+                    if (alike := rest & (cosines > _ALIKE)).sum() >= least:
+                        groups.append(np.flatnonzero(alike))
+                        rest &= ~alike
+    return [*groups, np.flatnonzero(rest)] if rest.any() else groups

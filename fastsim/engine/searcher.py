@@ -16,14 +16,19 @@ from fastsim.engine.analogy_batch import (
     Rule,
     question_batches,
 )
-from fastsim.engine.blocks import can_fuse
+from fastsim.engine.blocks import can_fuse, surplus_copies
 from fastsim.engine.close_pairs import PAIR_BYTES, Pairs, close_pairs, duplicate_rows
 from fastsim.engine.gather import gather
 from fastsim.engine.machine import has_integer_kernel
 from fastsim.engine.metrics import metric_number, score_pairs, turned
-from fastsim.engine.near_duplicates import surplus_copies, tight_groups
 from fastsim.engine.plan import Plan, lean_bytes, make_plan, most_threads, vector_bytes
-from fastsim.engine.queries import LeaveOut, QuerySource, left_out_bytes, left_out_matrix
+from fastsim.engine.queries import (
+    LeaveOut,
+    QuerySource,
+    left_out_bytes,
+    left_out_matrix,
+    tight_groups,
+)
 from fastsim.engine.reductions import (
     AllScores,
     Found,
