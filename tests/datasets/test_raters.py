@@ -87,7 +87,10 @@ def test_the_report_gives_the_raters_and_their_ceiling(make_store):
         assert report.scores[["raters", "one_rater"]].iloc[0].tolist() == approx([4, np.mean(rhos)])
     text = " ".join(str(report).split())
     assert f"{report.scores['ceiling'][0]:.3f} (4 raters)" in text
-    assert f"one rater scores {np.mean(rhos):.3f}" in text and "of 4 raters were averaged" in text
+    name = report.scores["store"][0]
+    beside = f"{report.scores['score_as_rater'][0]:.3f} {np.mean(rhos):.3f}"
+    assert f"store's score one rater's score pairs {name} {len(given)} {beside}" in text
+    assert "of 4 raters were averaged" in text
 
 
 def test_wordsim_keeps_its_repeated_pair_and_has_its_raters(data_dir):
