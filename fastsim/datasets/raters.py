@@ -13,14 +13,13 @@ from fastsim.datasets.table import UserTable
 from fastsim.datasets.task import COLUMNS
 from fastsim_store.errors import InputError, warn_caller
 from fastsim_store.text.cells import Row, warn_left_out
-from fastsim_store.text.headers import header_key
+from fastsim_store.text.headers import header_key, is_summary
 
 _PERSON = (
     "participant|subject|subj|sub|rater|annotator|judge|worker|respondent|coder|user|ppt|pp|vp"
 )
 _RATER = re.compile(f"({_PERSON})(id|nr|no|num|number|code|name)?|pid|prolific(p?id)|responseid")
 _ONE_RATER = re.compile(rf"({_PERSON}|rating|score|[psra])?\d+|(rater|annotator|judge|coder)[a-z]")
-_SUMMARY = re.compile("(grand)?(total|mean)s?|sum|average|avg|median|stdev")
 _JOINERS = [" - ", " – ", " / ", "–", "/", "|", ",", ":", "-", "_", ".", " "]
 _FEWEST_PAIRS = 3  # as the names of columns
 _SAME_SCALE = 3  # times the usual column's largest value
@@ -98,11 +97,7 @@ def pair_columns(table: UserTable) -> dict[int, list[str]]:
 
 def _without_summaries(table: UserTable, columns: Sequence[int]) -> UserTable:
     """Leave out the rows whose rater, in one of these columns, is "Mean", "Total" or the like."""
-    lines = {
-        row.line
-        for row in table.rows
-        if any(_SUMMARY.fullmatch(header_key(row.cells[c])) for c in columns)
-    }
+    lines = {row.line for row in table.rows if any(is_summary(row.cells[c]) for c in columns)}
     if len(lines) == len(table):
         return table
     warn_left_out(table.origin, table.unit, sorted(lines), "as a summary of the raters")

@@ -27,6 +27,7 @@ from fastsim_store.text.headers import (
     NO_DATA,
     PAIR_NAMES,
     Role,
+    closing_summaries,
     find_header,
     header_key,
     name_like,
@@ -116,18 +117,25 @@ class Sheet:
             starts = list(map(str, self.frame.iloc[empty, 0]))
             suspects[empty] = list(map(name_like(names, starts).__contains__, starts))
 
-        def rows_at(some: slice) -> list[list[str]]:
-            if self.cells:
-                skipped = self.header + 1
-                rows = self.cells.rows[skipped + some.start : skipped + some.stop]
-                return [row.cells for row in rows]
-            values = self.frame.iloc[some].to_numpy(object).tolist()
-            return [["" if is_gap(value) else cell_text(value) for value in row] for row in values]
-
-        places = np.flatnonzero(suspects).tolist()
-        repeats, added = no_data(names, rows_at, places, self.where)
+        start = max(0, len(self.frame) - HEADER_WITHIN)
+        closing = closing_summaries(self._rows(start, len(self.frame)), self.chosen)
+        totals = [start + place for place in reversed(closing)]
+        end = min(totals, default=len(self.frame))
+        places = np.flatnonzero(suspects[:end]).tolist()
+        repeats, added = no_data(
+            names, lambda some: self._rows(some.start, min(some.stop, end)), places, self.where
+        )
+        added += totals
         warn_left_out(self.origin, self.unit, list(map(self.line, added)), NO_DATA)
         return repeats + added
+
+    def _rows(self, start: int, stop: int) -> list[list[str]]:
+        """The cells of some rows under the header, as text."""
+        if self.cells:
+            skipped = self.header + 1
+            return [row.cells for row in self.cells.rows[skipped + start : skipped + stop]]
+        values = self.frame.iloc[start:stop].to_numpy(object).tolist()
+        return [["" if is_gap(value) else cell_text(value) for value in row] for row in values]
 
 
 @contextmanager

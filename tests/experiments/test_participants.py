@@ -163,3 +163,29 @@ def test_the_command(store, wide, run):
     saved = pd.read_csv("out.csv", dtype={"id": str})
     assert list(saved["id"][:2]) == ["'=1+1", "029"]
     np.testing.assert_allclose(saved["dat"], expected["dat"])
+
+
+@pytest.mark.parametrize("form", ["wide", "long"])
+@pytest.mark.parametrize(
+    "around", ["```csv\n{}```\n", "{}Total,30\n", "{}\nMean,2.5,3\nGesamt,,7\n", "```\n{}Sum\n```"]
+)
+def test_fences_and_totals_are_no_participants(store, request, tmp_path, form, around):
+    text = request.getfixturevalue(form).to_csv(index=False, lineterminator="\n")
+    (tmp_path / "clean.csv").write_text(text)
+    (tmp_path / "pasted.csv").write_text(around.format(text))
+    clean = fastsim.measure(store, tmp_path / "clean.csv", "forward_flow")
+    pasted = fastsim.measure(store, tmp_path / "pasted.csv", "forward_flow")
+    pd.testing.assert_frame_equal(pasted, clean)
+    assert pasted.attrs == clean.attrs
+
+
+def test_a_total_is_left_out_aloud_but_a_participant_of_that_name_stays(store, tmp_path):
+    text = "```\nid,cue,response\nSum,cup,mug\nTotal,1,1\n```\n"
+    (sheet := tmp_path / "in.csv").write_text(text)
+    with pytest.warns(fastsim.FastsimWarning, match="left out line 4"):
+        found = fastsim.measure(store, sheet, "forward_flow", columns=["cue", "response"])
+    assert list(found["id"]) == ["Sum"]
+    scored = fastsim.score(store, sheet, output=tmp_path / "out.csv")
+    assert [tally["rows"] for tally in scored.attrs["coverage"].values()] == [1]
+    copied = (tmp_path / "out.csv").read_text().splitlines()
+    assert all(map(str.startswith, copied, text.splitlines())) and copied[4:] == ["```"]

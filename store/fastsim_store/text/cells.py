@@ -42,6 +42,15 @@ def warn_left_out(origin: str, unit: str, lines: Sequence[int], why: str) -> Non
         warn_caller(f"{origin}: left out {unit}{plural} {listed}{more}, {why}")
 
 
+def without_fences(lines: list[str]) -> list[str]:
+    """Empty the lines of Markdown's fences around a pasted file, so the rest keep their numbers."""
+    first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+    last = next((at for at in reversed(range(len(lines))) if lines[at].strip()), 0)
+    if first < last and re.fullmatch(r"\s*```\w* *", lines[first]) and lines[last].strip() == "```":
+        return [*lines[:first], "", *lines[first + 1 : last], "", *lines[last + 1 :]]
+    return lines
+
+
 def choose_delimiter(
     lines: Sequence[str], least: int, suits: Callable[[str], bool] = bool
 ) -> str | None:

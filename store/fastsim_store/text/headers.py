@@ -62,6 +62,7 @@ _STATISTIC = re.compile(
     r"|(\w+[_ .]|log\d*|lg\d*|word)?(count|freq|frequency)(\d|[_ .]\w+|count)?"
 )
 TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "gesamtergebnis", "totale"}
+_SUMMARY = re.compile("(grand)?(total|mean)s?|average|avg|median|stdev")
 TRIPLE_NAMES = [("word1", "word2", "word3"), ("w1", "w2", "w3"), ("a", "astar", "b")]
 _GROUPS = [names for names in PAIR_NAMES + TRIPLE_NAMES if names not in COMMON_PAIRS]
 _USUAL_NAMES = {
@@ -92,6 +93,11 @@ def is_statistic(name: str) -> bool:
     """Tell whether a column's name says that it counts, ranks or classes the words."""
     label = name.strip().lower()
     return label in ASIDE_NAMES["statistic"] or bool(_STATISTIC.fullmatch(label))
+
+
+def is_summary(label: str) -> bool:
+    """Tell whether a row's label, such as "Total" or "Mean", says that it sums up the others."""
+    return (key := header_key(label)) in TOTALS or bool(_SUMMARY.fullmatch(key))
 
 
 def _is_among(cell: str, names: Collection[str]) -> bool:
@@ -303,6 +309,20 @@ def no_data(
         below = below[: next((at - start for at in repeats if at >= start), None)]
         added.update(range(start, start + label_rows(header, below)))
     return repeats, sorted(added)
+
+
+def closing_summaries(rows: Sequence[Sequence[str]], columns: Collection[int]) -> list[int]:
+    """Find the last rows that start with a label such as "Total", and have no word in `columns`."""
+    places = []
+    for place in reversed(range(len(rows))):
+        filled = {column: cell for column, cell in enumerate(rows[place]) if cell.strip()}
+        if not filled:
+            continue
+        answers = "".join(filled.get(column, "") for column in columns)
+        if not is_summary(filled[min(filled)]) or any(map(str.isalpha, answers)):
+            break
+        places.append(place)
+    return places
 
 
 def without_no_data(header: Row, body: list[Row], origin: str, unit: str) -> list[Row]:

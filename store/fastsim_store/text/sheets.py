@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastsim_store.errors import InputError, InputTypeError
 from fastsim_store.support.paths import PathLike, as_path
-from fastsim_store.text.cells import Row, choose_delimiter, split_rows
+from fastsim_store.text.cells import Row, choose_delimiter, split_rows, without_fences
 from fastsim_store.text.lines import MAX_CELLS, read_text, too_large
 from fastsim_store.text.streams import Stream, open_path
 
@@ -45,7 +45,7 @@ def read_cells(
         stream = open_path(as_path(source, "the table"), files)
         if is_workbook(stream):
             return workbook_cells(stream, files, sheet, least, blanks, unsaved)
-        lines = read_text(stream, files, encoding).lines
+        lines = without_fences(read_text(stream, files, encoding).lines)
     delimiter = choose_delimiter(lines, least) or ("\t" if least == 1 else " ")
     if delimiter == " ":
         lines = [re.sub(r"\s", " ", line.rstrip()) for line in lines]

@@ -25,6 +25,7 @@ from fastsim_store.text.cells import (
     split_rows,
     usual,
     warn_left_out,
+    without_fences,
 )
 from fastsim_store.text.headers import TOTALS, WORD_NAMES, header_key, is_names, without_no_data
 from fastsim_store.text.lines import numbered_lines, read_text, read_whole, text_stream
@@ -398,8 +399,7 @@ class ListReader:
 
 def _without_markdown(text: str) -> str:
     """Undo the fences, the table or the bullets of a pasted list. Lines keep their numbers."""
-    fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)``` *\s*", text, re.DOTALL)
-    text = fenced[1] + fenced[2] if fenced else text
+    text = "\n".join(without_fences(text.split("\n"))) if "```" in text else text
     if re.match(r"\s*\|.*\| *\n\|( *:?-+:? *\|)+ *\n", text):
         lines = (re.sub(r"^[-|: ]+$", "", line).strip("| ") for line in text.split("\n"))
         return "\n".join(re.sub(r" *\| *", "\t", line) for line in lines)
