@@ -279,7 +279,7 @@ def stimuli_command(
 @options.resources
 @options.methods
 @options.model_options
-@opens("store", "other")
+@opens("store", "other", tables=("judgements", "control"))
 def mantel_command(
     store: "fastsim.Store",
     plot: str | None,
@@ -291,7 +291,7 @@ def mantel_command(
     """Test a matrix of judgements against the vectors.
 
     JUDGEMENTS is a labelled square matrix, a table of two words and a value, or, with --words,
-    another store.
+    another store. A sentence model may stand for any store.
 
     Example: fastsim mantel glove.h5 animals.csv --plot animals.pdf
     """

@@ -136,34 +136,44 @@ def open_model(address: str) -> "fastsim.Model":
     return fastsim.Model(address, **click.get_current_context().meta[_MODEL])
 
 
+def _model_at(path: str) -> "fastsim.Model | None":
+    """Load the model that a path names, if it names one and the command takes them."""
+    settings = click.get_current_context().meta.get(_MODEL)
+    if settings is None or (os.path.isfile(path) and not path.endswith(".onnx")):
+        return None
+    from fastsim.models.model import was_loaded
+    from fastsim_store.names import store_path
+    from fastsim_store.sources.hub import is_hub_address
+
+    if path.endswith(".onnx") or os.path.isdir(os.path.expanduser(path)):
+        return open_model(path)
+    # An address also names the table of tokens that `get` makes of it.
+    if is_hub_address(path) and (settings or not store_path(path).is_file()):
+        try:
+            return open_model(path)
+        except FileError as error:
+            advice = f". For its table of words instead, first run: fastsim get {path}"
+            raise type(error)(f"{error}{advice * (not settings)}") from error
+    if is_hub_address(path) and was_loaded(path):
+        warn_caller(f"{path} is its table of words here. For the model, give --pooling")
+    return None
+
+
 def _opened(path: str, spelling: str | None) -> Any:
     """Open a store or, if the command takes them, a model."""
     context = click.get_current_context()
-    settings = context.meta.get(_MODEL)
-    is_file = os.path.isfile(path) and not path.endswith(".onnx")
-    if settings is not None and not is_file:
-        from fastsim.models.model import was_loaded
-        from fastsim_store.names import store_path
-        from fastsim_store.sources.hub import is_hub_address
-
-        if path.endswith(".onnx") or os.path.isdir(os.path.expanduser(path)):
-            return open_model(path)
-        # An address also names the table of tokens that `get` makes of it.
-        if is_hub_address(path) and (settings or not store_path(path).is_file()):
-            try:
-                return open_model(path)
-            except FileError as error:
-                advice = f". For its table of words instead, first run: fastsim get {path}"
-                raise type(error)(f"{error}{advice * (not settings)}") from error
-        if is_hub_address(path) and was_loaded(path):
-            warn_caller(f"{path} is its table of words here. For the model, give --pooling")
-    return context.with_resource(fastsim.open(path, spelling=spelling))
+    return _model_at(path) or context.with_resource(fastsim.open(path, spelling=spelling))
 
 
 def open_all(
     paths: list[str], spellings: tuple[str, ...], verify: bool, settings: dict[str, Any]
 ) -> list[Any]:
-    """Open stores as `opening_options` ask, until the command ends. `settings` has the budget."""
+    """Open stores as `opening_options` ask, until the command ends.
+
+    `settings` has the command's other arguments, and so its budget.
+    """
+    from fastsim.models import is_model
+
     if len(spellings) not in (0, 1, len(paths)):
         raise InputError(
             f"--spelling is given {len(spellings)} times. Give it once, or once for each store "
@@ -172,7 +182,8 @@ def open_all(
     each = spellings if len(spellings) > 1 else (spellings or (None,)) * len(paths)
     opened = list(map(_opened, paths, each))
     stores = [one for one in opened if isinstance(one, fastsim.Store)]
-    if len(stores) == len(opened) and (given := click.get_current_context().meta.get(_MODEL)):
+    given = click.get_current_context().meta.get(_MODEL)
+    if given and not any(map(is_model, [*opened, *settings.values()])):
         option = "--" + min(given).replace("_", "-")
         raise InputError(f"{option} is for a sentence model, but only stores are given")
     for store in stores if verify else ():
@@ -181,12 +192,17 @@ def open_all(
     return opened
 
 
-def opens(*names: str) -> Callable[[Command], Command]:
-    """Add --spelling and --verify, and hand the command open stores for these arguments' paths."""
+def opens(*names: str, tables: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Add --spelling and --verify, and hand the command open stores for these arguments' paths.
+
+    The `tables` are arguments that stay paths, unless they name a model.
+    """
 
     def decorate(command: Any) -> Any:
         @functools.wraps(command)
         def run(*, spelling: tuple[str, ...], verify: bool, **given: Any) -> Any:
+            for name in filter(given.get, tables):
+                given[name] = _model_at(given[name]) or given[name]
             named = {name: given[name] for name in names if given[name] is not None}
             lists = [paths if isinstance(paths, tuple) else (paths,) for paths in named.values()]
             paths = [path for some in lists for path in some]

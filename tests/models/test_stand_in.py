@@ -125,3 +125,16 @@ def test_an_address_is_a_model_unless_its_table_has_been_got(folder, tmp_path, m
     assert_allclose(printed(*line, "--pooling", "auto")["score"], SCORES[0], atol=1e-5)
     done = CliRunner().invoke(main, ["similarity", str(path), *PAIRS[0], "--pooling", "cls"])
     assert done.exit_code == 2 and "only stores" in done.stderr
+
+
+def test_the_command_takes_a_model_as_judgements_or_control(folder, model, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(len(TEXTS), 4))
+    fastsim.convert(vectors, store := tmp_path / "s.h5", words=TEXTS).close()
+    RATED.to_csv(sheet := tmp_path / "rated.csv", index=False)
+    (words := tmp_path / "words.txt").write_text("\n".join(TEXTS))
+    rho = spearmanr(SCORES, [1 - cosine(*two) for two in itertools.combinations(vectors, 2)])[0]
+    found = printed("mantel", store, folder, "--words", words, "--plot", tmp_path / "m.svg")
+    assert_allclose(found["statistic"], rho, atol=1e-4)
+    found = printed("mantel", store, sheet, "--control", folder, "--pooling", "mean")
+    partial = fastsim.mantel(store, RATED, control=model).statistic
+    assert_allclose(found["statistic"], partial, atol=1e-4)
