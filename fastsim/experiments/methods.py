@@ -73,6 +73,8 @@ class Vectors(NamedTuple):
         phrase = f"those of {name}" if is_model(given) else f"{name} ({store_facts(store)})"
         spelt = found.lookup is not None
         notes = store_notes(name, store, spelt, typed)
+        if found.encoded and (losses := "; ".join(found.encoded.notes)):
+            notes.append(f"Among the texts that were new to {name} were {losses}.")
         return cls(name, phrase, notes, found.lookup, is_model(given))
 
 
@@ -193,13 +195,12 @@ def of_stimuli(
     if exchanged:
         texts.append(f"We then exchanged {exchanged:,} of the words, to bring the means together.")
     if gaps:
-        texts.append(
-            f"The conditions' means differed by at most {shown_gaps(gaps)}, and each condition was "
-            "compared with the first by a paired t test."
-        )
+        test = ", and each condition was compared with the first by a paired t test"
+        test *= tally["scored"] > 1
+        texts.append(f"The conditions' means differed by at most {shown_gaps(gaps)}{test}.")
     texts += [*_looked_up(vectors, tally, "targets looked up"), _used(tally, "targets")]
     texts += _looked_up(vectors, chosen, "chosen words") if chosen else []
-    if counterbalance and tally["scored"]:
+    if counterbalance and tally["scored"] and len(bands) > 1:
         texts.append(
             f"The items were dealt into {len(bands)} lists by a Latin square, so that each list "
             "had every target once."

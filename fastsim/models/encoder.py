@@ -141,8 +141,9 @@ class Encoded:
             for some in by_bytes(texts, min(resources.memory // 8, _BLOCK_BYTES), 4 * raw.dim):
                 self._values.append(encoder.vectors(some, losses, resources))
                 advance(len(some))
-        if notes := losses.notes():
-            warn_caller(f"{printable(encoder.name)}: {'; '.join(notes)}")
+        self.notes = losses.notes()
+        if self.notes:
+            warn_caller(f"{printable(encoder.name)}: {'; '.join(self.notes)}")
 
     def take(self, places: NDArray[np.int64]) -> Vectors:
         starts = (self._dim * places).tolist()

@@ -103,6 +103,8 @@ def test_stimuli(store, vectors):
     check(found.methods(), said)
     plain = fastsim.stimuli(store, targets, BANDS, allow_targets=True).methods()
     check(plain, ["301 words"], ["matched", "exchanged", "Latin", "exclude", "no target served"])
+    lone = fastsim.stimuli(store, targets[:1], BANDS, match={"length": 9}).methods()
+    check(lone, ["differed by at most"], ["t test"])
 
 
 def test_mantel(store, judged, tmp_path):

@@ -138,3 +138,12 @@ def test_the_command_takes_a_model_as_judgements_or_control(folder, model, tmp_p
     found = printed("mantel", store, sheet, "--control", folder, "--pooling", "mean")
     partial = fastsim.mantel(store, RATED, control=model).statistic
     assert_allclose(found["statistic"], partial, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::fastsim.FastsimWarning")
+def test_the_methods_count_new_texts_that_were_cut(folder, tmp_path):
+    store = fastsim.encode(Model(folder, max_tokens=6), ["the cat", "mat"], tmp_path / "s.h5")
+    sheet = pd.DataFrame({"cue": "mat", "response": ["a dog", "the cat sat " * 5]})
+    assert "cut to" not in fastsim.score(store, sheet[:1]).attrs["methods"]
+    said = "new to s were texts cut to the model's 6 tokens: 1"
+    assert said in fastsim.score(store, sheet).attrs["methods"]

@@ -45,11 +45,12 @@ def store_notes(name: str, store: Store, spelt: bool = True, typed: bool = True)
     if spelt and not store.raw.spelling.plain:
         notes.append(f"The words of {name} were looked up by its spelling, {store.raw.spelling}.")
     if model := store.report.model:
-        losses = "".join(f"; {note}" for note in store.report.notes if "model" in note)
         notes.append(
             f"The vectors of {name} are from the sentence model {described(model)}, which took "
-            f"each text whole{' and as typed' * typed}{losses}."
+            f"each text as one unit{', as typed' * typed}."
         )
+        if losses := [note for note in store.report.notes if note.startswith("texts ")]:
+            notes.append(f"Among all the texts of {name} were {'; '.join(losses)}.")
     return notes
 
 
