@@ -23,8 +23,10 @@ _seed = click.option("--seed", default=0, show_default=True, help="For the rando
 
 
 def _print_frame(frame: Any, style: str | None) -> None:
-    records = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    print_table(list(frame.columns), records, style)
+    from fastsim.experiments.saving import records
+
+    rows = records(frame)
+    print_table(list(next(rows)), rows, style)
 
 
 def _print_methods(wanted: bool, paragraph: str, style: str | None) -> None:
@@ -138,7 +140,8 @@ def measure_command(
         _print_frame(result, style)
     else:
         click.echo(f"Wrote {len(result):,} rows to {keywords['output']}")
-    said = f"Tally of the answers: {result.attrs['tally']}"
+    unit = "words" if keywords["measure"].casefold() == "dsi" else "answers"
+    said = f"Tally of the {unit}: {result.attrs['tally']}"
     if unknown := shown_unknown(result.attrs["tally"]):
         said += f"\nCommonest unknown: {unknown}"
     click.echo(said, err=style is not None)

@@ -147,3 +147,9 @@ def test_the_methods_count_new_texts_that_were_cut(folder, tmp_path):
     assert "cut to" not in fastsim.score(store, sheet[:1]).attrs["methods"]
     said = "new to s were texts cut to the model's 6 tokens: 1"
     assert said in fastsim.score(store, sheet).attrs["methods"]
+
+
+@pytest.mark.parametrize("names", [["sentence1", "sentence2"], ["Text 1", "Text 2"]])
+def test_columns_of_sentences_need_no_naming(model, names):
+    sheet = pd.DataFrame(PAIRS, columns=names)
+    assert_allclose(fastsim.score(model, sheet)["similarity"], SCORES, atol=1e-6)

@@ -35,6 +35,8 @@ PAIR_NAMES = [
     ("prime", "target"),
     ("cue", "target"),
     *[(f"{stem}1", f"{stem}2") for stem in ("w", "term", "item", "concept", "wort", "mot")],
+    ("sentence1", "sentence2"),
+    ("text1", "text2"),
     ("worda", "wordb"),
     ("firstword", "secondword"),
     *COMMON_PAIRS,
