@@ -153,3 +153,14 @@ def test_the_methods_count_new_texts_that_were_cut(folder, tmp_path):
 def test_columns_of_sentences_need_no_naming(model, names):
     sheet = pd.DataFrame(PAIRS, columns=names)
     assert_allclose(fastsim.score(model, sheet)["similarity"], SCORES, atol=1e-6)
+
+
+def test_evaluate_says_how_a_store_can_score_sentences(model, tmp_path):
+    words = ["the", "cat", "a", "dog", "ran", "sat", "mat"]
+    stores = {
+        "mean of its words": fastsim.convert(np.tri(7), tmp_path / "w.h5", words=words),
+        "To encode": fastsim.encode(model, ["mat"], tmp_path / "t.h5"),
+    }
+    for advice, store in stores.items():
+        (problem,) = fastsim.evaluate(store, RATED, draws=0).problems
+        assert advice in problem and "--set lookup=flexible" in problem

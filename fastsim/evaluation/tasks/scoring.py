@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 SEARCHING = ("analogies", "association")  # the kinds of task that choose among a vocabulary
 
 _MANY_UNKNOWN = 0.3  # of a task's words, beyond which a cause is looked for
+_BE_FLEXIBLE = 'give protocol=Protocol(lookup="flexible") (--set lookup=flexible)'
 
 
 def score_ratings(
@@ -173,5 +174,15 @@ class Scoring:
         self.words += [[name, self._task.name, *record] for record in records]
         unknown = [word for word, status, _ in records if status == "unknown"]
         many = unknown and len(unknown) > _MANY_UNKNOWN * len(self._words)
-        if many and (hint := spelling_hint(store.raw, unknown)):
+        if many and (hint := _hint(store, unknown, self.protocol)):
             self.hints[name, self._task.name] = hint
+
+
+def _hint(store: Store, unknown: list[str], protocol: Protocol) -> str:
+    """Say what would find a task's unknown words, if anything."""
+    if protocol.lookup != "flexible":
+        if store.report.model:
+            return f"To encode the texts that it does not hold, {_BE_FLEXIBLE}"
+        if 2 * sum(" " in text for text in unknown) > len(unknown):
+            return f"To score a sentence or phrase by the mean of its words, {_BE_FLEXIBLE}"
+    return spelling_hint(store.raw, unknown)
