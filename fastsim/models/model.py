@@ -16,7 +16,7 @@ from fastsim.models.repository import OWN_POOLING, POOLINGS, Repository, Setting
 from fastsim_store import cache
 from fastsim_store.errors import FileError, InputError, InputTypeError, import_extra, warn_caller
 from fastsim_store.format.subwords import Tokenizer
-from fastsim_store.sources.base import Tally, listing
+from fastsim_store.sources.base import Oddity, listing
 from fastsim_store.support.arguments import checked, described
 from fastsim_store.support.display import printable, quoted
 from fastsim_store.support.paths import PathLike, cache_folder
@@ -38,8 +38,8 @@ class Losses:
     """Counts the texts that a model did not read whole."""
 
     def __init__(self, max_tokens: int | None) -> None:
-        self.cut = Tally(f"texts cut to the model's {max_tokens or 0:,} tokens")
-        self.unread = Tally("texts of which the model knows no token, so that they come out alike")
+        self.cut = Oddity(f"texts cut to the model's {max_tokens or 0:,} tokens")
+        self.unread = Oddity("texts of which the model knows no token, so that they come out alike")
 
     def notes(self) -> list[str]:
         notes: list[str] = []

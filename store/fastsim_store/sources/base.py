@@ -157,8 +157,8 @@ class Request:
 
 
 @dataclass
-class Tally:
-    """Counts the words that share an oddity, for one note at the end."""
+class Oddity:
+    """Counts the words that are odd in one way, for one note at the end."""
 
     what: str
     count: int = 0

@@ -12,9 +12,9 @@ from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     Block,
     ColumnChoice,
+    Oddity,
     Request,
     Source,
-    Tally,
     check_shape,
     joined,
     long_word,
@@ -258,8 +258,8 @@ class _Table:
         self._decimal_comma = clear and not points
 
     def blocks(self, rows: Iterator[Row]) -> Iterator[Block]:
-        mangled = Tally("words that look like a spreadsheet's dates, numbers or errors")
-        broken = Tally("words that run over several lines")
+        mangled = Oddity("words that look like a spreadsheet's dates, numbers or errors")
+        broken = Oddity("words that run over several lines")
         sums = np.zeros(self._dim)
         count = 0
         empty = 0

@@ -13,9 +13,9 @@ from fastsim_store.format.layout import MAX_WORD_BYTES
 from fastsim_store.sources.base import (
     SKIP_ADVICE,
     Block,
+    Oddity,
     Request,
     Source,
-    Tally,
     check_shape,
     joined,
     long_word,
@@ -132,7 +132,7 @@ class _Rows:
         self._begun = first_line > 1  # titles come only at the top, and above any header
 
     def blocks(self, limit: int | None) -> Iterator[Block]:
-        spaced = Tally("words with a space or tab (a surplus number would look the same)")
+        spaced = Oddity("words with a space or tab (a surplus number would look the same)")
         # Small enough to stay in the processor's cache from one step to the next.
         size = min(self._request.block_bytes // 8, 2**18, 2**11 * (self._dialect.dim + 1))
         for lines, tidy in self._parsed_batches(size, whole=limit is None):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fastsim_store.errors import InputError
 from fastsim_store.format.layout import BFLOAT16, MAX_ROWS, MAX_WORD_BYTES, NARROW
 from fastsim_store.format.rows import widened
-from fastsim_store.sources.base import SKIP_ADVICE, Block, Request, Source, Tally, long_word
+from fastsim_store.sources.base import SKIP_ADVICE, Block, Oddity, Request, Source, long_word
 from fastsim_store.support.display import quoted
 
 CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
@@ -205,7 +205,7 @@ class _Screen:
         self._where = table.where
         self._request = request
         self._sample = Sample(table, request)
-        self._skipped = Tally("invalid rows, left out")
+        self._skipped = Oddity("invalid rows, left out")
         self._first_fault = ""
         self._unseen = dict.fromkeys(request.keep or ())
         self._done = 0
@@ -261,7 +261,7 @@ class _Screen:
         if self._first_fault:
             self._skipped.report(request.notes)
             request.notes[-1] += f" ({self._first_fault.removeprefix(f'{origin}, ')})"
-        missing = Tally("words to keep, not found")
+        missing = Oddity("words to keep, not found")
         missing.add(list(self._unseen))
         missing.report(request.notes)
         if request.key_types == {int, str}:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastsim_store.errors import InputError
 from fastsim_store.format.layout import MAX_WORD_BYTES
-from fastsim_store.sources.base import Block, Request, Source, Tally, recoded
+from fastsim_store.sources.base import Block, Oddity, Request, Source, recoded
 from fastsim_store.sources.plausibility import CONTROL, is_garbled, is_numerals, wild
 from fastsim_store.sources.sample import read_shape, wrong_count
 from fastsim_store.support.display import quoted
@@ -200,7 +200,7 @@ def _ending(heads: list[bytes], data: bytes) -> bytes:
 def _blocks(stream: Stream, request: Request, records: Records, rows: int) -> Iterator[Block]:
     done = 0
     wanted = request.wanted(rows)
-    odd = Tally("words with control characters or line ends, a sign of bytes out of step")
+    odd = Oddity("words with control characters or line ends, a sign of bytes out of step")
     while done < wanted:
         words, vectors = records.read(wanted - done)
         if not words:
