@@ -45,8 +45,11 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
-                builder = self._codegen._pass_builder(opt=1)
-                _run(builder.getFunctionPassManager(), function, builder)
+                passes = binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_instruction_combine_pass()
+                _run(passes, function, self._codegen._pass_builder(opt=1))
 
 
 class _KernelLibrary(_Library):
