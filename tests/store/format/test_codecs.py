@@ -96,3 +96,20 @@ def test_released_codes_are_searched(name, version, count):
     rows, scores = oracle.top([oracle.scores(vectors, q, "dot") for q in queries], 2, "dot", firsts)
     assert_array_equal(found.rows, rows)
     assert_array_equal(found.scores, scores)
+
+
+@pytest.mark.parametrize("offset", [0, 0.5, 0.6, 30, 1e6])
+def test_the_length_about_a_rows_mean_keeps_its_digits(offset):
+    vectors = table("normal", 50, 301) + np.float32(offset)
+    vectors[0] = offset
+    wide = vectors.astype(float)
+    expected = np.linalg.norm(wide - wide.mean(axis=1, keepdims=True), axis=1)
+    np.testing.assert_allclose(codes.measure_norms(vectors)[:, 1], expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("scale", [1e-44, 1e-39, 1, 3e38])
+def test_rows_of_any_length_become_unit_rows(scale):
+    signs = np.sign(table("normal", 5, 256))
+    vectors = (signs * scale).astype(np.float32)
+    units = codes.unit_rows(vectors, codes.measure_norms(vectors))
+    np.testing.assert_allclose(units, signs / 16, rtol=2**-23)
