@@ -26,15 +26,25 @@ def extract_commit(commit, folder):
     return folder
 
 
+def _renamed(source):
+    """Give a file's imports and named tuples names that the checkout does not use.
+
+    Numba tells named tuples apart by name and fields. Of two alike, the later would be typed in
+    Python at every call of a kernel, which adds half to the time of a single query.
+    """
+    for name in re.findall(rb"(?m)^class (\w+)\(NamedTuple\)", source):
+        source += b"%b.__name__ = 'Released%b'\n" % (name, name)
+    return re.sub(rb"(?m)^( *from )(?=fastsim)", rb"\1released_", source)
+
+
 def import_commit(commit, folder):
     """Raises CalledProcessError if git lacks it. `folder` keeps it, with its compiled kernels."""
-    if not (folder / "done").exists():
+    if not (folder / "renamed").exists():
         with _archive(commit) as archive:
             for member in filter(tarfile.TarInfo.isfile, archive):
                 path = folder / f"released_{member.name.removeprefix('store/')}"
                 path.parent.mkdir(parents=True, exist_ok=True)
-                source = archive.extractfile(member).read()
-                path.write_bytes(re.sub(rb"(?m)^( *from )(?=fastsim)", rb"\1released_", source))
-        (folder / "done").touch()
+                path.write_bytes(_renamed(archive.extractfile(member).read()))
+        (folder / "renamed").touch()
     sys.path.append(str(folder))
     return importlib.import_module("released_fastsim")
