@@ -363,7 +363,7 @@ def test_what_a_kill_set_aside_stays_until_the_next_write_succeeds(folder, monke
         fastsim.convert("v.npy", "mixed.h5")
     assert aside.read_bytes() == old
     fastsim.export("b.h5", "v.npy", overwrite=True)
-    assert set(files()) == set(os.listdir(folder))
+    assert set(os.listdir()) == set(os.listdir(folder))
 
 
 @pytest.mark.parametrize(

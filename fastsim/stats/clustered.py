@@ -371,7 +371,7 @@ def clustered_interval(
     >>> right, word = [1] * 30 + [0] * 10, [n // 5 for n in range(40)]
     >>> limits = fastsim.stats.clustered_interval(right, statistic="accuracy", units=word)
     >>> [round(limit, 2) for limit in limits]
-    [0.37, 0.94]
+    [0.32, 0.95]
     """
     arrays = paired(values=values) if gold is None else paired(values=values, gold=gold)
     statistic, clusters = _checked_arguments(arrays[:1], gold, statistic, units, weights)

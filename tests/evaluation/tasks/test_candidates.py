@@ -51,7 +51,7 @@ def test_shared_scores_and_tests_use_the_shared_candidates(make_store, tables, p
     expected = fastsim.stats.clustered_test(right(small), shared, statistic="accuracy", units=pairs)
     assert test["p"] == approx(expected.p) and test["p_mcnemar"] < test["p"]
     text = " ".join(str(report).split())
-    assert "order them differently" in text and "60 in small and 60 in large" in text
+    assert "order them differently" in text and "case variants, 60 in each" in text
 
 
 def test_a_small_budget_finds_the_same_candidates(make_store):

@@ -1,6 +1,10 @@
 """MiniLM's scores, against figures computed in float64 with NumPy and SciPy alone."""
 
-from tests.evaluation.reference import check_analogies, check_association, check_pairs
+import check_analogies
+import check_association
+import check_pairs
+
+from tests.evaluation.reference import re
 
 # Used, total, and Spearman's rho by cosine, correlation and Euclidean distance.
 PAIRS = {
@@ -34,7 +38,9 @@ ASSOCIATION = {
 
 def test_pairs(minilm, data_dir):
     report = check_pairs(minilm, PAIRS)
-    assert "minilm on rw (370 of 2,034)" in " ".join(str(report).split())
+    text = " ".join(str(report).split())
+    assert re.search(r"For minilm, under half of the items count on [^.]*\brw\b", text)
+    assert "370/2,034" in text
 
 
 def test_google_analogies(minilm, data_dir):
