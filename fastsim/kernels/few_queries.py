@@ -436,7 +436,9 @@ def _keep_marked(
     stats = piece.stats
     products = piece.products[query]
     marks = piece.marks[query]
-    tail_caution = _TAIL_CAUTION / math.sqrt(thresholds.estimates.shape[1])
+    # A caution of 1 promises a lower bound, which nobody checks afterwards.
+    k = thresholds.estimates.shape[1]
+    tail_caution = _TAIL_CAUTION / math.sqrt(k) if thresholds.caution < 1 else 1.0
     for first in range(0, count, 8):
         bits = _eight_marks(marks, first)
         while bits:

@@ -133,3 +133,20 @@ def test_sorted_lanes_keep_their_queries(make_store):
     rows, scores = oracle.neighbours(vectors, range(0, 310, 17), 10)
     assert_array_equal(found.rows[::17], rows)
     assert_array_equal(found.scores[::17], scores)
+
+
+def test_rows_whose_tails_undo_their_heads(make_store):
+    """Their estimates are far too high, so the second search must not raise a threshold on them."""
+    head, tail = np.eye(128, dtype=np.float32)[[0, 70]]
+    tail /= 2
+    vectors = table("normal", 20_000, 128)
+    vectors[:, 64:] *= 0.05
+    vectors[:, 0] = -np.abs(vectors[:, 0])  # so that the first level rules them all out
+    vectors[:2] = head - 1.2 * tail
+    vectors[-3000::2000] = head - tail  # so far apart that rescoring beats reading their tails
+    store = make_store(vectors, cuts=(64,))
+    for k in 1, 2:
+        found = fastsim.neighbours(store, (head + tail)[None], k, memory="12MB", threads=1)
+        rows, scores = oracle.top([oracle.scores(vectors, head + tail)], k)
+        assert_array_equal(found.rows, rows)
+        assert_array_equal(found.scores, scores)
