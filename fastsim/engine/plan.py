@@ -75,7 +75,7 @@ def make_plan(
     each, gets all that the threads can spare.
     """
     budget = resources.memory
-    coded_row = 3 * dim + 240
+    coded_row = (3 if word_bytes else 2) * dim + 240  # analogies also pack a block
     vector_row = 8 * dim + 80
     thread_query_bytes = 170  # its factors or tops, and four rows of a tile from BLAS
     fixed = _FIXED + rotation + 3 * word_bytes

@@ -153,6 +153,8 @@ class Scan:
             _Worker(BlockReader(raw, candidates, plan), plan, most_hits) for _ in range(count)
         ]
         self._coded = raw.screen is not None and has_integer_kernel()
+        # With levels a row takes fewer products but more reads, so its blocks are larger.
+        self._usual_dim = raw.dim // 3 if raw.screen and raw.screen.scales else raw.dim
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._advance = advance
@@ -209,7 +211,7 @@ class Scan:
             rows_at = (rows or self.candidates.rows).at
             coded = self._coded and batch.bounded
             fused = coded and batch.fuses and ways == 1 and not rows and self._fuses(batch)
-            shape = self.raw.dim, batch.width, len(batch.slots), k, ways
+            shape = self._usual_dim, batch.width, len(batch.slots), k, ways
             scheduler = Scheduler(self.plan, *shape, coded=coded, fused=fused)
             while not self._stop.is_set() and (
                 claimed := claim(scheduler.size(len(span) - position))
