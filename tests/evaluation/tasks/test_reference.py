@@ -1,10 +1,6 @@
 """MiniLM's scores, against figures computed in float64 with NumPy and SciPy alone."""
 
-import check_analogies
-import check_association
-import check_pairs
-
-from tests.evaluation.reference import re
+from tests.evaluation.reference import check_analogies, check_association, check_pairs
 
 # Used, total, and Spearman's rho by cosine, correlation and Euclidean distance.
 PAIRS = {
@@ -39,7 +35,7 @@ ASSOCIATION = {
 def test_pairs(minilm, data_dir):
     report = check_pairs(minilm, PAIRS)
     text = " ".join(str(report).split())
-    assert re.search(r"For minilm, under half of the items count on [^.]*\brw\b", text)
+    assert "rw" in text.split("For minilm, under half of the items count on ")[1].split(".")[0]
     assert "370/2,034" in text
 
 
