@@ -27,6 +27,7 @@ from fastsim_store.format.rows import RowArray, WidenedArray
 
 SCRATCH_BYTES = 2**17
 _PROBES = 4
+_CLOSE_BYTES = 8192  # from one row to the next, on average
 _FEW = 64  # rows that Python reads faster than a kernel loads
 _KINDS = {"float16": FLOAT16, "bfloat16": BFLOAT16, "int8": INT8, "uint8": UINT8}
 
@@ -81,11 +82,27 @@ def gather_ascending(
     first = int(rows[0])
     last = int(rows[-1])
     if last - first + 1 != len(rows):
+        if gaps and (last - first) * array.row_bytes < _CLOSE_BYTES * len(rows) and array.start:
+            return _pick(array, rows, out[: len(rows)])
         return gather(array, rows, out, gaps)
     if isinstance(array, WidenedArray):
         return _widened(gather_ascending, array, rows, out[: len(rows)])
     array.read(first, last + 1, out[: len(rows)])
     return out[: len(rows)]
+
+
+def _pick(array: RowArray, rows: Rows, out: NDArray[Any]) -> NDArray[Any]:
+    """Read whole stretches, and pick ascending rows from them. Short rows are quicker so."""
+    size = max(1, 2 * SCRATCH_BYTES // array.row_bytes)
+    room = np.empty((size, array.shape[1]), array.dtype)
+    done = 0
+    while done < len(rows):
+        first = int(rows[done])
+        stop = int(rows.searchsorted(first + size))
+        stretch = array.read(first, int(rows[stop - 1]) + 1, room)
+        stretch.take(rows[done:stop] - first, axis=0, out=out[done:stop], mode="clip")
+        done = stop
+    return out
 
 
 def _widened(
