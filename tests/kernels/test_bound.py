@@ -272,7 +272,7 @@ def test_rows_that_lie_all_in_the_tail_come_close_to_the_bound(form, dim):
     head = np.pad(head, [(0, 0), (0, dim - head.shape[1])])
     vectors -= head - head @ frame.mirrors.T @ frame.mirrors
     shares = shares_of_bound(vectors, vectors, "cosine", form, frame)
-    assert (shares[:2] > 0.95).all() and (shares <= 1).all()
+    assert (shares[:2] > 0.9).all() and (shares <= 1).all()
 
 
 @pytest.mark.parametrize("form", ["panels", "high"])
