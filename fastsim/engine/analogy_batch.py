@@ -24,7 +24,7 @@ from fastsim_store.format.reader import StoreFile
 # On each thread: a word's products and both ends of its keys, for a strip of rows.
 THREAD_WORD_BYTES = 4 * (3 * STRIP + 2 * TOPS)
 _VALUES_AT_ONCE = 2**16
-_WORDS_IN_CACHE = 48  # whole tiles
+_WORDS_IN_CACHE = 96  # whole tiles
 
 
 class Rule(NamedTuple):
