@@ -34,8 +34,9 @@ from fastsim_store.write.word_writer import WordWriter
 # Half a chunk. Smaller pieces hold the GIL for longer, and larger ones outgrow the least budget.
 # BLAS rounds a row by its place in a piece, so a size that followed the budget would change codes.
 _PIECE_VALUES = 2**17 + 2**13
+_RESULT_BYTES = 2**19
 # What each thread holds: a chunk, its results, and a piece being encoded.
-THREAD_BYTES = 2**20 + 2**19 + _PIECE_VALUES * codes.WORKING_BYTES_PER_VALUE
+THREAD_BYTES = 2**20 + _RESULT_BYTES + _PIECE_VALUES * codes.WORKING_BYTES_PER_VALUE
 # Linux caches a file in pages as large as the writes were, and reads large ones twice as fast.
 _WRITTEN_AT_ONCE = 2**22
 
@@ -74,33 +75,51 @@ class ScreenWriter:
         self._arrays = {use: output.reserve(at, layouts[at]) for use, at in paths.items()}
         self.checksums = np.zeros(chunk_count(vectors), "<u8")
         self._chunk_rows = vectors.chunk_rows
-        results = self._chunk_rows * sum(array.row_bytes for array in self._arrays.values())
+        row_bytes = sum(array.row_bytes for array in self._arrays.values())
+        results = self._chunk_rows * row_bytes
+        spare = max(0, memory - THREAD_BYTES)
         # Each level's array gets only a share of a part. So parts grow, while enough are left.
         most = min(_WRITTEN_AT_ONCE * len(frame.levels.spans), results * len(self.checksums) // 8)
-        chunks = 1 + min(max(most, _WRITTEN_AT_ONCE), max(0, memory - THREAD_BYTES)) // results
+        chunks = 1 + min(max(most, _WRITTEN_AT_ONCE), spare) // results
         self.parts = list(spans(len(self.checksums), chunks))
+        # Rows of a few dimensions give more bytes than they take, so a part is written in several.
+        fitting = max(self._piece_rows, (_RESULT_BYTES + spare) // row_bytes)
+        self._held_rows = min(chunks * self._chunk_rows, fitting)
 
     def encode_part(self, part: int) -> int:
         """Encode and write one part, and return how many rows it has."""
         chunks = range(*self.parts[part])
-        done = 0
-        room = len(chunks) * self._chunk_rows
+        first = written = chunks.start * self._chunk_rows
+        held = 0
+        room = self._held_rows
         coded = {use: np.empty((room, a.shape[1]), a.dtype) for use, a in self._arrays.items()}
+        for count, piece in self._pieces(chunks):
+            if held + count > room:
+                self._write(coded, written, held)
+                written += held
+                held = 0
+            for use, values in piece.items():
+                coded[use][held : held + count] = values
+            held += count
+        self._write(coded, written, held)
+        return written + held - first
+
+    def _pieces(self, chunks: range) -> Iterator[tuple[int, dict[str, NDArray[Any]]]]:
+        """Encode some chunks. Each piece gives its rows' number, and their part of each array."""
         for number in chunks:
             start = number * self._chunk_rows
-            chunk = self._stored.read(start, min(start + self._chunk_rows, len(self._stored)))
-            coded["checks"][done : done + len(chunk), 0] = row_checks_of(chunk)
-            chunk = widened(chunk)
+            stored = self._stored.read(start, min(start + self._chunk_rows, len(self._stored)))
+            chunk = widened(stored)
             self.checksums[number] = checksum(chunk)
             for some in slices(len(chunk), self._piece_rows):
                 norms = codes.measure_norms(chunk[some])
                 packed = self._codec.pack(codes.encode_rows(chunk[some], norms, self._frame))
-                for use, values in (packed | {"norms": norms}).items():
-                    coded[use][done : done + len(norms)] = values
-                done += len(norms)
+                checks = row_checks_of(stored[some])[:, None]
+                yield len(norms), packed | {"norms": norms, "checks": checks}
+
+    def _write(self, coded: dict[str, NDArray[Any]], start: int, count: int) -> None:
         for use, values in coded.items():
-            self._arrays[use].write(chunks.start * self._chunk_rows, values[:done])
-        return done
+            self._arrays[use].write(start, values[:count])
 
 
 def source_memory(resources: Resources) -> int:
