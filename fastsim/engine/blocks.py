@@ -34,6 +34,10 @@ _MOST_STRIPS = 16  # with half as many, FEW hits for each row fit the room that 
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
+_NO_ROWS = np.empty(0, np.int64)
+ALREADY_READ = FusedRead(
+    0, _NO_ROWS.reshape(0, 3), _NO_PLANES, _NO_ROWS, np.empty(0, np.uint8), _NO_ROWS
+)
 
 _SAMPLE_RUNS = 8
 _SAMPLE_RUN = 256

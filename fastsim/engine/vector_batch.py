@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.engine.blocks import (
+    ALREADY_READ,
     NO_PENALTIES,
     NO_PRODUCTS,
     CodeBuffers,
@@ -37,6 +38,7 @@ from fastsim.kernels.exact import (
 from fastsim.kernels.few_queries import FewQueries, encode_few, screen_few
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.planes import joined
+from fastsim.kernels.reads import CAN_READ
 from fastsim.kernels.screen import (
     ENDED_EARLY,
     Block,
@@ -53,7 +55,6 @@ from fastsim_store.support.threads import slices
 
 _VALUES_AT_ONCE = 2**16
 
-_MOST_FUSED = 512
 # Reaches are tightest where the balance is the geometric mean of both sides' residual over length.
 _BALANCE = 0.012
 _FINE_BALANCE = 0.012 if CHOSEN.narrow else 0.009
@@ -235,6 +236,7 @@ class VectorBatch(VectorScorer):
     """Queries that are scored against each row under a metric."""
 
     bounded = True
+    fuses = True
 
     def __init__(
         self,
@@ -246,7 +248,6 @@ class VectorBatch(VectorScorer):
     ) -> None:
         super().__init__(vectors, metric, first_slot)
         self.answerable = self.moments[:, 1] > 0
-        self.fuses = len(vectors) <= _MOST_FUSED
         self._start(raw, QuerySource(self.slots, vectors.__getitem__), own)
 
     def _start(self, raw: StoreFile, queries: QuerySource, own: OwnRows | None) -> None:
@@ -282,8 +283,8 @@ class VectorBatch(VectorScorer):
                 products = loaded.products[: count * len(centred)].reshape(count, -1)
                 multiply(loaded.centred, centred.T, products)
             screen = screen_panels
-            if loaded.read:
-                screen = functools.partial(read_and_screen_panels, loaded.read)
+            if CAN_READ:
+                screen = functools.partial(read_and_screen_panels, loaded.read or ALREADY_READ)
             block = Block(loaded.stats, loaded.planes, loaded.codes, products, row_slot)
             screen = functools.partial(screen, block, queries, self._threads.work)
         position = 0
@@ -361,7 +362,6 @@ class LeanBatch(VectorBatch):
     def __init__(self, raw: StoreFile, queries: QuerySource, metric: int) -> None:
         self.metric = metric
         self.slots = range(len(queries))
-        self.fuses = True
         self._source = queries
         self._start(raw, queries, None)
         self._forms.pack()

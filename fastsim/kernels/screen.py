@@ -548,7 +548,12 @@ def read_and_screen_panels(
     hits: Hits,
     at: int,
 ) -> int:
-    """Read and screen a span, a piece at a time. Returns as `screen_panels`, or ENDED_EARLY."""
+    """Read and screen a span, a piece at a time. Returns as `screen_panels`, or ENDED_EARLY.
+
+    With no arrays to read, the buffers are the block. So one compiled screen serves both cases.
+    """
+    if not len(read.arrays):
+        return screen_panels(buffers, batch, work, thresholds, hits, at)
     stats = buffers.stats
     sifts = len(read.members) or len(read.excluded)
     while read.span[0] < read.span[1]:
