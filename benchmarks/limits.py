@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from fastsim.kernels import tiles
-from fastsim.kernels.screen import STRIP
+from fastsim.kernels.quick_test import STRIP
 from fastsim_store.format import codes
 from fastsim_store.support.resources import usable_cores
 

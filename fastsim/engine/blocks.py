@@ -13,10 +13,11 @@ from fastsim.engine.plan import Plan
 from fastsim.engine.rowset import Candidates, Rows, RowSet, mark_rows
 from fastsim.kernels.bounds import Singles, VectorStats, centre_rows
 from fastsim.kernels.exact import COSINE, Doubles, Floats
-from fastsim.kernels.few_queries import Piece
+from fastsim.kernels.few_screen import Piece
 from fastsim.kernels.planes import Planes
-from fastsim.kernels.reads import CAN_READ, handle_of
-from fastsim.kernels.screen import STRIP, FusedRead
+from fastsim.kernels.quick_test import STRIP
+from fastsim.kernels.reads import CAN_READ, FusedRead, handle_of
+from fastsim.kernels.row_products import BUNCH
 from fastsim.kernels.tiles import OVERREAD
 from fastsim_store.format import codes
 from fastsim_store.format.codecs import REFINING
@@ -36,7 +37,7 @@ NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
 _NO_ROWS = np.empty(0, np.int64)
 ALREADY_READ = FusedRead(
-    0, _NO_ROWS.reshape(0, 3), _NO_PLANES, _NO_ROWS, np.empty(0, np.uint8), _NO_ROWS
+    0, _NO_ROWS.reshape(0, 3), _NO_PLANES, _NO_ROWS, np.empty(0, np.uint8), _NO_ROWS, False
 )
 
 _SAMPLE_RUNS = 8
@@ -50,10 +51,9 @@ def can_fuse(raw: StoreFile, candidates: Candidates) -> bool:
     """Whether compiled code can read these candidates' codes by itself."""
     if not CAN_READ or raw.screen is None or candidates.rows.extent is None:
         return False
-    arrays = raw.norms, raw.repeats, *raw.screen.arrays.values()
     plain = candidates.penalties is None and candidates.surplus is None
     plain &= not (candidates.repeats and raw.repeat_count)  # which a fused read leaves out
-    return plain and all(array.start is not None for array in arrays)
+    return plain and raw.scans_in_one_stretch
 
 
 def _bytes(rows: int, width: int) -> NDArray[np.uint8]:
@@ -109,12 +109,11 @@ class CodeBuffers:
 
     def fused(self, span: Rows, candidates: Candidates, metric: int) -> FusedRead:
         """Describe the reads by which a kernel fills the buffers, and the repeats, by itself."""
-        arrays = self._addresses
-        if metric == COSINE and not self._zero_vectors:
-            arrays = arrays[:-1]  # the norms would only say that no row is zero
+        all_score = metric == COSINE and not self._zero_vectors
+        arrays = self._addresses[:-1] if all_score else self._addresses
         handle = handle_of(self._arrays["norms"].fileno)
-        members = candidates.rows.members
-        return FusedRead(handle, arrays, self.planes, span, members, candidates.excluded)
+        offered = candidates.rows.members, candidates.excluded
+        return FusedRead(handle, arrays, self.planes, span, *offered, all_score)
 
     @cached_property
     def _addresses(self) -> Rows:
@@ -184,9 +183,9 @@ def few_piece(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Piece:
         buffers.repeats[:, 0],
     )
     stats = coded_stats(*arrays, np.empty(0, np.int64), metric, dim)
-    marks = np.empty((FEW, rows), np.uint8)
-    untested = np.zeros(len(buffers.scales), np.uint8)
-    return Piece(stats, np.zeros((FEW, rows)), marks, untested)
+    products, needs = np.zeros((2, FEW, rows), np.float32)
+    lists = (np.empty((FEW, rows // BUNCH), kind) for kind in (np.int32, np.uint16))
+    return Piece(stats, products, needs, *lists, np.empty(FEW, np.int64))
 
 
 class BlockReader:

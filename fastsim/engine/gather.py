@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -37,20 +37,28 @@ def kind_of(stored: RowArray) -> int:
     return _KINDS[NARROW[stored.dtype]] if stored.dtype in NARROW else FLOAT32
 
 
-def request_if_uncached(array: RowArray, rows: Rows) -> None:
-    """Ask the system to fetch these rows ahead, if they are not in its cache.
-
-    A disk serves many requests at once far quicker than one after another. Linux only.
-    """
-    if sys.platform != "linux" or not hasattr(os, "RWF_NOWAIT") or len(rows) <= _FEW:
-        return
-    with contextlib.suppress(OSError):  # a file system that cannot say
+def is_cached(array: RowArray, rows: Iterable[int]) -> bool:
+    """False if the system says that one of these rows is not in its cache. Only Linux does."""
+    if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT"):
         try:
-            for row in rows[:: len(rows) // _PROBES + 1].tolist():
+            for row in rows:
                 run, place = divmod(row, array.run_rows)
                 offset = array.run_offsets.item(run) + place * array.row_bytes
                 os.preadv(array.fileno, [bytearray(1)], offset, os.RWF_NOWAIT)
-        except BlockingIOError:
+        except OSError as error:  # any other is of a file system that cannot say
+            return not isinstance(error, BlockingIOError)
+    return True
+
+
+def request_if_uncached(array: RowArray, rows: Rows) -> None:
+    """Ask the system to fetch these rows ahead, if they are not in its cache.
+
+    A disk serves many requests at once far quicker than one after another.
+    """
+    if sys.platform != "linux" or len(rows) <= _FEW:
+        return
+    if not is_cached(array, rows[:: len(rows) // _PROBES + 1].tolist()):
+        with contextlib.suppress(OSError):
             for offset in array.offsets(rows).tolist():
                 os.posix_fadvise(array.fileno, offset, array.row_bytes, os.POSIX_FADV_WILLNEED)
 

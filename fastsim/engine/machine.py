@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastsim.kernels import few_queries, tiles
+from fastsim.kernels import few_queries, row_products, tiles
 from fastsim.kernels.instructions import CHOSEN, PORTABLE
 from fastsim.kernels.planes import Planes
 from fastsim_store.errors import FastsimWarning
@@ -75,14 +75,15 @@ def _rows_multiply_rightly(coded: codes.Encoded) -> bool:
         np.array(_TRIED.spans, np.int64), high, count, low, np.empty((0, 0), np.float32)
     )
     query = np.where(coded.codes[0] < codes.CODE_OFFSET, -1, 1) * codes.FINE_LIMIT
-    signed = np.zeros((1, len(codec.highs), 2, _TRIED.dim), np.int8)
-    levels = np.ones((1, len(codec.highs), 4))
+    signed = np.zeros((len(codec.highs), 2, _TRIED.dim), np.int8)
+    levels = np.ones((len(codec.highs), 4))
     scales = np.full_like(coded.scales, codes.WHOLE_SCALE)
-    products = np.zeros((1, count))
+    products = np.zeros(count, np.float32)
+    bunches = np.arange(0, count, row_products.BUNCH, dtype=np.int32)
     for level, (start, stop) in enumerate(_TRIED.spans):
-        signed[0, level, :, : (stop - start) // 2] = query[start:stop].reshape(2, -1)
-        levels[0, level, few_queries.TOTAL] = query[start:stop].sum()
+        signed[level, :, : (stop - start) // 2] = query[start:stop].reshape(2, -1)
+        levels[level, few_queries.TOTAL] = query[start:stop].sum()
         for plane in False, True:
             given = signed, levels, scales, products
-            few_queries.multiply_rows(planes, level, plane, count, *given)
+            row_products.multiply_rows(planes, level, plane, bunches, *given)
     return bool((products == (coded.codes.astype(np.int64) - codes.CODE_OFFSET) @ query).all())

@@ -19,7 +19,8 @@ from fastsim.engine.rowset import Candidates, Rows, RowSet
 from fastsim.engine.threads import Threads
 from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Doubles, Integers
-from fastsim.kernels.screen import NOT_SYMMETRIC, ROOM_NEEDED, STRIP
+from fastsim.kernels.quick_test import STRIP
+from fastsim.kernels.screen import NOT_SYMMETRIC, ROOM_NEEDED
 from fastsim.kernels.thresholds import SLOT_MASK, Hits, Thresholds, no_hits, sift_hits, split_pairs
 from fastsim.kernels.tiles import PANEL, ROW_MULTIPLE
 from fastsim_store.format.reader import StoreFile

@@ -4,7 +4,7 @@ It runs the scan's own screen, thresholds and exact scores, but spends microseco
 the scan spends a millisecond. Whatever does not suit it, it leaves to the scan.
 """
 
-import operator
+import itertools
 import os
 import threading
 from collections import Counter
@@ -14,22 +14,16 @@ from contextlib import contextmanager
 import numpy as np
 
 from fastsim.engine.blocks import FEW, CodeBuffers, few_piece
-from fastsim.engine.gather import kind_of, request_if_uncached
-from fastsim.engine.metrics import turned
+from fastsim.engine.gather import is_cached, kind_of, request_if_uncached
 from fastsim.engine.reductions import Found, caution_for, new_thresholds
 from fastsim.engine.rowset import Candidates, Rows
 from fastsim.engine.threads import Threads
 from fastsim.engine.vector_batch import empty_few
+from fastsim.kernels.best_first import Best, Vectors, finish_best, rescore_best_first, start_best
 from fastsim.kernels.exact import Floats
-from fastsim.kernels.few_queries import (
-    Best,
-    Vectors,
-    encode_few,
-    rescore_best_first,
-    screen_few,
-)
-from fastsim.kernels.screen import ENDED_EARLY
-from fastsim.kernels.thresholds import NO_ROW, SLOT_BITS, empty_heaps, no_hits, sift_hits
+from fastsim.kernels.few_screen import screen_few
+from fastsim.kernels.reads import ENDED_EARLY
+from fastsim.kernels.thresholds import SLOT_BITS, empty_heaps, no_hits, sift_hits
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.rows import CheckedArray
 from fastsim_store.support.resources import Resources
@@ -40,10 +34,12 @@ _MOST_DIM = 2**13
 _MOST_LEFT_OUT = 256
 _LEAST_MEMORY = 16_000_000
 _ROWS_PER_THREAD = 2**13  # fewer take less time than waking it
-_LEVEL_CODES = 2**19  # in one level of a piece
-_PIECE_CODES = 3 * 2**19
-_MOST_ROWS = 4096
+_LEVEL_CODES = 2**20  # in one level of a piece
+_PIECE_CODES = 5 * 2**19
+_MOST_ROWS = 8192
 _HITS = 2**13 + FEW * _MOST_ROWS
+_PROBES = 2
+_PROBE_STEP = 2_654_435_761  # a prime, which spreads them over any table
 _RESCORED_BYTES = 2**18
 
 
@@ -83,6 +79,7 @@ class SmallSearch:
     def __init__(self) -> None:
         self.workers: list[_Worker] = []
         self._shape: object = None
+        self._probes = itertools.count(step=_PROBE_STEP)
 
     def top_k(
         self,
@@ -109,9 +106,11 @@ class SmallSearch:
             self.workers.append(_Worker(raw))
         workers = self.workers[:count]
         best = self._best_for(raw, left_out, k, metric)
-        encode_few(vectors, workers[0].pieces[metric].stats, best.few)
-        best.thresholds.proven[:] = np.where(best.few.moments[:, 1] > 0, -np.inf, np.inf)
+        start_best(vectors, left_out, workers[0].pieces[metric].stats, best)
         span = np.array((extent.start, extent.stop) * 2, np.int64)
+        # A row's nearest often lie close to it in the table, and raise the threshold at once.
+        own = left_out.item(0) if left_out.size else -1
+        lead = own - extent.start if own in extent else 0
         # Past this, rescoring row by row is slower than the scan's float path.
         limit = 2 * _HITS + len(extent) // 16 // count
         stop = threading.Event() if count > 1 else None
@@ -119,6 +118,7 @@ class SmallSearch:
         if unchecked := raw.unchecked_for_screen(extent):
             shares = [unchecked[first::count] for first in range(count)]
             threads.run(lambda share: _check_chunks(share, stop), shares, stop)
+        asking = len(extent) > _ROWS_PER_THREAD and not is_cached(stored, self._some_of(extent))
 
         def work(worker: _Worker) -> None:
             read = worker.buffers.fused(span, candidates, metric)
@@ -127,11 +127,13 @@ class SmallSearch:
             rows = Vectors(read.descriptor, stored.run_offsets, stored.run_rows, *room)
             worker.rescored = left = 0
             while left >= 0 and worker.rescored <= limit and not (stop and stop.is_set()):
-                left = screen_few(read, worker.pieces[metric], best.few, best.thresholds, hits, 0)
+                left = screen_few(
+                    read, worker.pieces[metric], best.few, best.thresholds, hits, lead
+                )
                 if left == ENDED_EARLY:
                     raise raw.file.damaged("it ends early")
-                sift_hits(best.thresholds, hits, 0, 0)
-                if len(extent) > _ROWS_PER_THREAD:
+                if left >= 0 or asking:
+                    sift_hits(best.thresholds, hits, 0, 0)
                     if left >= 0 and hits.filled[0] <= _HITS - FEW * _MOST_ROWS:
                         continue
                     request_if_uncached(stored, hits.pairs[: hits.filled[0]] >> SLOT_BITS)
@@ -144,21 +146,12 @@ class SmallSearch:
         threads.run(work, workers, stop)
         counts["codes"] += len(extent) * len(vectors)
         counts["rescored"] += sum(worker.rescored for worker in workers)
-        proven = best.thresholds.proven.tolist()
-        estimated = best.thresholds.estimated.tolist()
-        if span[0] < span[1] or any(map(operator.gt, estimated, proven)):
-            return None
-        # No kernel does this, as the first search would wait for it to be compiled.
-        order = (
-            np.arange(len(vectors))[:, None],
-            np.lexsort((best.heaps.rows, -best.heaps.keys))[:, :k],
-        )
-        rows = best.heaps.rows[order]
-        scores = turned(best.heaps.keys[order], metric)
-        if (missing := rows == NO_ROW).any():
-            rows[missing] = -1
-            scores[missing] = np.nan
-        return rows, scores
+        found = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k))
+        return found if span[0] >= span[1] and finish_best(best, *found) else None
+
+    def _some_of(self, extent: range) -> list[int]:
+        """Other rows for each search, since asking whether a row is cached brings it in."""
+        return [extent[next(self._probes) % len(extent)] for _ in range(_PROBES)]
 
     def _best_for(self, raw: StoreFile, left_out: Rows, k: int, metric: int) -> Best:
         if self._shape != (shape := (left_out.shape, k, metric)):
@@ -168,11 +161,6 @@ class SmallSearch:
             )
             self._best = Best(metric, empty_few(raw, count, 0), thresholds, empty_heaps(count, k))
             self._shape = shape
-        (_, _, thresholds, heaps) = self._best
-        thresholds.leave_out[:] = left_out
-        for keys in thresholds.estimated, thresholds.estimates, heaps.keys:
-            keys.fill(-np.inf)
-        heaps.rows.fill(NO_ROW)
         return self._best
 
 

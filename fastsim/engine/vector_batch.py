@@ -35,12 +35,12 @@ from fastsim.kernels.exact import (
     Integers,
     fill_sort_keys,
 )
-from fastsim.kernels.few_queries import FewQueries, encode_few, screen_few
+from fastsim.kernels.few_queries import FewQueries, encode_few
+from fastsim.kernels.few_screen import screen_few
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.planes import joined
-from fastsim.kernels.reads import CAN_READ
+from fastsim.kernels.reads import CAN_READ, ENDED_EARLY
 from fastsim.kernels.screen import (
-    ENDED_EARLY,
     Block,
     Queries,
     lines_of,

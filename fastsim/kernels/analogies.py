@@ -166,9 +166,7 @@ def _fill_plain(
     build = emit.ir
     floats = ir.VectorType(F32, STRIP)
     residual, length, half_square = (emit.load(emit.at(rows, i * STRIP), floats) for i in range(3))
-    of_word = [
-        emit.splat(build.fptrunc(build.extract_value(word, i), F32), STRIP) for i in range(4)
-    ]
+    of_word = [emit.splat(build.fptrunc(part, F32), STRIP) for part in word[:4]]
     one = floats([1.0] * STRIP)
     key = build.fadd(emit.load(products, floats), build.fsub(of_word[2], half_square))
     error = emit.fused(residual, of_word[0], emit.fused(length, of_word[1], of_word[3]))

@@ -55,6 +55,12 @@ class Terms(NamedTuple):
 
 
 @inlined
+def lowered(value: float) -> float:
+    """Lean past float32's rounding."""
+    return value * (1 - ROUNDING if value > 0 else 1 + ROUNDING)
+
+
+@inlined
 def terms_from(
     coded: tuple[float, float], norm: float, spread: float, metric: int, length_error: float
 ) -> Terms:
@@ -71,9 +77,9 @@ def row_terms(stats: VectorStats, first: int, place: int, metric: int) -> Terms:
     # A row's view is indexed on past its end, into the rows that follow.
     coded = stats.quantisation[first]
     norms = stats.norms[first]
-    at = 3 * place
-    given = np.float64(coded[at + 1]), np.float64(coded[at + 2])
-    return terms_from(given, norms[2 * place], norms[2 * place + 1], metric, stats.length_error)
+    given = np.float64(coded[np.uint64(3 * place + 1)]), np.float64(coded[np.uint64(3 * place + 2)])
+    norm = norms[np.uint64(2 * place)]
+    return terms_from(given, norm, norms[np.uint64(2 * place + 1)], metric, stats.length_error)
 
 
 @inlined
@@ -99,7 +105,7 @@ def fill_terms(
         residuals[i], lengths[i], half_squares[i], _, _ = row_terms(stats, first, i, DOT)
     for i in range(count):
         _, _, _, gains[i], shifts[i] = row_terms(stats, first, i, metric)
-        scored = has_score(norms[2 * i], norms[2 * i + 1], metric)
+        scored = has_score(norms[np.uint64(2 * i)], norms[np.uint64(2 * i + 1)], metric)
         wanted[i] = 0xFFFF * (scored & (excluded[i] == 0))
     for i in range(count if len(stats.penalties) else 0):
         shifts[i] -= stats.penalties[first + i]

@@ -116,22 +116,28 @@ class Emitter:
         return number
 
 
+def _as_emitted(context: Any, builder: Any, kind: Any, value: Value) -> Value:
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    if isinstance(kind, types.Integer):
+        return context.cast(builder, value, kind, types.int64)
+    if isinstance(kind, types.BaseTuple):
+        items = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return [_as_emitted(context, builder, *item) for item in items]
+    return value
+
+
 def emitted(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]:
     """Turn `emit(emitter, *arguments)` into a function that kernels can call.
 
-    An array arrives as a pointer to its first item, and a whole number as 64 bits.
+    An array arrives as a pointer to its first item, a whole number as 64 bits, and a tuple as a
+    list of its items.
     """
 
     def decorate(emit: Callable[..., Value]) -> Callable[..., Any]:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
-            arguments = []
-            for kind, value in zip(signature.args, values, strict=True):
-                if isinstance(kind, types.Array):
-                    value = context.make_array(kind)(context, builder, value).data
-                elif isinstance(kind, types.Integer):
-                    value = context.cast(builder, value, kind, types.int64)
-                arguments.append(value)
-            value = emit(Emitter(builder), *arguments)
+            given = zip(signature.args, values, strict=True)
+            value = emit(Emitter(builder), *(_as_emitted(context, builder, *one) for one in given))
             return context.get_dummy_value() if value is None else value
 
         def resolve(typing_context: Any, *kinds: Any) -> Any:

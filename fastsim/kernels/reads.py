@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from fastsim.kernels.exact import Integers
 from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import F32, I8, I16, I32, I64, Emitter, Value, emitted, smaller
+from fastsim.kernels.planes import Planes
 
 CAN_READ = hasattr(os, "pread") or sys.platform == "win32"
+ENDED_EARLY = -2
 _IO_PENDING = 997
 _GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call
 
@@ -91,6 +93,41 @@ def read_rows(
                 _copy(out[row], scratch[offsets[row] - offsets[start] :], size)
         start = stop
     return True
+
+
+class FusedRead(NamedTuple):
+    descriptor: int
+    # For each array: where it starts in the file, the bytes of a row, and its buffer's address.
+    # First comes each level of the high plane, with its scales if there are several levels, and
+    # then the two arrays that a coarse pass does without.
+    arrays: Integers
+    planes: Planes
+    # The next row to screen, and the row to stop at; then the same for the whole scan.
+    span: Integers
+    members: NDArray[np.uint8]  # a bit for each row that is a candidate; empty if all are
+    excluded: Integers  # ascending
+    all_score: bool  # whether every row is known to have a score, so that no norms are read
+
+
+@inlined
+def load_arrays(descriptor: int, arrays: Integers, start: int, count: int) -> bool:
+    """Read `count` rows of each array into its buffer. False if the file ends early."""
+    whole = True
+    for array in arrays:
+        whole &= read_into(descriptor, array[2], count * array[1], array[0] + start * array[1])
+    return whole
+
+
+@inlined
+def is_offered(members: NDArray[np.uint8], excluded: Integers, row: int) -> bool:
+    if len(members) and not members[row >> 3] >> (row & 7) & 1:
+        return False
+    low = 0
+    high = len(excluded)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if excluded[middle] < row else (low, middle)
+    return bool(low == len(excluded) or excluded[low] != row)
 
 
 def _is(emit: Emitter, kind: Value, wanted: int) -> Value:

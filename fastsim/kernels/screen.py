@@ -4,15 +4,11 @@ A strip of rows meets a group of LANES queries one level at a time. After a leve
 float32, rounded towards passing, strikes off the rows that can reach none of the group's
 thresholds. The few pairs that pass after the last level are judged again in float64.
 
-Divided by both gains, `estimate + error >= threshold` reads `product + reach * reach >= need`. Each
-side has three factors, and need = added + added + scaled * inverse + inverse * scaled.
-
 With few queries a block is screened in less time than two threads take to pass the GIL. So the
 fused loops read a stretch of the store a piece at a time, into buffers that stay in the processor's
 cache, and never return to Python on the way. Mapping the file is up to twice as slow as copying.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +17,6 @@ from numba import types
 from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import (
-    ROUNDING,
     Singles,
     Terms,
     VectorStats,
@@ -32,9 +27,21 @@ from fastsim.kernels.bounds import (
 )
 from fastsim.kernels.exact import COSINE, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, lowest_bit, smaller
+from fastsim.kernels.llvm import I32, Emitter, Value, emitted, lowest_bit, smaller
 from fastsim.kernels.planes import Planes, join_level, use_fine_residuals
-from fastsim.kernels.reads import read_into
+from fastsim.kernels.quick_test import (
+    OTHER,
+    SCALED,
+    STRIP,
+    Tests,
+    fill_factors,
+    may_lie_under,
+    may_reach,
+    may_reach_other,
+    multiply_and_sift,
+    sift,
+)
+from fastsim.kernels.reads import ENDED_EARLY, FusedRead, is_offered, load_arrays
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
 from fastsim.kernels.tiles import (
     LANES,
@@ -42,28 +49,16 @@ from fastsim.kernels.tiles import (
     Packed,
     aligned,
     fill_up,
-    multiply_level,
+    segment_of,
 )
 
-STRIP = 192  # rows that meet every group while they are in cache
-# The tests: may reach the query's threshold; and one other. That is whether the pair may reach the
-# row's own threshold, or that of the query's twin, or may lie under the query's ceiling.
-_REACHES, _OTHER, _SPARE = range(3)
-_ADDED, _SCALED, _INVERSE = range(3)
-
-_TOO_LARGE = 1e18
-_LEAST_GAIN = 2.0**-24
+_SPARE = 2  # lines after those of the tests
 # A test that leaves more than this share of the rows is left out for some strips.
 _WORTH_TESTING = 0.8
 _STRIPS_UNTESTED = 9
 
 NOT_SYMMETRIC = -1
 ROOM_NEEDED = 2 * STRIP * LANES  # the hits that one strip and group can add
-
-ENDED_EARLY = -2
-
-_FLOATS = ir.VectorType(F32, LANES)
-_BITS = ir.IntType(LANES)
 
 
 class Lines(NamedTuple):
@@ -88,8 +83,9 @@ def lines_of(stats: VectorStats, columns: int, balance: float = 1.0) -> Lines:
     """Work out the lines of all these vectors, and fill them up to `columns` with zeros."""
     count = len(stats.quantisation)
     terms = np.zeros((len(Terms._fields), columns))
-    of_levels = np.zeros((2, len(stats.scales), columns), np.float32)
-    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels)
+    of_levels = aligned((2 * len(stats.scales), columns), np.float32)
+    of_levels[:] = 0
+    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels.reshape(2, -1, columns))
     _fill_lines(stats, 0, count, balance, lines, np.empty((3, count), np.float32))
     return lines
 
@@ -125,7 +121,7 @@ class Work(NamedTuple):
     of_lanes: Singles  # tests x 3 factors x LANES
     offered: NDArray[np.int32]  # the strip's rows that are multiplied at all
     live: NDArray[np.int32]  # those that have passed so far
-    products: Singles  # STRIP x LANES
+    products: Singles  # a line of LANES for each of those
     above: NDArray[np.int32]  # for each lane, the rows that are surely over its ceiling
     untested: NDArray[np.uint8]  # groups x levels: strips until the next test
 
@@ -134,13 +130,14 @@ def working_space(batch: Queries) -> Work:
     (levels, lanes) = batch.lines.reaches.shape
     terms = aligned((len(Terms._fields), STRIP), np.float64)
     products = aligned((STRIP, LANES), np.float32)
-    products[:] = 0
+    of_lanes = aligned((2 * 3, LANES), np.float32)
+    products[:] = of_lanes[:] = 0
     of_levels = (aligned((levels, STRIP), np.float32) for _ in range(2))
     return Work(
         Lines(terms, np.zeros(STRIP, np.uint16), *of_levels),
         np.zeros(STRIP),
         np.zeros((3, 3, STRIP), np.float32),
-        np.zeros((2, 3, LANES), np.float32),
+        of_lanes.reshape(2, 3, LANES),
         np.zeros(STRIP + PANEL, np.int32),
         np.zeros(STRIP + PANEL, np.int32),
         products,
@@ -149,102 +146,11 @@ def working_space(batch: Queries) -> Work:
     )
 
 
-def _lane_factors(emit: Emitter, of_lanes: Value, test: int) -> list[Value]:
-    return [emit.load(emit.at(of_lanes, (3 * test + i) * LANES), _FLOATS) for i in range(3)]
-
-
-def _meets_need(
-    emit: Emitter, most: Value, of_row: Value, of_lanes: list[Value], plain: bool
-) -> Value:
-    """Test one row against every lane. NaN passes."""
-
-    def factor(which: int) -> Value:
-        return emit.splat(emit.ir.load(emit.at(of_row, which * STRIP)), LANES)
-
-    need = emit.ir.fadd(factor(_ADDED), of_lanes[_ADDED])
-    if not plain:
-        need = emit.fused(factor(_SCALED), of_lanes[_INVERSE], need)
-        need = emit.fused(factor(_INVERSE), of_lanes[_SCALED], need)
-    return emit.ir.fcmp_unordered(">=", most, need)
-
-
-@emitted(types.int64)
-def _sift(
-    emit: Emitter,
-    products: Value,
-    pitch: Value,
-    reaches: Value,
-    lane_reaches: Value,
-    of_rows: Value,
-    of_lanes: Value,
-    listed: Value,
-    count: Value,
-    live: Value,
-    plain: Value,
-    twice: Value,
-) -> Value:
-    """Copy to `live` the listed rows that pass for any lane, and count them."""
-    build = emit.ir
-
-    def sift_all(plain: bool, tests: int) -> Value:
-        lanes = [_lane_factors(emit, of_lanes, test) for test in range(tests)]
-        lane_reach = emit.load(lane_reaches, _FLOATS)
-
-        def sift_row(number: Value, kept: list[Value]) -> list[Value]:
-            entry = build.load(emit.at(listed, number))
-            row = build.zext(entry, I64)
-            reach = emit.splat(build.load(emit.at(reaches, row)), LANES)
-            product = emit.load(emit.at(products, build.mul(pitch, row)), _FLOATS)
-            most = emit.fused(reach, lane_reach, product)
-            passed = [
-                _meets_need(emit, most, emit.at(of_rows, row, 3 * test * STRIP), lanes[test], plain)
-                for test in range(tests)
-            ]
-            bits = build.bitcast(build.or_(passed[0], passed[-1]), _BITS)
-            build.store(entry, emit.at(live, kept[0]))
-            return [build.add(kept[0], build.zext(build.icmp_unsigned("!=", bits, _BITS(0)), I64))]
-
-        return emit.loop(count, [I64(0)], sift_row)[0]
-
-    def by_tests(plain: bool) -> Value:
-        return emit.either(twice, lambda both: sift_all(plain, 1 + both))
-
-    return emit.either(plain, by_tests)
-
-
-def _marker(test: int, way: int) -> Callable[..., int]:
-    """Make a test of one row, which gives a bit for each lane that passes."""
-
-    def mark(
-        emit: Emitter,
-        products: Value,
-        reach: Value,
-        lane_reaches: Value,
-        of_rows: Value,
-        of_lanes: Value,
-        row: Value,
-    ) -> Value:
-        build = emit.ir
-        product = emit.load(products, _FLOATS)
-        product = product if way > 0 else build.fneg(product)
-        most = emit.fused(emit.splat(reach, LANES), emit.load(lane_reaches, _FLOATS), product)
-        of_row = emit.at(of_rows, row, 3 * test * STRIP)
-        passed = _meets_need(emit, most, of_row, _lane_factors(emit, of_lanes, test), False)
-        return build.zext(build.bitcast(passed, _BITS), I64)
-
-    return emitted(types.int64)(mark)
-
-
-_may_reach = _marker(_REACHES, 1)
-_may_reach_other = _marker(_OTHER, 1)
-_may_lie_under = _marker(_OTHER, -1)
-
-
 @emitted(types.void)
 def _count_lanes(emit: Emitter, bits: Value, counts: Value) -> None:
     build = emit.ir
     whole = ir.VectorType(I32, LANES)
-    flags = build.bitcast(build.trunc(bits, _BITS), ir.VectorType(ir.IntType(1), LANES))
+    flags = build.bitcast(build.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
     emit.store(build.add(emit.load(counts, whole), build.zext(flags, whole)), counts)
 
 
@@ -254,71 +160,13 @@ def is_plain(rows: VectorStats) -> bool:
     return rows.metric == COSINE and len(rows.penalties) == 0
 
 
-class _Tests(NamedTuple):
-    """What kind of screen it is."""
-
-    length_error: float
-    margin: float
-    plain: bool
-    symmetric: bool
-    twins: bool
-    capped: bool
-    number: int
-
-
-@inlined
-def _lowered(value: float) -> float:
-    """Lean past float32's rounding."""
-    return value * (1 - ROUNDING if value > 0 else 1 + ROUNDING)
-
-
-@bare_kernel
-def _fill_factors(
-    terms: Doubles,
-    first: int,
-    limits: Doubles,
-    own: bool,
-    test: int,
-    tests: _Tests,
-    out: Singles,
-) -> None:
-    """Work out one side's factors for a test.
-
-    If the thresholds are this side's `own`, they are its `limits`. The other side's are zero. No
-    pair passes whose limit is infinite on either side.
-    """
-    length_error, margin, plain, _, _, capped, _ = tests
-    way = -1.0 if (test == _OTHER) & capped else 1.0  # over or under
-    halves = terms[2, first:]
-    gains = terms[3, first:]
-    shifts = terms[4, first:]
-    added = out[_ADDED]
-    of_half = way - 2 * length_error
-    lift = way + margin if own else 0.0
-    if plain:
-        for i in range(len(limits)):
-            added[i] = _lowered(of_half * halves[i] - lift + way * limits[i])
-        return
-    for i in range(len(limits)):
-        closed = way * limits[i] == np.inf
-        # A zero vector is coded as if its cosines were 1/2 or more. A small gain in place of none
-        # therefore only raises its upper bounds.
-        inverse = 1 / (_LEAST_GAIN if gains[i] == 0 and way > 0 else gains[i])
-        scaled = _lowered((way * limits[i] - (way - margin) * shifts[i]) * inverse)
-        # Where float32 could overflow, NaN lets every pair pass.
-        small = (abs(scaled) < _TOO_LARGE) & (inverse < _TOO_LARGE)
-        added[i] = np.inf if closed else _lowered(of_half * halves[i] - lift) if small else np.nan
-        out[_SCALED, i] = scaled if small else 0.0
-        out[_INVERSE, i] = inverse if small else 0.0
-
-
 @inlined
 def _prepare_strip(
     rows: VectorStats,
     first: int,
     row_slot: int,
     balance: float,
-    tests: _Tests,
+    tests: Tests,
     thresholds: Thresholds,
     work: Work,
 ) -> int:
@@ -329,18 +177,25 @@ def _prepare_strip(
     count = smaller(STRIP, len(rows.rows) - first)
     limits = work.limits[:count]
     _fill_lines(rows, first, count, balance, work.lines, factors[_SPARE])
-    offered = 0
+    closed = 0
     for place in range(count):
         limits[place] = 0.0 if wanted[place] else np.inf
-        listed[offered] = place
-        offered += tests.symmetric | (wanted[place] != 0)
+        closed += wanted[place] == 0
+    for place in range(count):
+        listed[place] = place
+    offered = count
+    if closed and not tests.symmetric:
+        offered = 0
+        for place in range(count):
+            listed[offered] = place
+            offered += wanted[place] != 0
     for test in range(tests.number):
-        own = (test == _OTHER) & tests.symmetric
+        own = (test == OTHER) & tests.symmetric
         for place in range(count * own):
             limits[place] = threshold_of(thresholds, row_slot + first + place)
-        _fill_factors(terms, 0, limits, own, test, tests, factors[test])
+        fill_factors(terms, 0, limits, own, test, tests, factors[test])
     for place in range(count * tests.twins):  # a twin does not take the row's penalty
-        factors[_OTHER, _SCALED, place] = 0
+        factors[OTHER, SCALED, place] = 0
     if offered:
         fill_up(listed, offered)
     return offered
@@ -350,7 +205,7 @@ def _prepare_strip(
 def _prepare_lanes(
     batch: Queries,
     leader: int,
-    tests: _Tests,
+    tests: Tests,
     thresholds: Thresholds,
     limits: Doubles,
     out: Singles,
@@ -358,7 +213,7 @@ def _prepare_lanes(
     """Work out a group's factors, from its thresholds as they now stand."""
     first_slot, _, places, _, (terms, wanted, _, _), _, _ = batch
     for test in range(tests.number):
-        other = test == _OTHER
+        other = test == OTHER
         first = first_slot + other * tests.twins * len(places)
         for lane in range(LANES):
             at: Any = np.uint64(leader + lane)
@@ -371,7 +226,7 @@ def _prepare_lanes(
             else:
                 limits[lane] = threshold_of(thresholds, first + places[at])
         own = not other & tests.symmetric
-        _fill_factors(terms, leader, limits[:LANES], own, test, tests, out[test])
+        fill_factors(terms, leader, limits[:LANES], own, test, tests, out[test])
 
 
 @inlined
@@ -431,9 +286,10 @@ def screen_panels(
     capped = (len(thresholds.ceilings) > 0) & (not symmetric)
     twice = symmetric | twins
     kinds = is_plain(rows), symmetric, twins, capped, 1 + (twice | capped)
-    tests = _Tests(*((rows.length_error, rows.margin) + kinds))
+    tests = Tests(*((rows.length_error, rows.margin) + kinds))
     coded = len(codes) > 0
-    pitch = LANES if coded else given.shape[1]
+    pitch = 0 if coded else given.shape[1]
+    fused = coded & tests.plain
     filled = hits.filled
     (strip, resumed) = divmod(position, groups)
     for first in range(strip * STRIP, len(rows.rows), STRIP):
@@ -448,40 +304,45 @@ def screen_panels(
             _prepare_lanes(batch, leader, tests, thresholds, limits, of_lanes)
 
             listed = offered[:count]
+            factors = lines.reaches[0], lane_reaches[0], of_rows, of_lanes
             for level in range(levels):
                 if joined <= level < len(planes.spans):
                     join_level(
                         planes, level, first, offered[:count] if groups > 1 else listed, codes
                     )
                     joined += 1
-                if coded:
+                factors = lines.reaches[level], lane_reaches[level, leader:], of_rows, of_lanes
+                testing = untested[group, level] == 0
+                untested[group, level] -= not testing
+                kept = len(listed)
+                (start, stop, width, _) = packed.levels[level]
+                filled[1] += kept * (stop - start) * coded
+                while coded & (start < stop):
                     steps = lines.steps[level]
                     panel = leader // PANEL
-                    multiply_level(of_strip, steps, listed, packed, level, panel, corner, pitch)
-                    filled[1] += len(listed) * (packed.levels[level, 1] - packed.levels[level, 0])
-                if untested[group, level]:
-                    untested[group, level] -= 1
-                    continue
-                factors = lines.reaches[level], lane_reaches[level, leader:], of_rows, of_lanes
-                kept = _sift(
-                    *((corner, pitch) + factors + (listed, len(listed), live, tests.plain, twice))
-                )
-                if kept > _WORTH_TESTING * len(listed) and level + 1 < levels:
+                    segment = segment_of(of_strip, steps, listed, packed, level, panel, start)
+                    start += width
+                    number = (1 + twice) * (fused & testing & (start >= stop))
+                    kept = multiply_and_sift(segment, products, factors, live, number)
+                if testing & (not fused):
+                    kept = sift((listed, kept, corner, pitch), products, factors, live, twice)
+                if testing & (kept > _WORTH_TESTING * len(listed)) & (level + 1 < levels):
                     untested[group, level] = _STRIPS_UNTESTED
                 listed = live[:kept]
                 if not kept:
                     break
                 fill_up(live, kept)
 
+            # Any rows that are left have passed the last level, whose factors these are.
             used = smaller(LANES, len(places) - leader)
-            for place in listed:
-                of_row = products[place, 0:] if coded else given[first + place, leader:]
-                reaches = lines.reaches[levels - 1, place], lane_reaches[levels - 1, leader:]
-                pair = (of_row,) + reaches + (of_rows, of_lanes, place)
-                bits = _may_reach(*pair) | (_may_reach_other(*pair) if twice else 0)
+            for line in range(len(listed)):
+                place = listed[line]
+                of_row = products[line]
+                pair = of_row, factors, place
+                bits = may_reach(*pair) | (may_reach_other(*pair) if twice else 0)
                 bits &= (1 << used) - 1
                 if capped:
-                    over = bits & ~_may_lie_under(*pair)
+                    over = bits & ~may_lie_under(*pair)
                     _count_lanes(over, above)
                     bits ^= over
                 _judge(
@@ -502,40 +363,6 @@ def screen_panels(
                 above[lane] = 0
         resumed = 0
     return -1
-
-
-class FusedRead(NamedTuple):
-    descriptor: int
-    # For each array: where it starts in the file, the bytes of a row, and its buffer's address.
-    # First comes each level of the high plane, with its scales if there are several levels, and
-    # then the two arrays that a coarse pass does without.
-    arrays: Integers
-    planes: Planes
-    # The next row to screen, and the row to stop at; then the same for the whole scan.
-    span: Integers
-    members: NDArray[np.uint8]  # a bit for each row that is a candidate; empty if all are
-    excluded: Integers  # ascending
-
-
-@inlined
-def load_arrays(descriptor: int, arrays: Integers, start: int, count: int) -> bool:
-    """Read `count` rows of each array into its buffer. False if the file ends early."""
-    whole = True
-    for array in arrays:
-        whole &= read_into(descriptor, array[2], count * array[1], array[0] + start * array[1])
-    return whole
-
-
-@inlined
-def is_offered(members: NDArray[np.uint8], excluded: Integers, row: int) -> bool:
-    if len(members) and not members[row >> 3] >> (row & 7) & 1:
-        return False
-    low = 0
-    high = len(excluded)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if excluded[middle] < row else (low, middle)
-    return bool(low == len(excluded) or excluded[low] != row)
 
 
 @bare_kernel

@@ -6,16 +6,18 @@ cancels the stored side's offset. A tile multiplies one segment of one level, fo
 list, and scales the sums by both sides' steps.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
 from fastsim.kernels.instructions import CHOSEN
-from fastsim.kernels.jit import bare_kernel
+from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, smaller
 
 TILE_ROWS = CHOSEN.rows
@@ -30,7 +32,7 @@ OVERREAD = 64
 OFFSET = 64
 _GROUP = 4 * PANEL
 _LANES = ir.VectorType(I32, CHOSEN.lanes)
-_FLOATS = ir.VectorType(F32, CHOSEN.lanes)
+FLOATS = ir.VectorType(F32, CHOSEN.lanes)
 
 
 def aligned(shape: tuple[int, int], kind: DTypeLike) -> NDArray[Any]:
@@ -112,82 +114,139 @@ def pack_panels(
                 place += (groups + 1) * _GROUP
 
 
-def _tiles_for(panels: int) -> Callable[..., None]:
-    """Make the products of listed rows with some adjacent panels, which lie `gap` bytes apart."""
-    parts = [(panel, lane) for panel in range(panels) for lane in range(0, PANEL, CHOSEN.lanes)]
-    columns = [PANEL * panel + lane for panel, lane in parts]
+class Segment(NamedTuple):
+    """One segment of some listed rows and of the panels that they meet, as an emitter gets it."""
 
-    def tiles(
-        emit: Emitter,
-        codes: Value,
-        pitch: Value,
-        steps: Value,
-        listed: Value,
-        count: Value,
-        groups: Value,
-        first_panel: Value,
-        place: Value,
-        gap: Value,
-        lane_steps: Value,
-        adding: Value,
-        out: Value,
-        out_pitch: Value,
-    ) -> None:
-        build = emit.ir
-        packed = emit.at(build.bitcast(first_panel, codes.type), place)
+    codes: Value
+    pitch: Value
+    steps: Value
+    listed: Value  # not empty, and read on to the end of a tile
+    count: Value
+    groups: Value  # of four dimensions
+    panel: Value
+    place: Value  # of the segment in a panel
+    gap: Value  # from one panel to the next
+    wide: Value  # whether there are PANELS_AT_ONCE panels, and not only one
+    lane_steps: Value
+    adding: Value  # to the products of earlier segments
 
-        def load_group(group: Value) -> list[Value]:
-            places = [emit.at(group, build.mul(gap, I64(panel)), 4 * lane) for panel, lane in parts]
-            return [emit.load(place, _LANES) for place in places]
 
-        def rows_at(entries: Value) -> list[Value]:
-            return [build.zext(build.load(emit.at(entries, i)), I64) for i in range(TILE_ROWS)]
+@inlined
+def segment_of(
+    codes: NDArray[np.uint8],
+    steps: NDArray[np.float32],
+    listed: NDArray[np.int32],
+    packed: Packed,
+    level: int,
+    panel: int,
+    start: int,
+) -> tuple[Any, ...]:
+    """The fields of the Segment that begins at dimension `start`. `steps` are the level's."""
+    (first, stop, segment, place) = packed.levels[level]
+    place += (start - first) // segment * (segment // 4 + 1) * _GROUP
+    groups = smaller(segment, stop - start) // 4
+    wide = panel + PANELS_AT_ONCE <= len(packed.panels)
+    rows = codes[0, start:], codes.shape[1], steps, listed, len(listed), groups
+    lanes = packed.panels[panel], place, 2 * packed.panels.shape[1], wide
+    return rows + lanes + (packed.steps[level, panel * PANEL :], start > 0)
 
-        def multiply(rows: list[Value]) -> list[Value]:
-            sources = [emit.opaque(emit.at(codes, build.mul(row, pitch))) for row in rows]
 
-            def add_group(group: Value, sums: list[Value]) -> list[Value]:
-                registers = load_group(emit.at(packed, _GROUP, build.mul(group, I64(_GROUP))))
-                results: list[Value] = []
-                for source in sources:
-                    four = emit.load(emit.at(source, build.mul(group, I64(4))), I32)
-                    spread = emit.splat(four, CHOSEN.lanes)
-                    for lanes in registers:
-                        results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, lanes))
-                return results
+# Given a row, its products and how many rows have been kept: whether to keep this one too.
+Keeps = Callable[[Value, list[Value], Value], Value]
+# Given the number of a row's registers, and a function that finishes a tile by a Keeps: calls it.
+Finisher = Callable[[int, Callable[[Keeps], None]], None]
 
-            return emit.loop(groups, load_group(packed) * TILE_ROWS, add_group)
 
-        def finish(entries: Value, sums: list[Value], added: bool) -> None:
-            of_lanes = [emit.load(emit.at(lane_steps, column), _FLOATS) for column in columns]
-            results: list[tuple[Value, Value]] = []
-            for row in rows_at(emit.opaque(entries)):
-                step = emit.splat(build.load(emit.at(steps, row)), CHOSEN.lanes)
-                line = emit.at(out, build.mul(row, out_pitch))
-                for column, of_lane in zip(columns, of_lanes, strict=True):
-                    total = build.sitofp(CHOSEN.widen(emit, sums[len(results)]), _FLOATS)
-                    factors = build.fmul(total, of_lane), step
-                    target = emit.at(line, column)
-                    before = [emit.load(target, _FLOATS)] if added else []
-                    product = emit.fused(*factors, *before) if added else build.fmul(*factors)
-                    results.append((product, target))
-            # Only now, so that a row which fills up the list is not added to twice.
-            for result in results:
-                emit.store(*result)
+def _tile_sums(emit: Emitter, segment: Segment, entries: Value, columns: range) -> list[Value]:
+    """The integer sums of a tile, one row's registers after another's."""
+    build = emit.ir
+    packed = emit.at(build.bitcast(segment.panel, segment.codes.type), segment.place)
+    rows = [build.zext(build.load(emit.at(entries, i)), I64) for i in range(TILE_ROWS)]
+    sources = [emit.opaque(emit.at(segment.codes, build.mul(row, segment.pitch))) for row in rows]
+
+    def load_group(group: Value) -> list[Value]:
+        parts = (divmod(column, PANEL) for column in columns)
+        places = (emit.at(group, build.mul(segment.gap, I64(a)), 4 * b) for a, b in parts)
+        return [emit.load(place, _LANES) for place in places]
+
+    def add_group(group: Value, sums: list[Value]) -> list[Value]:
+        registers = load_group(emit.at(packed, _GROUP, build.mul(group, I64(_GROUP))))
+        place = build.mul(group, I64(4))
+        results: list[Value] = []
+        for source in sources:
+            spread = emit.splat(emit.load(emit.at(source, place), I32), CHOSEN.lanes)
+            for lanes in registers:
+                results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, lanes))
+        return results
+
+    return emit.loop(segment.groups, load_group(packed) * TILE_ROWS, add_group)
+
+
+def emit_tiles(
+    emit: Emitter, segment: Segment, out: Value, pitch: Value, finisher: Finisher
+) -> Value:
+    """Multiply the listed rows, and give the number that are kept.
+
+    `out` has a line of products for each place in the list, and those of the kept rows close up.
+    The sums leave no registers, so whatever else a tile needs is fetched again after them.
+    """
+    build = emit.ir
+    zeros = cgutils.alloca_once(build, F32, LANES)
+    emit.store(ir.VectorType(F32, LANES)(None), zeros)
+    earlier = build.select(segment.adding, out, zeros)
+    earlier_pitch = build.select(segment.adding, pitch, I64(0))
+    total = cgutils.alloca_once_value(build, I64(0))
+    done = build.append_basic_block()
+
+    def finish(top: Value, sums: list[Value], columns: range, keeps: Keeps) -> None:
+        lines = emit.at(earlier, build.mul(top, earlier_pitch)), out, emit.at(segment.listed, top)
+        before, after, entries, steps = map(emit.opaque, (*lines, segment.steps))
+        of_lanes = [emit.load(emit.at(segment.lane_steps, at), FLOATS) for at in columns]
+        left = emit.opaque(build.sub(segment.count, top))
+        stride = emit.opaque(earlier_pitch)
+        each_sum = iter(sums)
+        for place in range(TILE_ROWS):
+            row = build.zext(build.load(emit.at(entries, place)), I64)
+            step = emit.splat(build.load(emit.at(steps, row)), CHOSEN.lanes)
+            kept = build.load(total)
+            target = emit.at(after, build.mul(kept, pitch))
+            products = []
+            for column, of_lane in zip(columns, of_lanes, strict=True):
+                whole = build.sitofp(CHOSEN.widen(emit, next(each_sum)), FLOATS)
+                so_far = emit.load(emit.at(before, column), FLOATS)
+                products.append(emit.fused(build.fmul(whole, of_lane), step, so_far))
+                emit.store(products[-1], emit.at(target, column))
+            build.store(build.add(kept, build.zext(keeps(row, products, kept), I64)), total)
+            before = emit.at(before, stride)
+            with build.if_then(build.icmp_signed("==", left, I64(place + 1)), likely=False):
+                build.branch(done)
+
+    def all_tiles(lanes: int) -> None:
+        columns = range(0, lanes, CHOSEN.lanes)
 
         def tile(number: Value, nothing: list[Value]) -> list[Value]:
-            entries = emit.at(listed, build.mul(number, I64(TILE_ROWS)))
-            sums = multiply(rows_at(entries))
-            emit.either(adding, lambda added: finish(entries, sums, added))
+            top = build.mul(number, I64(TILE_ROWS))
+            sums = _tile_sums(emit, segment, emit.at(segment.listed, top), columns)
+            finisher(len(columns), functools.partial(finish, top, sums, columns))
             return []
 
-        emit.loop(build.udiv(build.add(count, I64(TILE_ROWS - 1)), I64(TILE_ROWS)), [], tile)
+        emit.loop(segment.count, [], tile)
 
-    return emitted(types.void)(tiles)
+    if PANELS_AT_ONCE == 1:
+        all_tiles(PANEL)
+    else:
+        emit.either(segment.wide, lambda wide: all_tiles(LANES if wide else PANEL))
+    build.branch(done)
+    build.position_at_end(done)
+    return build.load(total)
 
 
-_single_tiles = _tiles_for(1)
-_widest_tiles = _tiles_for(PANELS_AT_ONCE)
+@emitted(types.void)
+def _multiply_segment(emit: Emitter, segment: list[Value], out: Value, pitch: Value) -> None:
+    def keep_all(registers: int, finish: Callable[[Keeps], None]) -> None:
+        finish(lambda *row: cgutils.true_bit)
+
+    emit_tiles(emit, Segment(*segment), out, pitch, keep_all)
 
 
 @emitted(types.void)
@@ -210,22 +269,12 @@ def multiply_level(
 ) -> None:
     """Multiply one level of the listed rows by up to LANES lanes, from `panel` on.
 
-    The first level sets out[row * out_pitch + lane], and the others add to it. `steps` are the
-    rows', for this level. The list is not empty, and is read on to the end of a tile.
+    The first level sets out[place in the list * out_pitch + lane], and the others add to it.
     """
-    (first, stop, segment, place) = packed.levels[level]
-    gap = 2 * packed.panels.shape[1]
-    of_lanes = packed.steps[level, panel * PANEL :]
-    for start in range(first, stop, segment):
-        groups = smaller(segment, stop - start) // 4
-        rows = codes[0, start:], codes.shape[1], steps, listed, len(listed), groups
-        lanes = packed.panels[panel], place, gap, of_lanes
-        given = rows + lanes + (start > 0, out, out_pitch)
-        if PANELS_AT_ONCE > 1 and panel + PANELS_AT_ONCE <= len(packed.panels):
-            _widest_tiles(*given)
-        else:
-            _single_tiles(*given)
-        place += (groups + 1) * _GROUP
+    (first, stop, width, _) = packed.levels[level]
+    for start in range(first, stop, width):
+        segment = segment_of(codes, steps, listed, packed, level, panel, start)
+        _multiply_segment(segment, out, out_pitch)
 
 
 @bare_kernel

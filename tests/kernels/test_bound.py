@@ -8,10 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastsim.engine.blocks import NO_PENALTIES, centred_stats, coded_stats
-from fastsim.kernels import bounds, few_queries, tiles
-from fastsim.kernels.few_queries import FewQueries, Piece, encode_few, estimate_row, head_of
+from fastsim.kernels import bounds, tiles
+from fastsim.kernels.few_queries import FewQueries, encode_few, estimate_row, head_of
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.planes import Planes
+from fastsim.kernels.row_products import BUNCH, multiply_rows
 from fastsim.kernels.screen import lines_of
 from fastsim_store.format import codecs, codes
 from fastsim_store.write import fitting
@@ -19,6 +20,7 @@ from tests import oracle
 from tests.tables import KINDS, steep, table
 
 ROWS = 48
+BUNCHES = np.arange(0, ROWS, BUNCH, dtype=np.int32)
 DIMS = [1, 7, 256, 301, 1025]
 # Dimensions and cuts: one level; all axes; and a few axes that reflections bring to the front.
 SHAPES = [*((dim, ()) for dim in [2, *DIMS]), (150, (64, 128)), (601, (64, 128))]
@@ -126,12 +128,12 @@ def test_no_sum_overflows(kind, dim):
     # One query of the largest codes, with the high plane and then with both.
     query = np.where(signed[0] < 0, -127, 127)
     halves = np.pad(query.reshape(2, -1), [(0, 0), (0, tiles.OVERREAD)]).astype(np.int8)
-    given = halves[None, None], np.array([[[1.0, query.sum(), 0, 0]]]), rows.scales
+    given = halves[None], np.array([[1.0, query.sum(), 0, 0]]), rows.scales
     planes = planes_of(rows, frame.levels)[0]
-    sums = np.zeros((1, ROWS))
+    sums = np.zeros(ROWS, np.float32)
     for low, expected in (False, signed // 8 * 8 + 3.5), (True, signed):
-        few_queries.multiply_rows(planes, 0, low, ROWS, *given, sums)
-        assert_array_equal(sums[0], expected @ query)
+        multiply_rows(planes, 0, low, BUNCHES, *given, sums)
+        assert_array_equal(sums, expected @ query)
 
 
 @numba.njit
@@ -145,12 +147,12 @@ def estimates(given, rows, queries, stats):
 
 
 @numba.njit
-def piece_estimates(piece, few, level):
+def piece_estimates(stats, sums, few, level):
     out = np.empty((2, ROWS, ROWS))
     for query in range(ROWS):
         asked = head_of(few, query, level)
         for row in range(ROWS):
-            found = estimate_row(piece.stats, piece.products[query], row, asked, piece.stats.metric)
+            found = estimate_row(stats, sums[query], row, asked, stats.metric)
             out[0, row, query], out[1, row, query] = found[0], found[1] + found[2]
     return out
 
@@ -174,14 +176,13 @@ def few_estimates(vectors, queries, metric, plane, frame):
     of_frame = planes.spans, frame.levels.drift, *frame[1:], codes.MIXER
     few = FewQueries(0, *own, *of_frame, np.empty((2, dim)))
     encode_few(queries, stats, few)
-    spare = np.empty(ROWS, np.uint8)
-    piece = Piece(stats, np.zeros((ROWS, ROWS)), spare[None], spare)
-    given = few.signed, few.levels, stats.scales, piece.products
+    sums = np.zeros((ROWS, ROWS), np.float32)
     for low in [False] if plane == "high" else [False, True]:
         for level in range(len(spans)):
-            few_queries.multiply_rows(planes, level, low, ROWS, *given)
+            for *coded, line in zip(few.signed, few.levels, sums, strict=True):
+                multiply_rows(planes, level, low, BUNCHES, *coded, stats.scales, line)
             if plane == "high" or (low and level == len(spans) - 1):
-                yield piece_estimates(piece, few, level)
+                yield piece_estimates(stats, sums, few, level)
 
 
 def batch_estimates(vectors, queries, metric, coded, frame):

@@ -9,7 +9,7 @@ import llvmlite.binding
 import pytest
 
 from fastsim.engine import machine
-from fastsim.kernels import few_queries, instructions, tiles
+from fastsim.kernels import instructions, row_products, tiles
 
 BASE = "+64bit,+sse2,+avx,+avx2,+fma"
 WIDE = f"{BASE},+avx512f,+avx512bw,+avx512vl"
@@ -78,7 +78,7 @@ def test_the_choice_on_what_llvm_reports(triple, processor, features, name):
 
 @pytest.mark.parametrize("panels", [True, False])
 def test_a_kernel_that_fails_its_first_use_check_is_not_used(monkeypatch, panels):
-    kernel = (tiles, "multiply_level") if panels else (few_queries, "multiply_rows")
+    kernel = (tiles, "multiply_level") if panels else (row_products, "multiply_rows")
     monkeypatch.setattr(*kernel, lambda *arguments: None)
     monkeypatch.setattr(machine, "_passes", machine._passes.__wrapped__)
     with pytest.warns(UserWarning, match="wrong sums"):

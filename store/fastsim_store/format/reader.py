@@ -142,6 +142,7 @@ class StoreFile:
         )
         of_codec = codec.paths.values() if codec else ()
         self._scanned = [arrays[name] for name in ("norms", "repeats", *of_codec)]
+        self.scans_in_one_stretch = all(array.start is not None for array in self._scanned)
         self._caches = Cache(), Cache(), Cache()
         self._known_rows, self._known_vectors, self._known_words = self._caches
         self.fit_cache(ambient_budget())
