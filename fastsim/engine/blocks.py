@@ -31,7 +31,8 @@ _NO_PLANES = Planes(
 
 FEW = 3  # queries that are quicker one by one than in a panel
 _PIECE_BYTES = 2**18
-_MOST_STRIPS = 16  # with half as many, FEW hits for each row fit the room that a screen is sure of
+_MOST_STRIPS = 20
+_FEW_ROWS = 8 * STRIP  # FEW hits for each fit the room that a screen is sure of
 NO_CODES = np.empty((0, 0), np.uint8)
 NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
@@ -174,15 +175,22 @@ def centred_stats(
     return stats._replace(length_error=2.0**-22)
 
 
-def few_piece(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Piece:
-    arrays = (
-        buffers.quantisation,
-        buffers.scales,
-        buffers.norms,
-        NO_PENALTIES,
-        buffers.repeats[:, 0],
-    )
-    stats = coded_stats(*arrays, np.empty(0, np.int64), metric, dim)
+def piece_rows(raw: StoreFile) -> int:
+    """How many rows a fused read for panels takes at a time, so that they stay in cache."""
+    assert raw.screen is not None
+    # Levels make a piece many small reads, each of which has its cost.
+    size = min(4, len(raw.screen.levels.spans)) * _PIECE_BYTES
+    return STRIP * max(1, min(size // raw.dim // STRIP, _MOST_STRIPS))
+
+
+def piece_stats(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> VectorStats:
+    """The stats of a piece of so many rows, which a fused read fills."""
+    arrays = buffers.quantisation, buffers.scales, buffers.norms, NO_PENALTIES
+    return coded_stats(*arrays, buffers.repeats[:, 0], np.empty(rows, np.int64), metric, dim)
+
+
+def few_piece(stats: VectorStats) -> Piece:
+    rows = len(stats.rows)
     products, needs = np.zeros((2, FEW, rows), np.float32)
     lists = (np.empty((FEW, rows // BUNCH), kind) for kind in (np.int32, np.uint16))
     return Piece(stats, products, needs, *lists, np.empty(FEW, np.int64))
@@ -207,7 +215,6 @@ class BlockReader:
 
     def fused(self, positions: range, metric: int, queries: int) -> Loaded:
         buffers = self._coded
-        dim = self._raw.dim
         whole = self._candidates.rows.extent
         assert whole is not None
         rows = self._candidates.rows.extent_of(positions)
@@ -215,14 +222,13 @@ class BlockReader:
             array.check_chunk(chunk)
         span = np.array([rows.start, rows.stop, whole.start, whole.stop], np.int64)
         few = queries <= FEW and len(buffers.planes.spans)
-        # Levels make a piece many small reads, each of which has its cost.
-        strips = max(1, min(3, len(buffers.scales)) * _PIECE_BYTES // dim // STRIP)
-        size = min(self._plan.coded_rows, STRIP * min(strips, _MOST_STRIPS // (2 if few else 1)))
-        buffers.repeats[:size] = 0  # an earlier screen marked its exclusions there
-        piece = few_piece(buffers, size, metric, dim)
-        stats = piece.stats._replace(rows=np.empty(size, np.int64))
+        size = min(self._plan.coded_rows, self._piece_rows, _FEW_ROWS if few else self._piece_rows)
+        stats = piece_stats(buffers, size, metric, self._raw.dim)
+        if few:
+            buffers.repeats[:size] = 0  # a screen of panels marks its exclusions there
         read = buffers.fused(span, self._candidates, metric)
-        return Loaded(stats, buffers.codes, buffers.planes, read=read, piece=piece if few else None)
+        piece = few_piece(stats) if few else None
+        return Loaded(stats, buffers.codes, buffers.planes, read=read, piece=piece)
 
     def centred(self, rows: Rows, metric: int, centre: Doubles) -> Loaded:
         vectors = self.vectors(rows)
@@ -252,6 +258,10 @@ class BlockReader:
         return coded_stats(
             quantisation[:count], scales, norms[:count], *rest, metric, self._raw.dim
         )
+
+    @cached_property
+    def _piece_rows(self) -> int:
+        return piece_rows(self._raw)
 
     @cached_property
     def _coded(self) -> CodeBuffers:

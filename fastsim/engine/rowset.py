@@ -94,6 +94,8 @@ class RowSet:
 
     def extent_of(self, positions: range) -> range:
         """The rows from the first of these positions to the last."""
+        if self.extent is not None and not len(self.members):
+            return self.extent[positions[0] : positions[-1] + 1]
         first, last = (int(self.read(at, at + 1)[0]) for at in (positions[0], positions[-1]))
         return range(first, last + 1)
 

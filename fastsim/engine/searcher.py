@@ -16,7 +16,7 @@ from fastsim.engine.analogy_batch import (
     Rule,
     question_batches,
 )
-from fastsim.engine.blocks import can_fuse, surplus_copies
+from fastsim.engine.blocks import surplus_copies
 from fastsim.engine.close_pairs import PAIR_BYTES, Pairs, close_pairs, duplicate_rows
 from fastsim.engine.gather import gather
 from fastsim.engine.machine import has_integer_kernel
@@ -89,7 +89,8 @@ class Searcher:
         count = len(queries)
         k = min(k, len(candidates.rows))
         left_out_size = left_out_bytes(queries.leave_out)
-        small = not twins and small_search.suits(self._raw, count, k, left_out_size, self.resources)
+        size = count, k, left_out_size
+        small = not twins and small_search.suits(self._raw, *size, candidates, self.resources)
         if small and (found := self._small_top_k(queries, k, number, candidates)):
             return found
         query_bytes = self._query_bytes(queries) + top_k_bytes(k)
@@ -270,9 +271,6 @@ class Searcher:
     ) -> Found | None:
         raw = self._raw
         everything = slice(0, len(queries))
-        planes = raw.screen and raw.screen.highs
-        if not (planes and can_fuse(raw, candidates) and has_integer_kernel(panels=False)):
-            return None
         asked = queries.vectors(everything), left_out_matrix(queries.leave_out, everything), k
         with KeptState.taken(raw) as kept:
             allowed = self.resources, kept.threads, self.counts

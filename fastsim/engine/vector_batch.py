@@ -43,6 +43,7 @@ from fastsim.kernels.reads import CAN_READ, ENDED_EARLY
 from fastsim.kernels.screen import (
     Block,
     Queries,
+    empty_lines,
     lines_of,
     read_and_screen_panels,
     screen_panels,
@@ -67,12 +68,23 @@ def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
     """Make room for a few queries, for `encode_few` to fill."""
     assert raw.screen is not None
     levels, centre, mirrors, axes = raw.screen.frame
-    spans = np.array(levels.spans, np.int64)
-    shape = count, len(spans)
-    signed = np.zeros((*shape, 2, np.diff(spans).max() // 2 + tiles.OVERREAD), np.int8)
+    segments = np.array(levels.segments, np.int64)
+    shape = count, len(segments)
+    signed = np.zeros((*shape, 2, levels.widest // 2 + tiles.OVERREAD), np.int8)
     terms = np.empty((len(Terms._fields), count))
-    own = np.empty((count, 2)), signed, np.empty((*shape, 4)), terms, spans, levels.drift
+    own = np.empty((count, 2)), signed, np.empty((*shape, 4)), terms, segments, levels.drift
     return FewQueries(first_slot, *own, centre, mirrors, axes, codes.MIXER, np.empty((2, raw.dim)))
+
+
+def empty_lanes(raw: StoreFile, count: int) -> tuple[NDArray[np.uint8], Queries]:
+    """Make room for some queries, for `fill_lanes` to fill."""
+    assert raw.screen is not None
+    segments = raw.screen.levels.segments
+    lines = empty_lines(len(segments), padded(count, tiles.LANES))
+    packed = tiles.Packed(*tiles.empty_panels(count, segments), lines.steps)
+    places = np.arange(count, dtype=np.int32)
+    room = np.zeros((padded(count, tiles.PANEL), codes.code_width(raw.dim)), np.uint8)
+    return room, Queries(0, False, places, np.empty(0, np.int64), lines, _FINE_BALANCE, packed)
 
 
 def padded(count: int, multiple: int) -> int:

@@ -28,7 +28,6 @@ from fastsim.kernels.thresholds import (
     sort_best,
 )
 
-_ROUNDS = 16
 _RESCORED = -1  # in place of a hit's pair
 
 
@@ -109,10 +108,12 @@ def _drop_rescored(hits: Hits) -> None:
 
 
 @bare_kernel
-def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors) -> int:
+def rescore_best_first(
+    queries: Floats, best: Best, hits: Hits, stored: Vectors, rounds: int
+) -> int:
     """Rescore hits, the most promising first, until none is left or `stored` is full.
 
-    Returns how many rows it read, or -1 if the file ended early.
+    More `rounds` order them more finely. Returns the rows read, or -1 if the file ended early.
     """
     count = 0
     sift_hits(best.thresholds, hits, 0, 0)
@@ -125,9 +126,9 @@ def rescore_best_first(queries: Floats, best: Best, hits: Hits, stored: Vectors)
                 top = larger(top, hits.highs[place])
                 bottom = smaller(bottom, hits.highs[place])
         done = np.inf
-        for left in range(_ROUNDS - 1, -1, -1):
+        for left in range(rounds - 1, -1, -1):
             # Hits crowd towards the bottom, so the rounds narrow there.
-            cut = smaller(done, bottom + (top - bottom) * (left / _ROUNDS) * (left / _ROUNDS))
+            cut = smaller(done, bottom + (top - bottom) * (left / rounds) * (left / rounds))
             for place in range(hits.filled[0]):
                 high = hits.highs[place]
                 pair = hits.pairs[place]

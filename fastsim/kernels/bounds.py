@@ -104,13 +104,22 @@ def fill_terms(
     for i in range(count):
         residuals[i], lengths[i], half_squares[i], _, _ = row_terms(stats, first, i, DOT)
     for i in range(count):
-        _, _, _, gains[i], shifts[i] = row_terms(stats, first, i, metric)
-        scored = has_score(norms[np.uint64(2 * i)], norms[np.uint64(2 * i + 1)], metric)
-        wanted[i] = 0xFFFF * (scored & (excluded[i] == 0))
+        gains[i] = norm = norms[np.uint64(2 * i)]
+        shifts[i] = spread = norms[np.uint64(2 * i + 1)]
+        wanted[i] = 0xFFFF * (has_score(norm, spread, metric) & (excluded[i] == 0))
+    for i in range(count):
+        _, _, _, gains[i], shifts[i] = terms_from((0.0, 0.0), gains[i], shifts[i], metric, 0.0)
     for i in range(count if len(stats.penalties) else 0):
         shifts[i] -= stats.penalties[first + i]
     for i in range(count, len(wanted)):
         wanted[i] = 0
+
+
+@inlined
+def rounding_square(residual: float, length: float, balance: float) -> float:
+    """The square of a vector's reach, but for that of its tail."""
+    size = length + residual
+    return residual * residual * (1 / balance) + size * size * balance
 
 
 @inlined
@@ -138,8 +147,7 @@ def fill_levels(
     units = spare[2]
     for i in range(count):
         largest[i] = coded[np.uint64(3 * i)] * np.float32(STEP_UNIT)
-        size = lengths[i] + residuals[i]
-        rounding[i] = residuals[i] * residuals[i] * (1 / balance) + size * size * balance
+        rounding[i] = rounding_square(residuals[i], lengths[i], balance)
         units[i] = lengths[i] * TAIL_UNIT
     for level in range(len(steps)):
         scales = stats.scales[level, first:]

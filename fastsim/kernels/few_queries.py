@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import (
+    ROUNDING,
     TAIL_UNIT,
     Singles,
     Terms,
     VectorStats,
     estimate,
+    rounding_square,
     row_terms,
     terms_at,
     terms_from,
@@ -29,14 +31,19 @@ from fastsim.kernels.exact import (
     sum_products,
     sum_values,
 )
+from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import larger
+from fastsim.kernels.llvm import larger, smaller
+from fastsim.kernels.screen import Queries
+from fastsim.kernels.tiles import OFFSET, pack_panels
 
 STEP, TOTAL, HEAD, TAIL = range(4)
 DRIFT = 2.0**-20  # more than a unit vector can move while it is centred, even in float32
 
 # A pair of products, 2 * 127 * 127, still fits the 16 bits that `vpmaddubsw` saturates at.
 _QUERY_LIMIT = 127
+_NARROW = CHOSEN.narrow
+_LANE_LENGTH = 175  # as fastsim_store/format/codes.py has it
 _LEAST_STEP = 2.0**-40
 _ADDING = 2.0**-18  # the relative error of a float32 sum over both planes of all the levels
 
@@ -50,7 +57,7 @@ class FewQueries(NamedTuple):
     # Queries x levels x: the step; the codes' total; the length so far; and that of the rest.
     levels: Doubles
     terms: Doubles  # the fields of Terms x queries
-    spans: Integers
+    segments: Integers  # each level's start, its end, and how many of its dimensions share a sum
     drift: float
     centre: Singles
     mirrors: Singles
@@ -87,6 +94,19 @@ def _rotate(
             values[start + i * gap] = sum_products(mixer[i], spare, size)
 
 
+@inlined
+def _narrow_step(level: Doubles, segment: int) -> float:
+    """The least step at which no 16-bit sum overflows. A sum takes two of every four values."""
+    longest = 0.0
+    for start in range(0, len(level), segment):
+        first = second = 0.0
+        for i in range(start, smaller(start + segment, len(level))):
+            first += 0.0 if i & 2 else level[i] * level[i]
+            second += level[i] * level[i] if i & 2 else 0.0
+        longest = larger(longest, larger(first, second))
+    return math.sqrt(longest) / _LANE_LENGTH
+
+
 @bare_kernel
 def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
     """Code the queries into `few`. `rows` gives only the metric and the errors of arithmetic."""
@@ -110,13 +130,13 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
 
         drift = DRIFT + few.drift * length
         head = 0.0
-        for level in range(len(few.spans)):
-            (start, stop) = few.spans[level]
+        for level in range(len(few.segments)):
+            (start, stop, segment) = few.segments[level]
             part = values[start:stop]
             rest = values[stop:]
             head += sum_products(part, part, len(part))
             tail = math.sqrt(sum_products(rest, rest, len(rest))) + drift if len(rest) else 0.0
-            step = _LEAST_STEP
+            step = larger(_LEAST_STEP, _narrow_step(part, segment) if _NARROW else 0.0)
             total = 0.0
             half = (stop - start) // 2
             for value in part:
@@ -138,6 +158,28 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
         terms = terms_from((residual, length), norm, norm, rows.metric, rows.length_error)
         for field, value in enumerate(terms):
             few.terms[field, query] = value
+
+
+@bare_kernel
+def fill_lanes(few: FewQueries, codes: NDArray[np.uint8], batch: Queries) -> None:
+    """Give coded queries the form of a batch. `codes` is room for them, in whole panels."""
+    (terms, _, steps, reaches) = batch.lines
+    for query in range(len(few.signed)):
+        for field in range(len(terms)):
+            terms[field, query] = few.terms[field, query]
+        rounding = rounding_square(terms[0, query], terms[1, query], batch.balance)
+        for level in range(len(few.segments)):
+            (start, stop, _) = few.segments[level]
+            half = (stop - start) // 2
+            for side in range(2):
+                signed = few.signed[query, level, side]
+                stored = codes[query, start + side * half :]
+                for i in range(half):
+                    stored[i] = signed[i] + OFFSET
+            tail = few.levels[query, level, TAIL]
+            steps[level, query] = few.levels[query, level, STEP]
+            reaches[level, query] = math.sqrt(tail * tail + rounding) * (1 + ROUNDING)
+    pack_panels(codes, len(few.signed), batch.packed.levels, batch.packed.panels)
 
 
 class Head(NamedTuple):

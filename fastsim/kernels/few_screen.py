@@ -165,13 +165,11 @@ def _keep_marked(
             bits &= bits - 1
             key, error, tails = estimate_row(stats, products, row, asked, stats.metric)
             high = key + error + tails
+            norms = stats.norms[row]
             if not high >= threshold_of(thresholds, slot):
                 dropped += 1
             elif (
-                (
-                    read.all_score
-                    or has_score(stats.norms[row, 0], stats.norms[row, 1], stats.metric)
-                )
+                (read.all_score or has_score(norms[0], norms[1], stats.metric))
                 and not stats.excluded[row]
                 and is_offered(read.members, read.excluded, start + row)
                 and not counted_above(thresholds, hits, slot, query, key - error - tails)

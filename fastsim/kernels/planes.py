@@ -15,7 +15,7 @@ from fastsim.kernels.bounds import Singles
 from fastsim.kernels.exact import Integers
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import I8, I64, Emitter, Value, emitted
+from fastsim.kernels.llvm import I8, I16, I64, Emitter, Value, emitted
 from fastsim.kernels.tiles import OVERREAD, PANEL
 
 # code = HIGH_STEP * high + low, and the high plane alone takes `low` to be MIDDLE_LOW.
@@ -23,6 +23,9 @@ HIGH_STEP = 8
 MIDDLE_LOW = 3.5
 REGISTER = ir.VectorType(I8, 4 * CHOSEN.lanes)
 LEVEL = ir.VectorType(I8, 32)  # a row of a level of 64 dimensions, in one plane
+
+_PAIRS = ir.VectorType(I16, LEVEL.count // 2)  # the same, as processors can shift it
+_HIGH_BITS = 0x7878
 
 
 class Planes(NamedTuple):
@@ -62,10 +65,13 @@ def _join_level(
 
     def join_short(high: Value, low: Value, joined: Value) -> None:
         # It may spill, into the row's padding or into the next row, which is written later.
-        both = [emit.load(plane, LEVEL) for plane in (high, low)]
-        for upper, target in (False, joined), (True, emit.at(joined, half)):
-            top, rest = (nibbles(emit, values, upper) for values in both)
-            emit.store(build.or_(build.mul(top, LEVEL([HIGH_STEP] * LEVEL.count)), rest), target)
+        # The low plane has no fourth bits, so a shift brings no stray one from the next byte.
+        top, rest = (emit.load(plane, _PAIRS) for plane in (high, low))
+        first_half = build.shl(top, _PAIRS(3)), rest, joined
+        second_half = build.lshr(top, _PAIRS(1)), build.lshr(rest, _PAIRS(4)), emit.at(joined, half)
+        for top, rest, target in first_half, second_half:
+            changed = build.and_(build.xor(top, rest), _PAIRS(_HIGH_BITS))
+            emit.store(build.xor(rest, changed), target)
 
     def join_long(high: Value, low: Value, joined: Value) -> None:
         size = I64(LEVEL.count)

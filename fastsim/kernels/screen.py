@@ -27,7 +27,7 @@ from fastsim.kernels.bounds import (
 )
 from fastsim.kernels.exact import COSINE, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import I32, Emitter, Value, emitted, lowest_bit, smaller
+from fastsim.kernels.llvm import I32, Emitter, Value, emitted, fetch_add, lowest_bit, smaller
 from fastsim.kernels.planes import Planes, join_level, use_fine_residuals
 from fastsim.kernels.quick_test import (
     OTHER,
@@ -56,6 +56,7 @@ _SPARE = 2  # lines after those of the tests
 # A test that leaves more than this share of the rows is left out for some strips.
 _WORTH_TESTING = 0.8
 _STRIPS_UNTESTED = 9
+_PIECES_AT_ONCE = 256  # so that Ctrl-C is heard
 
 NOT_SYMMETRIC = -1
 ROOM_NEEDED = 2 * STRIP * LANES  # the hits that one strip and group can add
@@ -79,13 +80,17 @@ def _fill_lines(
     fill_levels(stats, first, count, terms, balance, steps, reaches, spare)
 
 
+def empty_lines(levels: int, columns: int) -> Lines:
+    terms = aligned((len(Terms._fields), columns), np.float64)
+    of_levels = aligned((2 * levels, columns), np.float32)
+    terms[:] = of_levels[:] = 0
+    return Lines(terms, np.zeros(columns, np.uint16), of_levels[:levels], of_levels[levels:])
+
+
 def lines_of(stats: VectorStats, columns: int, balance: float = 1.0) -> Lines:
     """Work out the lines of all these vectors, and fill them up to `columns` with zeros."""
     count = len(stats.quantisation)
-    terms = np.zeros((len(Terms._fields), columns))
-    of_levels = aligned((2 * len(stats.scales), columns), np.float32)
-    of_levels[:] = 0
-    lines = Lines(terms, np.empty(columns, np.uint16), *of_levels.reshape(2, -1, columns))
+    lines = empty_lines(len(stats.scales), columns)
     _fill_lines(stats, 0, count, balance, lines, np.empty((3, count), np.float32))
     return lines
 
@@ -124,17 +129,16 @@ class Work(NamedTuple):
     products: Singles  # a line of LANES for each of those
     above: NDArray[np.int32]  # for each lane, the rows that are surely over its ceiling
     untested: NDArray[np.uint8]  # groups x levels: strips until the next test
+    unfinished: Integers  # the rows of a fused read's piece that waits for room, or else 0
 
 
 def working_space(batch: Queries) -> Work:
     (levels, lanes) = batch.lines.reaches.shape
-    terms = aligned((len(Terms._fields), STRIP), np.float64)
     products = aligned((STRIP, LANES), np.float32)
     of_lanes = aligned((2 * 3, LANES), np.float32)
     products[:] = of_lanes[:] = 0
-    of_levels = (aligned((levels, STRIP), np.float32) for _ in range(2))
     return Work(
-        Lines(terms, np.zeros(STRIP, np.uint16), *of_levels),
+        empty_lines(levels, STRIP),
         np.zeros(STRIP),
         np.zeros((3, 3, STRIP), np.float32),
         of_lanes.reshape(2, 3, LANES),
@@ -143,6 +147,7 @@ def working_space(batch: Queries) -> Work:
         products,
         np.zeros(LANES, np.int32),
         np.zeros((lanes // LANES, levels), np.uint8),
+        np.zeros(1, np.int64),
     )
 
 
@@ -279,7 +284,7 @@ def screen_panels(
     """Add a block's hits. Returns the position to go on from once they have room, or -1."""
     rows, planes, codes, given, row_slot = block
     _, twins, places, _, (_, _, _, lane_reaches), balance, packed = batch
-    lines, limits, of_rows, of_lanes, offered, live, products, above, untested = work
+    lines, limits, of_rows, of_lanes, offered, live, products, above, untested, _ = work
     groups = len(untested)
     levels = len(lane_reaches)
     symmetric = row_slot >= 0
@@ -365,6 +370,20 @@ def screen_panels(
     return -1
 
 
+@inlined
+def _read_piece(read: FusedRead, start: int, count: int, stats: VectorStats) -> bool:
+    for place in range(count):
+        stats.rows[place] = start + place
+    for place in range(count):
+        stats.excluded[place] = 0
+    whole = load_arrays(read.descriptor, read.arrays, start, count)
+    if len(read.planes.spans):
+        use_fine_residuals(read.planes, count, stats.quantisation)
+    for place in range(count if len(read.members) or len(read.excluded) else 0):
+        stats.excluded[place] |= not is_offered(read.members, read.excluded, start + place)
+    return whole
+
+
 @bare_kernel
 def read_and_screen_panels(
     read: FusedRead,
@@ -377,31 +396,28 @@ def read_and_screen_panels(
 ) -> int:
     """Read and screen a span, a piece at a time. Returns as `screen_panels`, or ENDED_EARLY.
 
-    With no arrays to read, the buffers are the block. So one compiled screen serves both cases.
+    Threads may share `read.span`, and take pieces from it. With no arrays to read, the buffers are
+    the block. So one compiled screen serves both cases.
     """
     if not len(read.arrays):
         return screen_panels(buffers, batch, work, thresholds, hits, at)
     stats = buffers.stats
-    sifts = len(read.members) or len(read.excluded)
-    while read.span[0] < read.span[1]:
-        start = read.span[0]
-        count = smaller(len(stats.rows), read.span[1] - start)
-        for place in range(count):
-            stats.rows[place] = start + place
-            stats.excluded[place] = 0
-        if not load_arrays(read.descriptor, read.arrays, start, count):
-            return ENDED_EARLY
-        if len(read.planes.spans):
-            use_fine_residuals(read.planes, count, stats.quantisation)
-        for place in range(count if sifts else 0):
-            stats.excluded[place] |= not is_offered(read.members, read.excluded, start + place)
+    for _ in range(_PIECES_AT_ONCE):
+        count = work.unfinished[0]
+        if not count:
+            start = fetch_add(read.span, len(stats.rows))
+            count = smaller(len(stats.rows), read.span[1] - start)
+            if count <= 0:
+                return -1
+            if not _read_piece(read, start, count, stats):
+                return ENDED_EARLY
         arrays = stats.quantisation, stats.scales, stats.norms, stats.penalties, stats.excluded
         rest = stats.rows[:count], stats.metric, stats.length_error, stats.margin
         some = VectorStats(*(arrays + rest))
         block = Block(some, read.planes, buffers.codes, buffers.products, buffers.row_slot)
         at = screen_panels(block, batch, work, thresholds, hits, at)
+        work.unfinished[0] = count if at >= 0 else 0
         if at >= 0:
             return at
-        read.span[0] = start + count
         at = 0
-    return -1
+    return 0

@@ -173,7 +173,7 @@ def few_estimates(vectors, queries, metric, plane, frame):
         stats.quantisation[:] = stored["quantisation"]
     signed = np.zeros((ROWS, len(spans), 2, dim + tiles.OVERREAD), np.int8)
     own = np.empty((ROWS, 2)), signed, np.empty((ROWS, len(spans), 4)), np.empty((5, ROWS))
-    of_frame = planes.spans, frame.levels.drift, *frame[1:], codes.MIXER
+    of_frame = np.array(frame.levels.segments), frame.levels.drift, *frame[1:], codes.MIXER
     few = FewQueries(0, *own, *of_frame, np.empty((2, dim)))
     encode_few(queries, stats, few)
     sums = np.zeros((ROWS, ROWS), np.float32)

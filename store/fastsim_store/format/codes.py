@@ -93,6 +93,10 @@ class Levels(NamedTuple):
         return list(zip((0, *self.cuts), (*self.cuts, code_width(self.dim)), strict=True))
 
     @property
+    def widest(self) -> int:
+        return max(stop - start for start, stop in self.spans)
+
+    @property
     def segments(self) -> list[tuple[int, int, int]]:
         """Each level's span, and how many of its dimensions are summed together."""
         return [(start, stop, segment_width(stop - start)) for start, stop in self.spans]
