@@ -66,29 +66,41 @@ class Emitter:
         name = f"llvm.fmuladd.v{a.type.count}{a.type.element.intrinsic_name}"
         return self.call(name, a.type, a, b, c)
 
-    def loop(
-        self, count: Value, values: list[Value], body: Callable[[Value, list[Value]], list[Value]]
+    def repeat(
+        self, values: list[Value], body: Callable[[list[Value]], tuple[Value, list[Value]]]
     ) -> list[Value]:
-        """Carry `values` in registers through `body`, `count` times but at least once."""
+        """Carry `values` in registers through `body`, which also says whether to go round again."""
         before = self.ir.block
         inside = self.ir.append_basic_block()
         self.ir.branch(inside)
         self.ir.position_at_end(inside)
-        firsts = [I64(0), *values]
-        carried = [self.ir.phi(first.type) for first in firsts]
-        nexts = [self.ir.add(carried[0], I64(1)), *body(carried[0], carried[1:])]
-        for variable, first, following in zip(carried, firsts, nexts, strict=True):
+        carried = [self.ir.phi(first.type) for first in values]
+        again, nexts = body(carried)
+        for variable, first, following in zip(carried, values, nexts, strict=True):
             variable.add_incoming(first, before)
             variable.add_incoming(following, self.ir.block)
         after = self.ir.append_basic_block()
-        self.ir.cbranch(self.ir.icmp_signed("<", nexts[0], count), inside, after)
+        self.ir.cbranch(again, inside, after)
         self.ir.position_at_end(after)
-        return nexts[1:]
+        return nexts
 
-    def either(self, test: Value, body: Callable[[bool], Value]) -> Value:
+    def loop(
+        self, count: Value, values: list[Value], body: Callable[[Value, list[Value]], list[Value]]
+    ) -> list[Value]:
+        """Carry `values` in registers through `body`, `count` times but at least once."""
+
+        def counted(carried: list[Value]) -> tuple[Value, list[Value]]:
+            nexts = [self.ir.add(carried[0], I64(1)), *body(carried[0], carried[1:])]
+            return self.ir.icmp_signed("<", nexts[0], count), nexts
+
+        return self.repeat([I64(0), *values], counted)[1:]
+
+    def either(
+        self, test: Value, body: Callable[[bool], Value], likely: bool | None = None
+    ) -> Value:
         """Emit `body` for both outcomes of a test, and give any value of the one that runs."""
         outcomes = []
-        with self.ir.if_else(test) as branches:
+        with self.ir.if_else(test, likely) as branches:
             for branch, outcome in zip(branches, (True, False), strict=True):
                 with branch:
                     outcomes.append((body(outcome), self.ir.block))
@@ -173,6 +185,18 @@ larger = _chooser(operator.gt)
 @emitted(types.int64)
 def lowest_bit(emit: Emitter, bits: Value) -> Value:
     return emit.ir.cttz(bits, ir.IntType(1)(0))
+
+
+@emitted(types.void)
+def prefetch(emit: Emitter, array: Value, place: Value) -> None:
+    address = emit.ir.bitcast(emit.at(array, place), I8.as_pointer())
+    emit.call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+
+@emitted(types.void)
+def never_inlined(emit: Emitter) -> None:
+    """Keep the calling function apart, so that its loops have all the registers to themselves."""
+    emit.ir.function.attributes.add("noinline")
 
 
 @emitted(types.int64)

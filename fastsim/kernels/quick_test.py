@@ -8,19 +8,19 @@ A test is given `factors`: the rows' reaches and the lanes', and then the rows' 
 factors for each test, and the lanes'.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from fastsim.kernels.bounds import Singles, lowered
 from fastsim.kernels.exact import Doubles
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel
-from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted
+from fastsim.kernels.llvm import F32, I32, I64, Emitter, Value, emitted, never_inlined
 from fastsim.kernels.tiles import FLOATS, LANES, Keeps, Segment, emit_tiles
 
 STRIP = 192  # rows that meet every group while they are in cache
@@ -113,7 +113,7 @@ def _passes(emit: Emitter, products: Value, factors: list[Value], row: Value, te
 
 
 def _plain_keeper(
-    emit: Emitter, factors: list[Value], live: Value, registers: int, tests: int
+    emit: Emitter, factors: list[Value], live: Value, tests: Value, registers: int
 ) -> Keeps:
     """Fetch what the plain tests need for one tile, and make the function that applies them."""
     build = emit.ir
@@ -125,31 +125,41 @@ def _plain_keeper(
     def of_row(line: Value) -> Value:
         return emit.splat(build.load(line), CHOSEN.lanes)
 
-    reaches, of_rows, live = map(emit.opaque, (reaches, of_rows, live))
+    reaches, of_rows, live, tests = map(emit.opaque, (reaches, of_rows, live, tests))
+    none, one = (build.icmp_signed("==", tests, I64(number)) for number in range(2))
     lane_reach = registers_at(lane_reaches)
-    added = [registers_at(emit.at(of_lanes, 3 * test * LANES)) for test in range(tests)]
+    added = registers_at(of_lanes)
+
+    def meets(most: list[Value], added: list[Value], need: Value) -> Value:
+        # The best of a row's registers stands for all, which spares comparisons.
+        best, *rest = map(build.fsub, most, added)
+        for other in rest:
+            best = build.select(build.fcmp_ordered(">", best, other), best, other)
+        return build.fcmp_unordered(">=", best, of_row(need))
+
+    def passes(row: Value, products: list[Value]) -> Value:
+        reach = of_row(emit.at(reaches, row))
+        most = [emit.fused(reach, *pair) for pair in zip(lane_reach, products, strict=True)]
+        first = meets(most, added, emit.at(of_rows, row))
+
+        def or_other() -> Value:
+            other = registers_at(emit.at(of_lanes, 3 * OTHER * LANES))
+            second = meets(most, other, emit.at(of_rows, row, 3 * OTHER * STRIP))
+            return _bits(emit, build.or_(first, second))
+
+        alone = _bits(emit, first)
+        bits = emit.either(one, lambda so: alone if so else or_other(), likely=True)
+        return build.zext(build.icmp_unsigned("!=", bits, bits.type(0)), I64)
 
     def keeps(row: Value, products: list[Value], kept: Value) -> Value:
         build.store(build.trunc(row, I32), emit.at(live, kept))
-        if not tests:
-            return cgutils.true_bit
-        reach = of_row(emit.at(reaches, row))
-        most = [emit.fused(reach, *pair) for pair in zip(lane_reach, products, strict=True)]
-        passed = []
-        for test in range(tests):
-            # The best of a row's registers stands for all, which spares comparisons.
-            best, *rest = map(build.fsub, most, added[test])
-            for other in rest:
-                best = build.select(build.fcmp_ordered(">", best, other), best, other)
-            need = of_row(emit.at(of_rows, row, 3 * test * STRIP))
-            passed.append(build.fcmp_unordered(">=", best, need))
-        return _any(emit, build.or_(passed[0], passed[-1]))
+        return emit.either(none, lambda so: I64(1) if so else passes(row, products), likely=False)
 
     return keeps
 
 
 @emitted(types.int64)
-def multiply_and_sift(
+def _multiply_and_sift(
     emit: Emitter,
     segment: list[Value],
     products: Value,
@@ -158,19 +168,14 @@ def multiply_and_sift(
     tests: Value,
 ) -> Value:
     """Add to the listed rows' products, and then do as `sift` does, by 0, 1 or 2 plain tests."""
+    keeper = functools.partial(_plain_keeper, emit, factors, live, tests)
+    return emit_tiles(emit, Segment(*segment), products, I64(LANES), keeper)
 
-    def finisher(registers: int, finish: Callable[[Keeps], None], least: int = 0) -> None:
-        def by_least(enough: bool) -> None:
-            if enough:
-                finish(_plain_keeper(emit, factors, live, registers, least))
-            else:
-                finisher(registers, finish, least + 1)
 
-        if least == 2:
-            return by_least(True)
-        emit.either(emit.ir.icmp_signed("==", tests, I64(least)), by_least)
-
-    return emit_tiles(emit, Segment(*segment), products, I64(LANES), finisher)
+@bare_kernel
+def multiply_and_sift(segment, products, factors, live, tests):
+    never_inlined()
+    return _multiply_and_sift(segment, products, factors, live, tests)
 
 
 @emitted(types.int64)

@@ -9,7 +9,7 @@ fused loops read a stretch of the store a piece at a time, into buffers that sta
 cache, and never return to Python on the way. Mapping the file is up to twice as slow as copying.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -27,7 +27,16 @@ from fastsim.kernels.bounds import (
 )
 from fastsim.kernels.exact import COSINE, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import I32, Emitter, Value, emitted, fetch_add, lowest_bit, smaller
+from fastsim.kernels.llvm import (
+    I32,
+    Emitter,
+    Value,
+    emitted,
+    fetch_add,
+    larger,
+    lowest_bit,
+    smaller,
+)
 from fastsim.kernels.planes import Planes, join_level, use_fine_residuals
 from fastsim.kernels.quick_test import (
     OTHER,
@@ -220,16 +229,19 @@ def _prepare_lanes(
     for test in range(tests.number):
         other = test == OTHER
         first = first_slot + other * tests.twins * len(places)
-        for lane in range(LANES):
-            at: Any = np.uint64(leader + lane)
-            if leader + lane >= len(places):
-                limits[lane] = np.inf
-            elif other & tests.symmetric:
-                limits[lane] = 0.0 if wanted[at] else np.inf
-            elif other & tests.capped:
-                limits[lane] = thresholds.ceilings[first + places[at]]
-            else:
-                limits[lane] = threshold_of(thresholds, first + places[at])
+        used = smaller(LANES, len(places) - leader)
+        if other & tests.symmetric:
+            for lane in range(used):
+                limits[lane] = 0.0 if wanted[np.uint64(leader + lane)] else np.inf
+        else:
+            ceilings = other & tests.capped
+            proven = (thresholds.ceilings if ceilings else thresholds.proven)[first:]
+            estimated = proven if ceilings else thresholds.estimated[first:]
+            for lane in range(used):
+                query = np.uint32(places[np.uint64(leader + lane)])
+                limits[lane] = larger(proven[query], estimated[query])
+        for lane in range(used, LANES):
+            limits[lane] = np.inf
         own = not other & tests.symmetric
         fill_factors(terms, leader, limits[:LANES], own, test, tests, out[test])
 

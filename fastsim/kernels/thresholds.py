@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.exact import EUCLIDEAN, Doubles, Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import larger, smaller, try_lock, unlock
+from fastsim.kernels.llvm import larger, prefetch, smaller, try_lock, unlock
 
 SLOT_BITS = 32
 SLOT_MASK = 2**SLOT_BITS - 1
 
 NO_ROW = 2**62  # loses every tie
+_PREFETCHED = 128
 
 
 class Thresholds(NamedTuple):
@@ -101,6 +102,9 @@ def _replace_lowest(heap: Doubles, likely: float) -> float:
     last = np.uint64(len(heap) - 1)
     place = np.uint64(0)
     child = one
+    # A batch's heaps are out of cache, and each step down would wait for its own line.
+    for line in range((smaller(len(heap), _PREFETCHED) + 7) // 8):
+        prefetch(heap, 8 * line)
     if likely > heap[place]:
         while child <= last:
             child += np.uint64(heap[smaller(child + one, last)] < heap[child])

@@ -6,7 +6,6 @@ cancels the stored side's offset. A tile multiplies one segment of one level, fo
 list, and scales the sums by both sides' steps.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -151,44 +150,46 @@ def segment_of(
     return rows + lanes + (packed.steps[level, panel * PANEL :], start > 0)
 
 
-# Given a row, its products and how many rows have been kept: whether to keep this one too.
+# Given a row, its products and how many rows have been kept: 1 to keep this one too, or 0.
 Keeps = Callable[[Value, list[Value], Value], Value]
-# Given the number of a row's registers, and a function that finishes a tile by a Keeps: calls it.
-Finisher = Callable[[int, Callable[[Keeps], None]], None]
 
 
 def _tile_sums(emit: Emitter, segment: Segment, entries: Value, columns: range) -> list[Value]:
     """The integer sums of a tile, one row's registers after another's."""
     build = emit.ir
-    packed = emit.at(build.bitcast(segment.panel, segment.codes.type), segment.place)
+    # The rows' pointers leave three registers: for a place that rises to 0, a panel, and the gap.
+    width = build.mul(segment.groups, I64(4))
+    ends = emit.at(segment.codes, width, -4)
     rows = [build.zext(build.load(emit.at(entries, i)), I64) for i in range(TILE_ROWS)]
-    sources = [emit.opaque(emit.at(segment.codes, build.mul(row, segment.pitch))) for row in rows]
+    sources = [emit.opaque(emit.at(ends, build.mul(row, segment.pitch))) for row in rows]
 
     def load_group(group: Value) -> list[Value]:
         parts = (divmod(column, PANEL) for column in columns)
         places = (emit.at(group, build.mul(segment.gap, I64(a)), 4 * b) for a, b in parts)
         return [emit.load(place, _LANES) for place in places]
 
-    def add_group(group: Value, sums: list[Value]) -> list[Value]:
-        registers = load_group(emit.at(packed, _GROUP, build.mul(group, I64(_GROUP))))
-        place = build.mul(group, I64(4))
-        results: list[Value] = []
+    def add_group(carried: list[Value]) -> tuple[Value, list[Value]]:
+        place = emit.opaque(build.add(carried[0], I64(4)))
+        results = [place, emit.opaque(emit.at(carried[1], _GROUP))]
+        registers = load_group(results[1])
         for source in sources:
             spread = emit.splat(emit.load(emit.at(source, place), I32), CHOSEN.lanes)
             for lanes in registers:
-                results.append(CHOSEN.multiply_add(emit, sums[len(results)], spread, lanes))
-        return results
+                results.append(CHOSEN.multiply_add(emit, carried[len(results)], spread, lanes))
+        return build.icmp_signed("!=", place, I64(0)), results
 
-    return emit.loop(segment.groups, load_group(packed) * TILE_ROWS, add_group)
+    packed = emit.at(build.bitcast(segment.panel, segment.codes.type), segment.place)
+    return emit.repeat([build.neg(width), packed, *load_group(packed) * TILE_ROWS], add_group)[2:]
 
 
 def emit_tiles(
-    emit: Emitter, segment: Segment, out: Value, pitch: Value, finisher: Finisher
+    emit: Emitter, segment: Segment, out: Value, pitch: Value, keeper: Callable[[int], Keeps]
 ) -> Value:
     """Multiply the listed rows, and give the number that are kept.
 
     `out` has a line of products for each place in the list, and those of the kept rows close up.
-    The sums leave no registers, so whatever else a tile needs is fetched again after them.
+    The sums leave no registers, so whatever else a tile needs is fetched again after them. That is
+    when `keeper` is called, with the number of registers that a row has.
     """
     build = emit.ir
     zeros = cgutils.alloca_once(build, F32, LANES)
@@ -198,7 +199,8 @@ def emit_tiles(
     total = cgutils.alloca_once_value(build, I64(0))
     done = build.append_basic_block()
 
-    def finish(top: Value, sums: list[Value], columns: range, keeps: Keeps) -> None:
+    def finish(top: Value, sums: list[Value], columns: range) -> None:
+        keeps = keeper(len(columns))
         lines = emit.at(earlier, build.mul(top, earlier_pitch)), out, emit.at(segment.listed, top)
         before, after, entries, steps = map(emit.opaque, (*lines, segment.steps))
         of_lanes = [emit.load(emit.at(segment.lane_steps, at), FLOATS) for at in columns]
@@ -216,7 +218,7 @@ def emit_tiles(
                 so_far = emit.load(emit.at(before, column), FLOATS)
                 products.append(emit.fused(build.fmul(whole, of_lane), step, so_far))
                 emit.store(products[-1], emit.at(target, column))
-            build.store(build.add(kept, build.zext(keeps(row, products, kept), I64)), total)
+            build.store(build.add(kept, keeps(row, products, kept)), total)
             before = emit.at(before, stride)
             with build.if_then(build.icmp_signed("==", left, I64(place + 1)), likely=False):
                 build.branch(done)
@@ -227,7 +229,7 @@ def emit_tiles(
         def tile(number: Value, nothing: list[Value]) -> list[Value]:
             top = build.mul(number, I64(TILE_ROWS))
             sums = _tile_sums(emit, segment, emit.at(segment.listed, top), columns)
-            finisher(len(columns), functools.partial(finish, top, sums, columns))
+            finish(top, sums, columns)
             return []
 
         emit.loop(segment.count, [], tile)
@@ -243,10 +245,7 @@ def emit_tiles(
 
 @emitted(types.void)
 def _multiply_segment(emit: Emitter, segment: list[Value], out: Value, pitch: Value) -> None:
-    def keep_all(registers: int, finish: Callable[[Keeps], None]) -> None:
-        finish(lambda *row: cgutils.true_bit)
-
-    emit_tiles(emit, Segment(*segment), out, pitch, keep_all)
+    emit_tiles(emit, Segment(*segment), out, pitch, lambda _: lambda *row: I64(1))
 
 
 @emitted(types.void)
