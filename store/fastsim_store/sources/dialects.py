@@ -53,7 +53,8 @@ class Spaced(NamedTuple):
         parts = [line.partition(gap) for line in lines]
         words = [part[0] for part in parts]
         rows = [part[2].rstrip() for part in parts]
-        if any(word.endswith((b" ", b"\t")) for word in words):
+        ends = b"\n".join([*words, b""])
+        if b" \n" in ends or b"\t\n" in ends:
             return words, None
         return words, parse_spaced(rows, self.dim)
 

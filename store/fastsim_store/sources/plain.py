@@ -45,6 +45,7 @@ from fastsim_store.text.streams import Stream
 _BLANK = re.compile(rb"[ \t]")
 _MOST_THREADS = 4  # more would only wait for the GIL
 _WORKING_SIZES = 64  # the memory for each thread, in batches of text
+_ROOMY = 2**26  # bytes, which two threads need for the larger batches
 
 
 def read_with_header(stream: Stream, request: Request) -> Source:
@@ -133,8 +134,9 @@ class _Rows:
 
     def blocks(self, limit: int | None) -> Iterator[Block]:
         spaced = Oddity("words with a space or tab (a surplus number would look the same)")
-        # Small enough to stay in the processor's cache from one step to the next.
-        size = min(self._request.block_bytes // 8, 2**18, 2**11 * (self._dialect.dim + 1))
+        # Larger batches leave the processor's cache, and smaller ones wait longer for the GIL.
+        most = 2**19 if self._request.resources.memory >= _ROOMY else 2**18
+        size = min(self._request.block_bytes // 8, most, 2**11 * (self._dialect.dim + 1))
         for lines, tidy in self._parsed_batches(size, whole=limit is None):
             words, vectors = self._accepted(lines, tidy, limit) or self._untidy(lines, limit)
             self._line = self._line + len(lines)
