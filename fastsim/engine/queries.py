@@ -18,6 +18,8 @@ LeaveOut = Sequence[Sequence[int]] | Rows | None
 
 _LEAST_GROUP = 64
 _MOST_GROUPS = 16
+_SAMPLED = 8  # one query in so many
+_GOLDEN = (5**0.5 - 1) / 2
 _ALIKE = 0.999  # cosine
 
 
@@ -84,8 +86,13 @@ def tight_groups(vectors: Floats) -> list[Rows]:
     if len(vectors) >= 2 * least:
         with np.errstate(all="ignore"):  # extreme lengths give NaN, which joins no group
             norms = np.sqrt(np.vecdot(vectors, vectors))
+            # Most batches have no cluster, which a sample shows. No period lines up with it.
+            picked = np.flatnonzero(np.arange(len(vectors)) * _GOLDEN % 1 < 1 / _SAMPLED)
+            sample = vectors[picked]
+            sample_norms = norms[picked]
             for leader in range(0, len(vectors), -(-len(vectors) // (2 * _MOST_GROUPS)) | 1):
-                if rest[leader]:
+                some = np.vecdot(sample, vectors[leader]) / (sample_norms * norms[leader])
+                if rest[leader] and 2 * _SAMPLED * (some > _ALIKE).sum() >= least:
                     cosines = np.vecdot(vectors, vectors[leader]) / (norms * norms[leader])
                     if (alike := rest & (cosines > _ALIKE)).sum() >= least:
                         groups.append(np.flatnonzero(alike))

@@ -10,11 +10,12 @@ factors for each test, and the lanes'.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.typing import NDArray
 
 from fastsim.kernels.bounds import Singles, lowered
 from fastsim.kernels.exact import Doubles
@@ -167,15 +168,22 @@ def _multiply_and_sift(
     live: Value,
     tests: Value,
 ) -> Value:
-    """Add to the listed rows' products, and then do as `sift` does, by 0, 1 or 2 plain tests."""
     keeper = functools.partial(_plain_keeper, emit, factors, live, tests)
     return emit_tiles(emit, Segment(*segment), products, I64(LANES), keeper)
 
 
 @bare_kernel
-def multiply_and_sift(segment, products, factors, live, tests):
+def multiply_and_sift(
+    segment: tuple[Any, ...],
+    products: Singles,
+    factors: tuple[Singles, ...],
+    live: NDArray[np.int32],
+    tests: int,
+) -> int:
+    """Add to the listed rows' products, and then do as `sift` does, by 0, 1 or 2 plain tests."""
     never_inlined()
-    return _multiply_and_sift(segment, products, factors, live, tests)
+    kept: int = _multiply_and_sift(segment, products, factors, live, tests)
+    return kept
 
 
 @emitted(types.int64)
