@@ -192,8 +192,10 @@ def piece_stats(buffers: CodeBuffers, rows: int, metric: int, dim: int) -> Vecto
 def few_piece(stats: VectorStats) -> Piece:
     rows = len(stats.rows)
     products, needs = np.zeros((2, FEW, rows), np.float32)
-    lists = (np.empty((FEW, rows // BUNCH), kind) for kind in (np.int32, np.uint16))
-    return Piece(stats, products, needs, *lists, np.empty(FEW, np.int64))
+    bunches = np.empty((FEW, rows // BUNCH), np.int32)
+    return Piece(
+        stats, products, needs, bunches, np.empty(bunches.shape, np.uint16), np.empty(FEW, np.int64)
+    )
 
 
 class BlockReader:

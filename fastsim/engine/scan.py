@@ -3,11 +3,13 @@
 A query batch says what is asked, and a reduction what is kept of the answers.
 """
 
+import functools
 import itertools
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,8 @@ from fastsim.kernels.tiles import PANEL, ROW_MULTIPLE
 from fastsim_store.format.reader import StoreFile
 from fastsim_store.support.resources import Advance
 from fastsim_store.support.threads import slices, spans
+
+Item = TypeVar("Item")
 
 _WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C
 _READING_WORK = 32  # reading a row takes about as long as multiplying it by so many queries
@@ -188,11 +192,13 @@ class Scan:
         row_slot: int = NOT_SYMMETRIC,
         waiting: Callable[[], Iterable[Scorer]] = tuple,
         counted: bool = True,
+        alone: _Worker | None = None,
     ) -> None:
         """Screen the candidates at the positions in `span`, of `rows` if only some are meant.
 
         With `row_slot`, they are queries too, in the slots from there on. `waiting` then gives
-        scorers for all slots but the batch's, in case their hits outgrow the buffers.
+        scorers for all slots but the batch's, in case their hits outgrow the buffers. `alone` is
+        for `in_turn`.
         """
         position = 0
         ways = 1 if row_slot == NOT_SYMMETRIC else 2
@@ -213,7 +219,8 @@ class Scan:
             coded = self._coded and batch.bounded
             fused = coded and batch.fuses and ways == 1 and not rows and self._fuses(batch)
             shape = self._usual_dim, batch.width, len(batch.slots), k, ways
-            scheduler = Scheduler(self.plan, *shape, coded=coded, fused=fused)
+            plan = replace(self.plan, threads=1) if alone else self.plan
+            scheduler = Scheduler(plan, *shape, coded=coded, fused=fused)
             while not self._stop.is_set() and (
                 claimed := claim(scheduler.size(len(span) - position))
             ):
@@ -242,9 +249,25 @@ class Scan:
                 if worker is self._workers[0]:
                     self._show_progress()
 
-        if span:
+        if alone:
+            work(alone)
+        elif span:
             self._threads.run(work, self._workers, self._stop)
             self._show_progress()
+
+    def in_turn(self, job: Callable[[Item, Callable[..., None]], None], items: list[Item]) -> None:
+        """Have threads take whole items. `job` gets one, and a `screen` for its thread alone."""
+        left = deque(items)
+
+        def work(worker: _Worker) -> None:
+            while not self._stop.is_set():
+                with self._lock:
+                    if not left:
+                        return
+                    item = left.popleft()
+                job(item, functools.partial(self.screen, alone=worker))
+
+        self._threads.run(work, self._workers, self._stop)
 
     def sample(self, batch: QueryBatch, reduction: Reduction, rows: RowSet, step: int = 1) -> None:
         """Let some candidates raise the reduction's thresholds, and forget their hits."""

@@ -92,6 +92,8 @@ class Searcher:
         size = count, k, left_out_size
         small = not twins and small_search.suits(self._raw, *size, candidates, self.resources)
         if small and (found := self._small_top_k(queries, k, number, candidates)):
+            if self._advance:
+                self._advance(count)
             return found
         query_bytes = self._query_bytes(queries) + top_k_bytes(k)
         candidates = self._without_surplus(candidates, k + left_out_size // 8)

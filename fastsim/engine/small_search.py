@@ -11,6 +11,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class _Worker:
         rows = piece_rows(raw) if lanes else most // 16 * 16
         self.buffers = CodeBuffers(raw, rows, by_level=not lanes)
         self._stats = piece_stats(self.buffers, rows, COSINE, raw.dim)
-        self._room = working_space(lanes) if lanes else few_piece(self._stats)
+        self._room: Any = working_space(lanes) if lanes else few_piece(self._stats)
         self.hits = no_hits(_WAITING_HITS + FEW * _MOST_ROWS, _MOST_QUERIES)
         room = min(_MOST_ROWS, _RESCORED_BYTES // (4 * raw.dim))
         self.read_rows = np.empty(room, np.int64)
@@ -134,6 +135,7 @@ class SmallSearch:
     def __init__(self) -> None:
         self.workers: list[_Worker] = []
         self._made_for: object = None
+        self._codes = NO_CODES
         self._lanes: Queries | None = None
         self._probes = itertools.count(step=_PROBE_STEP)
 

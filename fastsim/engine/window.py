@@ -5,7 +5,7 @@ That needs both rows' lists in memory, so a window holds as many as the budget c
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from fastsim.engine.scan import Scan, Scorer
 from fastsim.engine.vector_batch import OwnRows, VectorBatch, VectorScorer
 from fastsim.kernels.exact import DOT
 from fastsim.kernels.tiles import ROW_MULTIPLE
+from fastsim_store.support.threads import slices
 
 _RESCORED_AT_ONCE = 256
+_MOST_MEETING = 1024
 
 
 class Window:
@@ -37,10 +39,14 @@ class Window:
         # Levels need good thresholds on both sides of a product, and a row's nearest often lie
         # close to it in the table. So every batch meets itself before any meets another.
         self._met = self._symmetric and bool(scan.raw.screen and scan.raw.screen.scales)
-        for slots in self.batches() if self._met else []:
-            others = range(slots.start), range(slots.stop, len(self.rows))
-            waiting = functools.partial(self._scorers, *others)
-            scan.screen(self._batch(slots), self._best, self._own(slots), waiting=waiting)
+        if self._met:
+            size = max(1, min(_MOST_MEETING, scan.plan.batch // scan.plan.threads))
+            parts = [
+                (batch[: part.start], batch[part])
+                for batch in self.batches()
+                for part in slices(len(batch), size)
+            ]
+            scan.in_turn(self._meet, parts)
 
     def batches(self) -> Iterator[range]:
         # Waiting queries have no thresholds until they have met a batch, so the first are small.
@@ -72,6 +78,18 @@ class Window:
         scan.rescore(batch, best)
         del batch
         return best.finish(scan, slots, lambda some: VectorBatch(scan.raw, vectors[some], metric))
+
+    def _meet(self, part: tuple[range, range], screen: Callable[..., None]) -> None:
+        """Have a part of a batch meet itself, and then the earlier parts.
+
+        Thresholds rise many times at first, so threads that shared them would hinder each other.
+        """
+        (earlier, slots) = part
+        batch = self._batch(slots)
+        others = range(slots.start), range(slots.stop, len(self.rows))
+        waiting = functools.partial(self._scorers, *others)
+        screen(batch, self._best, self._own(slots), waiting=waiting)
+        screen(batch, self._best, self._own(earlier), row_slot=earlier.start, waiting=waiting)
 
     def _own(self, slots: range) -> range:
         """The positions of these slots among the candidates, in a symmetric scan."""

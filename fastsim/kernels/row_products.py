@@ -85,7 +85,7 @@ def _add_products(
             query = [[emit.load(emit.at(line, place), _PART)] * _SHARING for line in halves]
             registers = [functools.reduce(emit.join, parts) for parts in query]
             source = emit.at(start, place)
-            results = []
+            results: list[Value] = []
             for total in sums:
                 if short:
                     codes = emit.load(emit.at(source, len(results) * REGISTER.count), REGISTER)

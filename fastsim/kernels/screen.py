@@ -65,6 +65,7 @@ _SPARE = 2  # lines after those of the tests
 # A test that leaves more than this share of the rows is left out for some strips.
 _WORTH_TESTING = 0.8
 _STRIPS_UNTESTED = 9
+_HITS_UNTIL_STALE = 2 * LANES  # after which the lanes' factors follow their risen thresholds
 _PIECES_AT_ONCE = 256  # so that Ctrl-C is heard
 
 NOT_SYMMETRIC = -1
@@ -197,7 +198,7 @@ def _prepare_strip(
         closed += wanted[place] == 0
     for place in range(count):
         listed[place] = place
-    offered = count
+    offered: int = count
     if closed and not tests.symmetric:
         offered = 0
         for place in range(count):
@@ -318,63 +319,54 @@ def screen_panels(
                 return first // STRIP * groups + group
             leader = group * LANES
             corner = products[0, 0:] if coded else given[first, leader:]
-            _prepare_lanes(batch, leader, tests, thresholds, limits, of_lanes)
-
+            used = smaller(LANES, len(places) - leader)
             listed = offered[:count]
             factors = lines.reaches[0], lane_reaches[0], of_rows, of_lanes
-            for level in range(levels):
-                if joined <= level < len(planes.spans):
-                    join_level(
-                        planes, level, first, offered[:count] if groups > 1 else listed, codes
-                    )
-                    joined += 1
-                factors = lines.reaches[level], lane_reaches[level, leader:], of_rows, of_lanes
-                testing = untested[group, level] == 0
-                untested[group, level] -= not testing
-                kept = len(listed)
-                (start, stop, width, _) = packed.levels[level]
-                filled[1] += kept * (stop - start) * coded
-                while coded & (start < stop):
-                    steps = lines.steps[level]
-                    panel = leader // PANEL
-                    segment = segment_of(of_strip, steps, listed, packed, level, panel, start)
-                    start += width
-                    number = (1 + twice) * (fused & testing & (start >= stop))
-                    kept = multiply_and_sift(segment, products, factors, live, number)
-                if testing & (not fused):
-                    kept = sift((listed, kept, corner, pitch), products, factors, live, twice)
-                if testing & (kept > _WORTH_TESTING * len(listed)) & (level + 1 < levels):
-                    untested[group, level] = _STRIPS_UNTESTED
-                listed = live[:kept]
-                if not kept:
-                    break
-                fill_up(live, kept)
+            line = 0
+            while line < len(listed):
+                _prepare_lanes(batch, leader, tests, thresholds, limits, of_lanes)
+                for level in range(0 if line else levels):
+                    if joined <= level < len(planes.spans):
+                        join_level(
+                            planes, level, first, offered[:count] if groups > 1 else listed, codes
+                        )
+                        joined += 1
+                    factors = lines.reaches[level], lane_reaches[level, leader:], of_rows, of_lanes
+                    testing = untested[group, level] == 0
+                    untested[group, level] -= not testing
+                    kept = len(listed)
+                    (start, stop, width, _) = packed.levels[level]
+                    filled[1] += kept * (stop - start) * coded
+                    while coded & (start < stop):
+                        steps = lines.steps[level]
+                        panel = leader // PANEL
+                        segment = segment_of(of_strip, steps, listed, packed, level, panel, start)
+                        start += width
+                        number = (1 + twice) * (fused & testing & (start >= stop))
+                        kept = multiply_and_sift(segment, products, factors, live, number)
+                    if testing & (not fused):
+                        kept = sift((listed, kept, corner, pitch), products, factors, live, twice)
+                    if testing & (kept > _WORTH_TESTING * len(listed)) & (level + 1 < levels):
+                        untested[group, level] = _STRIPS_UNTESTED
+                    listed = live[:kept]
+                    if not kept:
+                        break
+                    fill_up(live, kept)
 
-            # Any rows that are left have passed the last level, whose factors these are.
-            used = smaller(LANES, len(places) - leader)
-            for line in range(len(listed)):
-                place = listed[line]
-                of_row = products[line]
-                pair = of_row, factors, place
-                bits = may_reach(*pair) | (may_reach_other(*pair) if twice else 0)
-                bits &= (1 << used) - 1
-                if capped:
-                    over = bits & ~may_lie_under(*pair)
-                    _count_lanes(over, above)
-                    bits ^= over
-                _judge(
-                    rows,
-                    first,
-                    row_slot,
-                    of_row,
-                    place,
-                    bits,
-                    leader,
-                    batch,
-                    lines,
-                    thresholds,
-                    hits,
-                )
+                # Any rows that are left have passed the last level, whose factors these are.
+                stale = filled[0] + _HITS_UNTIL_STALE
+                while line < len(listed) and filled[0] < stale:
+                    place = listed[line]
+                    pair = products[line], factors, place
+                    bits = may_reach(*pair) | (may_reach_other(*pair) if twice else 0)
+                    bits &= (1 << used) - 1
+                    if capped:
+                        over = bits & ~may_lie_under(*pair)
+                        _count_lanes(over, above)
+                        bits ^= over
+                    marked = rows, first, row_slot, products[line], place, bits, leader
+                    _judge(*(marked + (batch, lines, thresholds, hits)))
+                    line += 1
             for lane in range(used * capped):
                 hits.above[places[leader + lane]] += above[lane]
                 above[lane] = 0

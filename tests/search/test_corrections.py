@@ -48,7 +48,7 @@ def test_across_stores(make_store, monkeypatch):
         (words(asked), {}, whole[asked], [120, 2 * 4]),
         (words(asked), {}, whole[asked], [4]),
         (words([0, 3]), {}, whole[[0, 3]], [2 * 2]),
-        (words([*asked * 4, 5, 6, 7, 8]), {}, whole[[*asked * 4, 5, 6, 7, 8]], [4, 20]),
+        (words([*asked * 4, 5, 6, 7, 8]), {}, whole[[*asked * 4, 5, 6, 7, 8]], [20]),
         (sources[asked], {}, whole[asked], [2 * 4]),
         ("w3", {"among": 60}, conneau(sources, targets[:60])[[3]], [60, 2]),
         ("w3", {"source_among": 50}, conneau(sources[:50], targets)[[3]], [120, 2]),
