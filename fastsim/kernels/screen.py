@@ -63,7 +63,7 @@ from fastsim.kernels.tiles import (
 
 _SPARE = 2  # lines after those of the tests
 # A test that leaves more than this share of the rows is left out for some strips.
-_WORTH_TESTING = 0.8
+_WORTH_TESTING = 0.9
 _STRIPS_UNTESTED = 9
 _HITS_UNTIL_STALE = 2 * LANES  # after which the lanes' factors follow their risen thresholds
 _PIECES_AT_ONCE = 256  # so that Ctrl-C is heard
