@@ -1,6 +1,7 @@
 """Tables to measure on, and the race that times fastsim beside its peers."""
 
 import functools
+import os
 import shutil
 import statistics
 import subprocess
@@ -37,6 +38,15 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("source", sources, ids=names, scope="session")
 
 
+def cache_afresh(path):
+    """Read a kept store in anew. Over time a system may have broken up its cached pages."""
+    with path.open("rb", buffering=0) as file:
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        while file.read(2**22):
+            pass
+
+
 @pytest.fixture(scope="session")
 def converted(pytestconfig, tmp_path_factory):
     """Gives the store called `name` that a library makes of `table()`. --stores keeps it."""
@@ -47,7 +57,10 @@ def converted(pytestconfig, tmp_path_factory):
         maker = f"codes-{NEWEST}" if library is fastsim else pytestconfig.getoption("baseline")
         path = root / maker / f"{name}.h5"
         path.parent.mkdir(parents=True, exist_ok=True)
-        return library.open(path) if path.exists() else library.convert(table(), path)
+        if not path.exists():
+            return library.convert(table(), path)
+        cache_afresh(path)
+        return library.open(path)
 
     yield convert
     if not kept:

@@ -38,7 +38,14 @@ NO_PRODUCTS = np.empty((0, 0), np.float32)
 NO_PENALTIES = np.empty(0)
 _NO_ROWS = np.empty(0, np.int64)
 ALREADY_READ = FusedRead(
-    0, _NO_ROWS.reshape(0, 3), _NO_PLANES, _NO_ROWS, np.empty(0, np.uint8), _NO_ROWS, False
+    0,
+    _NO_ROWS.reshape(0, 3),
+    _NO_PLANES,
+    _NO_ROWS,
+    _NO_ROWS,
+    np.empty(0, np.uint8),
+    _NO_ROWS,
+    False,
 )
 
 _SAMPLE_RUNS = 8
@@ -114,7 +121,9 @@ class CodeBuffers:
         arrays = self._addresses[:-1] if all_score else self._addresses
         handle = handle_of(self._arrays["norms"].fileno)
         offered = candidates.rows.members, candidates.excluded
-        return FusedRead(handle, arrays, self.planes, span, *offered, all_score)
+        return FusedRead(
+            handle, arrays, self.planes, span, np.zeros(2, np.int64), *offered, all_score
+        )
 
     @cached_property
     def _addresses(self) -> Rows:
@@ -193,9 +202,8 @@ def few_piece(stats: VectorStats) -> Piece:
     rows = len(stats.rows)
     products, needs = np.zeros((2, FEW, rows), np.float32)
     bunches = np.empty((FEW, rows // BUNCH), np.int32)
-    return Piece(
-        stats, products, needs, bunches, np.empty(bunches.shape, np.uint16), np.empty(FEW, np.int64)
-    )
+    marks = np.empty(bunches.shape, np.uint16)
+    return Piece(stats, products, needs, bunches, marks, np.empty(FEW, np.int64))
 
 
 class BlockReader:
@@ -222,7 +230,7 @@ class BlockReader:
         rows = self._candidates.rows.extent_of(positions)
         for array, chunk in self._raw.unchecked_for_screen(rows):
             array.check_chunk(chunk)
-        span = np.array([rows.start, rows.stop, whole.start, whole.stop], np.int64)
+        span = np.array([rows.start, rows.stop, whole.start, whole.stop, 1], np.int64)
         few = queries <= FEW and len(buffers.planes.spans)
         size = min(self._plan.coded_rows, self._piece_rows, _FEW_ROWS if few else self._piece_rows)
         stats = piece_stats(buffers, size, metric, self._raw.dim)

@@ -167,7 +167,7 @@ class SmallSearch:
         start_best(vectors, left_out, workers[0].stats_for(metric), best)
         if lanes:
             fill_lanes(best.few, self._codes, lanes)
-        span = np.array((extent.start, extent.stop) * 2, np.int64)
+        span = np.array([extent.start, extent.stop, extent.start, extent.stop, count], np.int64)
         # A row's nearest often lie close to it in the table, and raise the threshold at once.
         own = left_out.item(0) if left_out.size else -1
         lead = own - extent.start if own in extent else 0
@@ -208,7 +208,6 @@ class SmallSearch:
         counts["rescored"] += sum(worker.rescored for worker in workers)
         found = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k))
         if not all(worker.finished for worker in workers):
-            self.workers.clear()  # one may be part of the way through a piece
             return None
         return found if finish_best(best, *found) else None
 

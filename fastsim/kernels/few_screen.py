@@ -33,19 +33,16 @@ from fastsim.kernels.llvm import (
     Emitter,
     Value,
     emitted,
-    fetch_add,
-    larger,
     lowest_bit,
     smaller,
 )
 from fastsim.kernels.planes import use_fine_residuals
-from fastsim.kernels.reads import ENDED_EARLY, FusedRead, is_offered, load_arrays
+from fastsim.kernels.reads import ENDED_EARLY, FusedRead, has_claim, is_offered, load_arrays
 from fastsim.kernels.row_products import BUNCH, multiply_rows, scales_at
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
 from fastsim.kernels.tiles import FLOATS
 
 _PIECES_AT_ONCE = 128  # so that Ctrl-C is heard
-_LEAST_PIECE = 1024
 _RESCORING_BYTES = 20_000  # of the low plane, which take as long as a scattered read of one vector
 # The share of the tails' bound that is taken off an estimate, at k=1. Their errors even out with k.
 _TAIL_CAUTION = 0.3
@@ -188,7 +185,7 @@ def screen_few(
     `lead` rows in, and go round.
     """
     stats, products, needs, bunches, _, left = piece
-    descriptor, arrays, planes, span, _, _, _ = read
+    descriptor, arrays, planes, span, claimed, _, _, _ = read
     size = products.shape[1]
     queries = len(few.signed)
     levels = len(planes.spans)
@@ -197,25 +194,20 @@ def screen_few(
     rescoring = 8 + _RESCORING_BYTES // width
     learning = thresholds.estimates.shape[1] > 0
     total = span[3] - span[2]
-    done = taken = 0
     untested = 0  # a bit for each level
-    for _piece in range(2 * _PIECES_AT_ONCE):
-        if done == taken:
-            if _piece >= _PIECES_AT_ONCE or hits.filled[0] + size * queries > len(hits.pairs):
-                break
-            # Short while the thresholds are low, and again so that the threads finish together.
-            wanted = smaller(span[0] - span[2] if learning else size, (span[3] - span[0]) // 4)
-            wanted = smaller(size, larger(_LEAST_PIECE, wanted))
-            done = fetch_add(span, wanted) - span[2]
-            taken = smaller(done + wanted, span[1] - span[2])
-            if done >= taken:
-                return -1
+    for _piece in range(_PIECES_AT_ONCE):
+        if hits.filled[0] + size * queries > len(hits.pairs):
+            break
+        # Claims are short while the thresholds are low.
+        if not has_claim(read, span[0] - span[2] if learning else total):
+            return -1
+        done = claimed[0] - span[2]
         start = span[2] + (done + lead) % total
-        count = smaller(taken - done, span[3] - start)
-        done += count
+        count = smaller(size, smaller(claimed[1] - claimed[0], span[3] - start))
+        claimed[0] += count
         whole = load_arrays(descriptor, arrays[levels * each + 2 :], start, count)
         # A rising threshold later drops most early hits, so they cost little.
-        lasting = done / total if learning else 1.0
+        lasting = (done + count) / total if learning else 1.0
         for query in range(queries):
             left[query] = (count + BUNCH - 1) // BUNCH
             _count_up(bunches[query], left[query])

@@ -13,11 +13,24 @@ from numpy.typing import NDArray
 
 from fastsim.kernels.exact import Integers
 from fastsim.kernels.jit import bare_kernel, inlined
-from fastsim.kernels.llvm import F32, I8, I16, I32, I64, Emitter, Value, emitted, smaller
+from fastsim.kernels.llvm import (
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    Emitter,
+    Value,
+    emitted,
+    fetch_add,
+    larger,
+    smaller,
+)
 from fastsim.kernels.planes import Planes
 
 CAN_READ = hasattr(os, "pread") or sys.platform == "win32"
 ENDED_EARLY = -2
+_LEAST_CLAIM = 960
 _IO_PENDING = 997
 _GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call
 
@@ -102,11 +115,30 @@ class FusedRead(NamedTuple):
     # then the two arrays that a coarse pass does without.
     arrays: Integers
     planes: Planes
-    # The next row to screen, and the row to stop at; then the same for the whole scan.
+    # The next row to claim, and the row to stop at; the first and the stop of the whole scan; and
+    # how many threads share these.
     span: Integers
+    claimed: Integers  # this thread's next row, and the row to stop at
     members: NDArray[np.uint8]  # a bit for each row that is a candidate; empty if all are
     excluded: Integers  # ascending
     all_score: bool  # whether every row is known to have a score, so that no norms are read
+
+
+@inlined
+def has_claim(read: FusedRead, most: int) -> bool:
+    """Whether this thread has rows left to screen, once it has tried to claim up to `most` more.
+
+    Threads that read side by side contend for the system's record of each large page. So claims are
+    long, and shrink only for the threads to finish together.
+    """
+    span = read.span
+    claimed = read.claimed
+    if claimed[0] >= claimed[1]:
+        share = span[1] - span[0] if span[4] == 1 else (span[1] - span[0]) // (2 * span[4])
+        wanted = larger(_LEAST_CLAIM, smaller(most, share))
+        claimed[0] = fetch_add(span, wanted)
+        claimed[1] = smaller(claimed[0] + wanted, span[1])
+    return bool(claimed[0] < claimed[1])
 
 
 @inlined

@@ -32,7 +32,6 @@ from fastsim.kernels.llvm import (
     Emitter,
     Value,
     emitted,
-    fetch_add,
     larger,
     lowest_bit,
     smaller,
@@ -50,7 +49,7 @@ from fastsim.kernels.quick_test import (
     multiply_and_sift,
     sift,
 )
-from fastsim.kernels.reads import ENDED_EARLY, FusedRead, is_offered, load_arrays
+from fastsim.kernels.reads import ENDED_EARLY, FusedRead, has_claim, is_offered, load_arrays
 from fastsim.kernels.thresholds import Hits, Thresholds, counted_above, offer, threshold_of
 from fastsim.kernels.tiles import (
     LANES,
@@ -139,7 +138,6 @@ class Work(NamedTuple):
     products: Singles  # a line of LANES for each of those
     above: NDArray[np.int32]  # for each lane, the rows that are surely over its ceiling
     untested: NDArray[np.uint8]  # groups x levels: strips until the next test
-    unfinished: Integers  # the rows of a fused read's piece that waits for room, or else 0
 
 
 def working_space(batch: Queries) -> Work:
@@ -157,7 +155,6 @@ def working_space(batch: Queries) -> Work:
         products,
         np.zeros(LANES, np.int32),
         np.zeros((lanes // LANES, levels), np.uint8),
-        np.zeros(1, np.int64),
     )
 
 
@@ -297,7 +294,7 @@ def screen_panels(
     """Add a block's hits. Returns the position to go on from once they have room, or -1."""
     rows, planes, codes, given, row_slot = block
     _, twins, places, _, (_, _, _, lane_reaches), balance, packed = batch
-    lines, limits, of_rows, of_lanes, offered, live, products, above, untested, _ = work
+    lines, limits, of_rows, of_lanes, offered, live, products, above, untested = work
     groups = len(untested)
     levels = len(lane_reaches)
     symmetric = row_slot >= 0
@@ -407,21 +404,19 @@ def read_and_screen_panels(
         return screen_panels(buffers, batch, work, thresholds, hits, at)
     stats = buffers.stats
     for _ in range(_PIECES_AT_ONCE):
-        count = work.unfinished[0]
-        if not count:
-            start = fetch_add(read.span, len(stats.rows))
-            count = smaller(len(stats.rows), read.span[1] - start)
-            if count <= 0:
-                return -1
-            if not _read_piece(read, start, count, stats):
-                return ENDED_EARLY
+        if not has_claim(read, read.span[3]):
+            return -1
+        start = read.claimed[0]
+        count = smaller(len(stats.rows), read.claimed[1] - start)
+        if not at and not _read_piece(read, start, count, stats):
+            return ENDED_EARLY
         arrays = stats.quantisation, stats.scales, stats.norms, stats.penalties, stats.excluded
         rest = stats.rows[:count], stats.metric, stats.length_error, stats.margin
         some = VectorStats(*(arrays + rest))
         block = Block(some, read.planes, buffers.codes, buffers.products, buffers.row_slot)
         at = screen_panels(block, batch, work, thresholds, hits, at)
-        work.unfinished[0] = count if at >= 0 else 0
         if at >= 0:
             return at
+        read.claimed[0] = start + count
         at = 0
     return 0
