@@ -65,6 +65,7 @@ def make_plan(
     held: int = 0,
     rotation: int = 0,
     lean_hits: int = 0,
+    ample_hits: int = 0,
 ) -> Plan:
     """Plan a scan, or refuse the budget.
 
@@ -72,7 +73,7 @@ def make_plan(
     and room for `waiting_hits`; if these are not given, the window is the batch. Analogy
     questions share their words, each of which takes `word_bytes`. `held` bytes are in use already,
     and the store's `rotation` takes more. A lean batch, whose queries need room for `lean_hits`
-    each, gets all that the threads can spare.
+    each, gets all that the threads can spare. If `ample_hits` are given, no query gets more.
     """
     budget = resources.memory
     coded_row = (3 if word_bytes else 2) * dim + 240  # analogies also pack a block
@@ -111,6 +112,7 @@ def make_plan(
         room = max(0, free) // (waiting_bytes + waiting_hits * HIT_BYTES)
         window = min(max(queries, 1), batch + room)
         free -= (window - batch) * waiting_bytes
+    hits = max(0, free) // count // HIT_BYTES
 
     def rows(row_bytes: int, size: int) -> int:
         return (1 + size // row_bytes // ROW_MULTIPLE) * ROW_MULTIPLE
@@ -123,6 +125,6 @@ def make_plan(
         coded_rows=rows(coded_row, 2 * buffer),
         vector_rows=rows(vector_row, buffer),
         products=buffer // 4 + 4 * ((2 * words or batch) + ROW_MULTIPLE),
-        hits=_LEAST_HITS + max(0, free) // count // HIT_BYTES,
+        hits=_LEAST_HITS + (min(hits, batch * ample_hits) if ample_hits else hits),
         lean=lean_hits > 0,
     )

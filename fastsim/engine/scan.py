@@ -33,6 +33,7 @@ Item = TypeVar("Item")
 
 _WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C
 _READING_WORK = 32  # reading a row takes about as long as multiplying it by so many queries
+_RESCORED_VALUES = 2**18  # at a time, so that they are still in cache when they are scored
 _FIRST_BLOCK_PAIRS = 2**17
 _LEAST_SHARED_PAIRS = 2**18
 
@@ -336,7 +337,7 @@ class Scan:
         hits.filled[0] = others
         worker.counts["rescored"] += len(pairs)
         pairs.sort()  # by row, so that each vector is read once
-        rows = np.empty(self.plan.vector_rows, np.int64)
+        rows = np.empty(min(self.plan.vector_rows, 1 + _RESCORED_VALUES // self.raw.dim), np.int64)
         places = np.empty(PAIRS_AT_ONCE, np.int64)
         while len(pairs) and not self._stop.is_set():
             count, distinct = split_pairs(pairs, rows, places)

@@ -59,6 +59,7 @@ from fastsim_store.support.threads import slices, spans
 
 _MOST_QUESTIONS = 2**15
 _QUESTION_BYTES = 200
+_AMPLE_HITS = 12  # for each that is wanted
 _LEAST_LEAN = 64
 _LEAN_BELOW = 2048  # queries in a batch, from which its products far outweigh its reading
 _MOST_PAIRS_HELD = 2**21
@@ -106,7 +107,9 @@ class Searcher:
         )
         if done and done == count:
             return rows, scores
-        with self._scan("Searching", lists * count - done, candidates, query_bytes) as scan:
+        needs = lists * count - done, candidates, query_bytes
+        # A larger buffer would be given huge pages, and so take memory that it does not use.
+        with self._scan("Searching", *needs, ample_hits=_AMPLE_HITS * (k + 5)) as scan:
             for start, stop in spans(count - done, max(1, scan.plan.batch // lists)):
                 part = slice(done + start, done + stop)
                 vectors = queries.vectors(part)
