@@ -34,6 +34,8 @@ Item = TypeVar("Item")
 _WORK_PER_BLOCK = 2**31  # multiply-adds: short enough for Ctrl-C
 _READING_WORK = 32  # reading a row takes about as long as multiplying it by so many queries
 _RESCORED_VALUES = 2**18  # at a time, so that they are still in cache when they are scored
+_FEW_HITS = 512  # that one thread rescores before another has woken
+_SHARES = 8  # of the hits, for each thread
 _FIRST_BLOCK_PAIRS = 2**17
 _LEAST_SHARED_PAIRS = 2**18
 
@@ -258,17 +260,9 @@ class Scan:
 
     def in_turn(self, job: Callable[[Item, Callable[..., None]], None], items: list[Item]) -> None:
         """Have threads take whole items. `job` gets one, and a `screen` for its thread alone."""
-        left = deque(items)
-
-        def work(worker: _Worker) -> None:
-            while not self._stop.is_set():
-                with self._lock:
-                    if not left:
-                        return
-                    item = left.popleft()
-                job(item, functools.partial(self.screen, alone=worker))
-
-        self._threads.run(work, self._workers, self._stop)
+        self._in_turn(
+            lambda worker, item: job(item, functools.partial(self.screen, alone=worker)), items
+        )
 
     def sample(self, batch: QueryBatch, reduction: Reduction, rows: RowSet, step: int = 1) -> None:
         """Let some candidates raise the reduction's thresholds, and forget their hits."""
@@ -278,13 +272,20 @@ class Scan:
 
     def rescore(self, scorer: Scorer, reduction: Reduction) -> None:
         """Rescore the hits that are left for the scorer's slots."""
-        if sum(int(worker.hits.filled[0]) for worker in self._workers) > 512:
-            self._threads.run(
-                lambda worker: self._rescore(worker, scorer, reduction), self._workers, self._stop
-            )
-        else:
+        if sum(int(worker.hits.filled[0]) for worker in self._workers) <= _FEW_HITS:
             for worker in self._workers:
-                self._rescore(worker, scorer, reduction)
+                self._rescore(worker, self._due(worker, scorer, reduction), scorer, reduction)
+            return
+        # One thread's rows may hold most of the hits, so these are shared out afresh.
+        due: list[Integers] = []
+        self._threads.run(
+            lambda worker: due.append(self._due(worker, scorer, reduction)),
+            self._workers,
+            self._stop,
+        )
+        step = max(_FEW_HITS // 2, sum(map(len, due)) // (_SHARES * len(due)))
+        shares = [pairs[part] for pairs in due for part in slices(len(pairs), step)]
+        self._in_turn(lambda worker, pairs: self._rescore(worker, pairs, scorer, reduction), shares)
 
     def share_out(self, job: Callable[[range], None], items: range) -> None:
         """Run `job` on one part of the items a thread."""
@@ -313,6 +314,19 @@ class Scan:
         """
         return sum((worker.counts for worker in self._workers), Counter[str]())
 
+    def _in_turn(self, job: Callable[[_Worker, Item], None], items: list[Item]) -> None:
+        left = deque(items)
+
+        def work(worker: _Worker) -> None:
+            while not self._stop.is_set():
+                with self._lock:
+                    if not left:
+                        return
+                    item = left.popleft()
+                job(worker, item)
+
+        self._threads.run(work, self._workers, self._stop)
+
     def _fuses(self, batch: QueryBatch) -> bool:
         if batch.width <= FEW and not has_integer_kernel(panels=False):
             return False
@@ -327,9 +341,10 @@ class Scan:
         for scorer in scorers:
             if hits.filled[0] <= enough or self._stop.is_set():
                 return
-            self._rescore(worker, scorer, reduction)
+            self._rescore(worker, self._due(worker, scorer, reduction), scorer, reduction)
 
-    def _rescore(self, worker: _Worker, scorer: Scorer, reduction: Reduction) -> None:
+    def _due(self, worker: _Worker, scorer: Scorer, reduction: Reduction) -> Integers:
+        """Take the hits of the scorer's slots out of a thread's, until that screens again."""
         hits = worker.hits
         slots = scorer.slots
         others = sift_hits(reduction.thresholds, hits, slots.start, slots.stop)
@@ -337,6 +352,11 @@ class Scan:
         hits.filled[0] = others
         worker.counts["rescored"] += len(pairs)
         pairs.sort()  # by row, so that each vector is read once
+        return pairs
+
+    def _rescore(
+        self, worker: _Worker, pairs: Integers, scorer: Scorer, reduction: Reduction
+    ) -> None:
         rows = np.empty(min(self.plan.vector_rows, 1 + _RESCORED_VALUES // self.raw.dim), np.int64)
         places = np.empty(PAIRS_AT_ONCE, np.int64)
         while len(pairs) and not self._stop.is_set():
@@ -344,7 +364,7 @@ class Scan:
             part = pairs[:count]
             pairs = pairs[count:]
             vectors = worker.reader.vectors(rows[:distinct])
-            queries = (part & SLOT_MASK) - slots.start
+            queries = (part & SLOT_MASK) - scorer.slots.start
             keys = scorer.sort_keys(vectors, places[:count], queries)
             if self.candidates.penalties is not None:
                 penalties = self.candidates.penalties_of(rows[:distinct])[places[:count]]

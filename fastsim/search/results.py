@@ -42,7 +42,7 @@ class Spellings:
             found = distinct(np.concatenate([found, flat[start:stop]]))
             start = stop
         self._rows = found[found >= 0]
-        self._words = np.array(store.raw.words_at(self._rows), object)
+        self._words = np.fromiter(store.raw.words_at(self._rows), object, len(self._rows))
 
     def __call__(self, rows: Rows) -> list[str]:
         return list(self._words[np.searchsorted(self._rows, rows)])

@@ -51,11 +51,12 @@ class WordTable:
             return [self.word(row) for row in rows.tolist()]
         words: list[str] = []
         for part in slices(len(rows), batch_size(len(rows))):
-            distinct, places = np.unique(rows[part].astype(np.int64), return_inverse=True)
-            ascending: list[str] = []
-            for text, ends in self._packed(*self._bounds(distinct)):
-                ascending += _split(text, ends)
-            words += np.array(ascending, object)[places].tolist()
+            some = rows[part].astype(np.int64)
+            if (some[:-1] < some[1:]).all():
+                words += self._ascending(some)
+            else:
+                distinct, places = np.unique(some, return_inverse=True)
+                words += np.array(self._ascending(distinct), object)[places].tolist()
         return words
 
     def blocks(self, start: int, stop: int) -> Iterator[list[str]]:
@@ -115,6 +116,12 @@ class WordTable:
                 same[some] = self.holds(rows[some], text, np.append(0, ends)[local], ends[local])
                 done += len(ends)
         return same
+
+    def _ascending(self, rows: Rows) -> list[str]:
+        words: list[str] = []
+        for text, ends in self._packed(*self._bounds(rows)):
+            words += _split(text, ends)
+        return words
 
     def _bounds(self, ascending: Rows) -> tuple[Rows, Rows]:
         starts, stops = self._offsets.pairs(ascending)
