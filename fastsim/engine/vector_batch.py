@@ -113,7 +113,12 @@ class QueryForms:
     """A batch's queries as codes, and centred."""
 
     def __init__(
-        self, raw: StoreFile, queries: QuerySource, metric: int, own: OwnRows | None = None
+        self,
+        raw: StoreFile,
+        queries: QuerySource,
+        metric: int,
+        own: OwnRows | None = None,
+        roomy: bool = False,
     ) -> None:
         self._raw = raw
         self._queries = queries
@@ -122,6 +127,9 @@ class QueryForms:
         self._own = own or OwnRows(np.empty(0, np.int64), np.zeros(count, np.uint8))
         # Turning a row onto its axes again would take longer than its finer codes save.
         self.stored = bool(own and raw.screen and raw.screen.scales and metric != CORRELATION)
+        # Larger parts are quicker, and fit in the room that the float path has not yet taken.
+        usual = max(1, _VALUES_AT_ONCE // raw.dim)
+        self._at_once = min(max(usual, count // 4), 4 * usual) if roomy else usual
         self._lock = threading.Lock()
         self._packing: _Packing | None = None
         self._centred: tuple[VectorStats, Singles, Doubles] | None = None
@@ -139,8 +147,7 @@ class QueryForms:
         with self._lock:
             if self._packing is None:
                 segments = self._raw.screen.levels.segments
-                step = max(1, _VALUES_AT_ONCE // self._raw.dim // tiles.PANEL) * tiles.PANEL
-                step *= 4 if self.stored else 1
+                step = max(1, self._at_once // tiles.PANEL) * tiles.PANEL
                 parts = [(threading.Lock(), [part]) for part in slices(count, step)]
                 room = self._empty_stats(len(segments)), *tiles.empty_panels(count, segments)
                 self._packing = _Packing(*room, parts)
@@ -211,9 +218,8 @@ class QueryForms:
         return stored
 
     def _parts(self, some: slice) -> Iterator[tuple[slice, Floats]]:
-        step = max(1, _VALUES_AT_ONCE // self._raw.dim)
-        for start in range(some.start, some.stop, step):
-            part = slice(start, min(start + step, some.stop))
+        for start in range(some.start, some.stop, self._at_once):
+            part = slice(start, min(start + self._at_once, some.stop))
             vectors = self._queries.vectors(part)
             if self._metric == CORRELATION:
                 # Twice, since the first mean is rounded and may dwarf what is left.
@@ -249,6 +255,7 @@ class VectorBatch(VectorScorer):
 
     bounded = True
     fuses = True
+    roomy = True  # whether each query has room for the float path
 
     def __init__(
         self,
@@ -264,7 +271,7 @@ class VectorBatch(VectorScorer):
 
     def _start(self, raw: StoreFile, queries: QuerySource, own: OwnRows | None) -> None:
         self.width = len(queries)
-        self._forms = QueryForms(raw, queries, self.metric, own)
+        self._forms = QueryForms(raw, queries, self.metric, own, self.roomy)
         self._raw = raw
         self._lock = threading.Lock()
         self._threads = threading.local()
@@ -370,6 +377,8 @@ class NeedsVectorsError(Exception):
 
 class LeanBatch(VectorBatch):
     """So many queries that only their codes are kept. They are read again to be rescored."""
+
+    roomy = False
 
     def __init__(self, raw: StoreFile, queries: QuerySource, metric: int) -> None:
         self.metric = metric
