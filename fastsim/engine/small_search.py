@@ -1,7 +1,7 @@
-"""The best k for a few queries, in buffers that stay with the open store.
+"""The best k for up to 32 queries, in buffers that stay with the open store.
 
-It runs the scan's own screen, thresholds and exact scores, but spends microseconds in Python where
-the scan spends a millisecond. Whatever does not suit it, it leaves to the scan.
+It runs the scan's own screens, thresholds and exact scores, but spends microseconds in Python where
+the scan spends milliseconds. Whatever does not suit it, it leaves to the scan.
 """
 
 import functools
@@ -50,7 +50,7 @@ from fastsim_store.format.reader import StoreFile
 from fastsim_store.format.rows import CheckedArray
 from fastsim_store.support.resources import Resources
 
-THREAD_BYTES = 7 * 2**19  # its buffers and its stack
+THREAD_BYTES = 15 * 2**18  # its buffers and its stack
 _MOST_QUERIES = 32
 _MOST_VALUES = 2**15  # of all the queries
 _MOST_K = 256
@@ -130,7 +130,7 @@ class _Worker:
 
 
 class SmallSearch:
-    """Runs searches for a few queries, one at a time. It keeps no reference to the store."""
+    """Runs small searches, one at a time. It keeps no reference to the store."""
 
     def __init__(self) -> None:
         self.workers: list[_Worker] = []
@@ -150,10 +150,11 @@ class SmallSearch:
         resources: Resources,
         threads: Threads,
         counts: Counter[str],
+        sure: bool = False,
     ) -> Found | None:
-        """Find each query's best `k` rows.
+        """Find each query's best `k` rows, or give None if the codes do not thin the rows out.
 
-        Gives None if the codes do not thin the rows out, or an estimated threshold rose too far.
+        If an estimated threshold rose too far, it searches again on `sure` ones, which are bounds.
         """
         extent = candidates.rows.extent
         stored = raw.stored_vectors
@@ -161,6 +162,8 @@ class SmallSearch:
         most = min(resources.threads, resources.memory // 4 // THREAD_BYTES)
         count = min(most, 1 + len(extent) // _ROWS_PER_THREAD)
         best, lanes = self._room_for(raw, left_out.shape, k, metric)
+        if sure:
+            best = best._replace(thresholds=best.thresholds._replace(caution=1.0))
         while len(self.workers) < count:
             self.workers.append(_Worker(raw, lanes))
         workers = self.workers[:count]
@@ -209,7 +212,10 @@ class SmallSearch:
         found = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k))
         if not all(worker.finished for worker in workers):
             return None
-        return found if finish_best(best, *found) else None
+        if finish_best(best, *found):
+            return found
+        asked = raw, vectors, left_out, k, metric, candidates
+        return None if sure else self.top_k(*asked, resources, threads, counts, sure=True)
 
     def _some_of(self, extent: range) -> list[int]:
         """Other rows for each search, since asking whether a row is cached brings it in."""

@@ -108,7 +108,10 @@ def _fill_needs(stats: VectorStats, count: int, asked: Head, low: float, needs: 
         given = row_terms(stats, 0, row, stats.metric)
         rest = low - (1 - stats.margin) * (given.shift + asked.terms.shift)
         need = rest / (given.gain * asked.terms.gain) - (1 + stats.margin)
-        needs[row] = low if low == np.inf else lowered(need)
+        norms = stats.norms[0]
+        scored = has_score(norms[np.uint64(2 * row)], norms[np.uint64(2 * row + 1)], stats.metric)
+        closed = (low == np.inf) | (not scored and stats.metric != COSINE)
+        needs[row] = np.inf if closed else lowered(need)
 
 
 @inlined
@@ -148,9 +151,11 @@ def _keep_marked(
     k = thresholds.estimates.shape[1]
     tail_caution = _TAIL_CAUTION / math.sqrt(k) if thresholds.caution < 1 else 1.0
     place = dropped = 0
+    marked_at = -np.inf
     while place < piece.left[query]:
-        if dropped > _WORTH_MARKING_AGAIN:
-            _fill_needs(stats, count, asked, threshold_of(thresholds, slot), piece.needs[query])
+        if dropped > _WORTH_MARKING_AGAIN and threshold_of(thresholds, slot) > marked_at:
+            marked_at = threshold_of(thresholds, slot)
+            _fill_needs(stats, count, asked, marked_at, piece.needs[query])
             _mark(piece, query, asked, place)
             dropped = 0
             continue

@@ -73,6 +73,10 @@ def fill_factors(
     if plain:
         for i in range(len(limits)):
             added[i] = lowered(of_half * halves[i] - lift + way * limits[i])
+        for factor in range(SCALED, INVERSE + 1):
+            unused = out[factor]
+            for i in range(len(limits)):
+                unused[i] = 0
         return
     for i in range(len(limits)):
         closed = way * limits[i] == np.inf

@@ -166,6 +166,13 @@ def batches(monkeypatch):
     return seen
 
 
+@pytest.mark.parametrize("metric", oracle.METRICS)
+def test_up_to_32_queries_need_no_scan(levelled, batches, metric):
+    for count in 1, 3, 4, 32, 33:
+        fastsim.neighbours(levelled, words(range(count)), metric=metric)
+    assert batches == [("VectorBatch", 33)]
+
+
 @pytest.mark.parametrize(
     ("metric", "caution"), [*((metric, None) for metric in oracle.METRICS), ("cosine", -0.3)]
 )

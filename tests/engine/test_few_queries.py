@@ -61,6 +61,9 @@ def test_every_kind_of_table(make_store, kind):
         ):
             found = fastsim.neighbours(store, words(queries), k, metric=metric, threads=3)
             check(found, vectors, queries, k, metric)
+        metric, queries = oracle.METRICS[KINDS.index(kind) % 4], [0, 3] * 3
+        found = fastsim.neighbours(store, words(queries), metric=metric, threads=3)
+        check(found, vectors, queries, 10, metric)
 
 
 @pytest.mark.parametrize("count", [1, 3, 9])
@@ -74,6 +77,34 @@ def test_masks_and_exclusions(store, vectors, count, memory):
     check(found, vectors, queries, 10, among=np.flatnonzero(mask), without=best)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_search_that_starts_at_its_own_row_goes_all_the_way_round(store, vectors, threads):
+    for own, among in (0, ROWS), (7777, ROWS), (ROWS - 1, ROWS), (9000, 9001), (12_345, 9001):
+        found = fastsim.neighbours(store, f"w{own}", 40, among=among, threads=threads)
+        check(found, vectors, [own], 40, among=np.arange(among))
+
+
+def test_kept_buffers_serve_each_next_search(store, vectors):
+    """The number of queries picks the screen, and the panels that it has."""
+    for count, metric in zip([4, 1, 17, 16, 32, 3, 5, 5], oracle.METRICS * 2, strict=True):
+        queries = np.arange(count) * 601
+        found = fastsim.neighbours(store, words(queries), metric=metric, threads=2)
+        check(found, vectors, queries, 10, metric)
+
+
+@pytest.mark.parametrize("count", [2, 20])
+def test_scores_that_rise_to_the_last_row(make_store, count):
+    """Every row is a hit when it is met, so the screen keeps stopping for room."""
+    angles = np.linspace(3, 0, 40_000)
+    vectors = np.column_stack([np.cos(angles), np.sin(angles), table("normal", 40_000, 6) / 999])
+    vectors = vectors.astype(np.float32)
+    queries = vectors[-count:] + np.float32(0.001)
+    found = fastsim.neighbours(make_store(vectors), queries, threads=2)
+    rows, scores = oracle.top([oracle.scores(vectors, query) for query in queries], 10)
+    assert_array_equal(found.rows, rows)
+    assert_array_equal(found.scores, scores)
+
+
 @pytest.mark.parametrize("place", [0, 30, 9000])
 def test_one_rank_and_one_band(store, vectors, place):
     scores = oracle.scores(vectors, vectors[0])
@@ -85,10 +116,11 @@ def test_one_rank_and_one_band(store, vectors, place):
     )
 
 
-def test_a_threshold_that_rises_too_far_is_caught(store, vectors, monkeypatch):
+@pytest.mark.parametrize("queries", [[1], [1, 2, 3, 4, 5]])
+def test_a_threshold_that_rises_too_far_is_caught(store, vectors, monkeypatch, queries):
     monkeypatch.setattr(small_search, "caution_for", lambda *_: -20.0)
     with fastsim.open(store.path) as fresh:
-        check(fastsim.neighbours(fresh, "w1"), vectors, [1], 10)
+        check(fastsim.neighbours(fresh, words(queries)), vectors, queries, 10)
 
 
 @pytest.mark.skipif(not hasattr(os, "RWF_NOWAIT"), reason="only Linux says what it has cached")

@@ -1,6 +1,7 @@
 """The integer products are exact, and no true score lies outside the screen's bounds."""
 
 import zlib
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastsim.engine.blocks import NO_PENALTIES, centred_stats, coded_stats
+from fastsim.engine.vector_batch import empty_few, empty_lanes
 from fastsim.kernels import bounds, tiles
-from fastsim.kernels.few_queries import FewQueries, encode_few, estimate_row, head_of
+from fastsim.kernels.few_queries import encode_few, estimate_row, fill_lanes, head_of
 from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.planes import Planes
 from fastsim.kernels.row_products import BUNCH, multiply_rows
@@ -24,7 +26,7 @@ BUNCHES = np.arange(0, ROWS, BUNCH, dtype=np.int32)
 DIMS = [1, 7, 256, 301, 1025]
 # Dimensions and cuts: one level; all axes; and a few axes that reflections bring to the front.
 SHAPES = [*((dim, ()) for dim in [2, *DIMS]), (150, (64, 128)), (601, (64, 128))]
-FORMS = ["panels", "float", "high", "both planes"]
+FORMS = ["panels", "lanes", "float", "high", "both planes"]
 
 
 def rotation(dim):
@@ -117,7 +119,10 @@ def test_no_sum_overflows(kind, dim):
     signed = rows.codes.astype(np.int64) - codes.CODE_OFFSET
     assert np.abs(signed).max() <= codes.CODE_LIMIT
     ones = np.ones((2, 1, ROWS), np.float32)
-    for queries in rows.codes, encoded(vectors, frame, fine=True)[0].codes:
+    compiled, lanes = empty_lanes(stand_in(frame), ROWS)
+    stats = stats_of(*encoded(vectors, frame), "dot", dim)
+    fill_lanes(coded_few(vectors.astype(np.float32), stats, frame), compiled, lanes)
+    for queries in rows.codes, encoded(vectors, frame, fine=True)[0].codes, compiled:
         exact = signed @ (queries - np.uint8(codes.CODE_OFFSET)).view(np.int8).T
         assert_array_equal(next(products(rows.codes, queries, ones, frame.levels.segments)), exact)
 
@@ -163,6 +168,40 @@ def stats_of(rows, norms, metric, dim):
     return coded_stats(*arrays, oracle.METRICS.index(metric), dim)
 
 
+def stand_in(frame):
+    """All that making room for queries asks of a store."""
+    screen = SimpleNamespace(frame=frame, levels=frame.levels)
+    return SimpleNamespace(screen=screen, dim=frame.levels.dim)
+
+
+def coded_few(queries, stats, frame):
+    few = empty_few(stand_in(frame), ROWS, 0)
+    encode_few(queries, stats, few)
+    return few
+
+
+def lanes_estimates(vectors, queries, metric, frame):
+    """As a small search makes them, with its own codes of the queries in panels."""
+    rows, norms = encoded(vectors, frame)
+    stats = stats_of(rows, norms, metric, vectors.shape[1])
+    room, lanes = empty_lanes(stand_in(frame), ROWS)
+    fill_lanes(coded_few(queries, stats, frame), room, lanes)
+    sides = lines_of(stats, ROWS, lanes.balance), lanes.lines
+    steps = [np.ascontiguousarray(side.steps[:, :ROWS]) for side in sides]
+    return staged(products(rows.codes, room, steps, frame.levels.segments), sides, stats)
+
+
+def staged(each, sides, stats, first=0):
+    """With the reaches as the error after each level, and then as a pair is finally judged."""
+    terms = [np.ascontiguousarray(side.terms[:, :ROWS]) for side in sides]
+    for level, given in enumerate(each, first):
+        exact = [np.vstack([np.zeros(ROWS), side[1:]]) for side in terms]
+        keys, errors = estimates(given, *exact, stats)
+        reaches = [(side.reaches[level] * side.terms[3])[:ROWS] for side in sides]
+        yield keys, errors + np.outer(*reaches)
+    yield estimates(given, *terms, stats)
+
+
 def few_estimates(vectors, queries, metric, plane, frame):
     """As the screen for few queries makes them: after each high level, or from both planes."""
     (dim, spans) = vectors.shape[1], frame.levels.spans
@@ -171,11 +210,7 @@ def few_estimates(vectors, queries, metric, plane, frame):
     stats = stats_of(rows, norms, metric, dim)
     if plane == "high":
         stats.quantisation[:] = stored["quantisation"]
-    signed = np.zeros((ROWS, len(spans), 2, dim + tiles.OVERREAD), np.int8)
-    own = np.empty((ROWS, 2)), signed, np.empty((ROWS, len(spans), 4)), np.empty((5, ROWS))
-    of_frame = np.array(frame.levels.segments), frame.levels.drift, *frame[1:], codes.MIXER
-    few = FewQueries(0, *own, *of_frame, np.empty((2, dim)))
-    encode_few(queries, stats, few)
+    few = coded_few(queries, stats, frame)
     sums = np.zeros((ROWS, ROWS), np.float32)
     for low in [False] if plane == "high" else [False, True]:
         for level in range(len(spans)):
@@ -186,7 +221,6 @@ def few_estimates(vectors, queries, metric, plane, frame):
 
 
 def batch_estimates(vectors, queries, metric, coded, frame):
-    """With the reaches as the error after each level, and then as a pair is finally judged."""
     dim, asked = vectors.shape[1], queries
     if metric == "correlation":
         asked = queries - queries.mean(axis=1, keepdims=True, dtype=float)
@@ -199,21 +233,17 @@ def batch_estimates(vectors, queries, metric, coded, frame):
             stats = centred_stats(some, frame.centre.astype(float), stats, form, blas=bool(sides))
         sides.append(lines_of(stats, ROWS, 0.01))
         forms.append(form)
-    terms = [side.terms for side in sides]
     steps = [side.steps for side in sides]
     each = products(*forms, steps, frame.levels.segments) if coded else [forms[0] @ forms[1].T]
-    for level, given in enumerate(each, 0 if coded else -1):
-        exact = [np.vstack([np.zeros(ROWS), side[1:]]) for side in terms]
-        keys, errors = estimates(given, *exact, stats)
-        reaches = [side.reaches[level] * side.terms[3] for side in sides]
-        yield keys, errors + np.outer(*reaches)
-    yield estimates(given, *terms, stats)
+    return staged(each, sides, stats, 0 if coded else -1)
 
 
 def shares_of_bound(vectors, queries, metric, form, frame):
     """For each stage of the screen, the largest of the estimates' errors over their bounds."""
     if form in ("high", "both planes"):
         stages = few_estimates(vectors, queries, metric, form, frame)
+    elif form == "lanes":
+        stages = lanes_estimates(vectors, queries, metric, frame)
     else:
         stages = batch_estimates(vectors, queries, metric, form == "panels", frame)
     true = np.array([oracle.scores(vectors, query, metric) for query in queries]).T
@@ -262,7 +292,7 @@ def test_queries_along_a_rows_rounding_error_come_close_to_the_bound(form, least
     assert least < shares_of_bound(vectors, queries, "cosine", form, frame).max() <= 1
 
 
-@pytest.mark.parametrize("form", ["panels", "high"])
+@pytest.mark.parametrize("form", ["panels", "lanes", "high"])
 @pytest.mark.parametrize("dim", [150, 601, 4096])
 def test_rows_that_lie_all_in_the_tail_come_close_to_the_bound(form, dim):
     frame = frame_for(steep(ROWS, dim), (64, 128))._replace(centre=np.zeros(dim, np.float32))
@@ -276,7 +306,7 @@ def test_rows_that_lie_all_in_the_tail_come_close_to_the_bound(form, dim):
     assert (shares[:2] > 0.9).all() and (shares <= 1).all()
 
 
-@pytest.mark.parametrize("form", ["panels", "high"])
+@pytest.mark.parametrize("form", ["panels", "lanes", "high"])
 def test_a_rotations_defect_is_in_the_bound(form):
     """With axes so far from true that the defect outweighs the rounding."""
     signs = np.sign(table("normal", ROWS, 128))

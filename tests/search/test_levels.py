@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastsim
+from fastsim.engine import window
 from tests import oracle
 from tests.tables import KINDS, steep, table, words
 
@@ -106,6 +107,16 @@ def test_a_graph_and_ranks(store, tmp_path, metric):
     for place in 0, 7, 399:
         pairs = list(zip(words(some), words(rows[:, place]), strict=True))
         assert (fastsim.rank(store, pairs, metric=metric) == place + 1).all()
+
+
+@pytest.mark.parametrize(("metric", "size"), [("cosine", 2), ("cosine", 70), ("euclidean", 70)])
+def test_a_graph_whose_batches_meet_themselves_in_parts(store, tmp_path, monkeypatch, metric, size):
+    monkeypatch.setattr(window, "_MOST_MEETING", size)
+    some = np.arange(1, 600, 9)
+    graph = fastsim.knn_graph(store, tmp_path / "graph.h5", 30, metric=metric, threads=3)
+    rows, scores = oracle.neighbours(store.vectors[:], some, 30, metric)
+    assert_array_equal(graph.rows[some], rows)
+    assert_array_equal(graph.scores[some], scores)
 
 
 @pytest.mark.parametrize("rule", ["3cosadd", "3cosmul", "euclidean", "pairdirection"])
