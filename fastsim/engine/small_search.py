@@ -228,7 +228,7 @@ class SmallSearch:
         if self._made_for != (shape, k, metric):
             count = shape[0]
             given = np.empty(count), np.empty(shape, np.int64), k, caution_for(raw, count)
-            few = empty_few(raw, count, 0)
+            few = empty_few(raw, count, 0, in_panels=count > FEW)
             self._best = Best(metric, few, new_thresholds(*given), empty_heaps(count, k))
             self._codes, lanes = empty_lanes(raw, count) if count > FEW else (NO_CODES, None)
             if _groups(lanes) != _groups(self._lanes):

@@ -64,7 +64,7 @@ _RESCORED_AT_ONCE = 2**16  # values of queries that are read again
 Score = Callable[[Singles], Doubles]  # higher is better, and NaN is no score
 
 
-def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
+def empty_few(raw: StoreFile, count: int, first_slot: int, in_panels: bool = False) -> FewQueries:
     """Make room for a few queries, for `encode_few` to fill."""
     assert raw.screen is not None
     levels, centre, mirrors, axes = raw.screen.frame
@@ -73,7 +73,9 @@ def empty_few(raw: StoreFile, count: int, first_slot: int) -> FewQueries:
     signed = np.zeros((*shape, 2, levels.widest // 2 + tiles.OVERREAD), np.int8)
     terms = np.empty((len(Terms._fields), count))
     own = np.empty((count, 2)), signed, np.empty((*shape, 4)), terms, segments, levels.drift
-    return FewQueries(first_slot, *own, centre, mirrors, axes, codes.MIXER, np.empty((2, raw.dim)))
+    of_frame = centre, mirrors, axes, codes.MIXER
+    narrow = in_panels and CHOSEN.narrow
+    return FewQueries(first_slot, *own, *of_frame, np.empty((2, raw.dim)), narrow)
 
 
 def empty_lanes(raw: StoreFile, count: int) -> tuple[NDArray[np.uint8], Queries]:

@@ -31,7 +31,6 @@ from fastsim.kernels.exact import (
     sum_products,
     sum_values,
 )
-from fastsim.kernels.instructions import CHOSEN
 from fastsim.kernels.jit import bare_kernel, inlined
 from fastsim.kernels.llvm import larger, smaller
 from fastsim.kernels.screen import Queries
@@ -42,7 +41,6 @@ DRIFT = 2.0**-20  # more than a unit vector can move while it is centred, even i
 
 # A pair of products, 2 * 127 * 127, still fits the 16 bits that `vpmaddubsw` saturates at.
 _QUERY_LIMIT = 127
-_NARROW = CHOSEN.narrow
 _LANE_LENGTH = 175  # as fastsim_store/format/codes.py has it
 _LEAST_STEP = 2.0**-40
 _ADDING = 2.0**-18  # the relative error of a float32 sum over both planes of all the levels
@@ -64,6 +62,7 @@ class FewQueries(NamedTuple):
     axes: Singles
     mixer: Singles
     work: Doubles  # two vectors
+    narrow: bool  # whether whole segments will be summed in 16 bits, as some tiles do
 
 
 @inlined
@@ -136,7 +135,7 @@ def encode_few(vectors: Floats, rows: VectorStats, few: FewQueries) -> None:
             rest = values[stop:]
             head += sum_products(part, part, len(part))
             tail = math.sqrt(sum_products(rest, rest, len(rest))) + drift if len(rest) else 0.0
-            step = larger(_LEAST_STEP, _narrow_step(part, segment) if _NARROW else 0.0)
+            step = larger(_LEAST_STEP, _narrow_step(part, segment) if few.narrow else 0.0)
             total = 0.0
             half = (stop - start) // 2
             for value in part:

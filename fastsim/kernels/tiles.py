@@ -232,7 +232,7 @@ def emit_tiles(
             finish(top, sums, columns)
             return []
 
-        emit.loop(segment.count, [], tile)
+        emit.loop(segment.count, [], tile)  # the last row leaves it sooner
 
     if PANELS_AT_ONCE == 1:
         all_tiles(PANEL)

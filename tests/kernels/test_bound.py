@@ -174,8 +174,8 @@ def stand_in(frame):
     return SimpleNamespace(screen=screen, dim=frame.levels.dim)
 
 
-def coded_few(queries, stats, frame):
-    few = empty_few(stand_in(frame), ROWS, 0)
+def coded_few(queries, stats, frame, in_panels=True):
+    few = empty_few(stand_in(frame), ROWS, 0, in_panels)
     encode_few(queries, stats, few)
     return few
 
@@ -210,7 +210,7 @@ def few_estimates(vectors, queries, metric, plane, frame):
     stats = stats_of(rows, norms, metric, dim)
     if plane == "high":
         stats.quantisation[:] = stored["quantisation"]
-    few = coded_few(queries, stats, frame)
+    few = coded_few(queries, stats, frame, in_panels=False)
     sums = np.zeros((ROWS, ROWS), np.float32)
     for low in [False] if plane == "high" else [False, True]:
         for level in range(len(spans)):
