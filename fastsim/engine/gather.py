@@ -26,7 +26,7 @@ from fastsim_store.format.layout import NARROW
 from fastsim_store.format.rows import RowArray, WidenedArray
 
 SCRATCH_BYTES = 2**17
-_PROBES = 4
+_PROBES = 2
 _CLOSE_BYTES = 8192  # from one row to the next, on average
 _FEW = 64  # rows that Python reads faster than a kernel loads
 _KINDS = {"float16": FLOAT16, "bfloat16": BFLOAT16, "int8": INT8, "uint8": UINT8}

@@ -330,7 +330,7 @@ class Scan:
     def _fuses(self, batch: QueryBatch) -> bool:
         if batch.width <= FEW and not has_integer_kernel(panels=False):
             return False
-        # A fused read multiplies the rows between the candidates too.
+        # The rows between the candidates would leave a fused read's strips partly empty.
         cheap = batch.width <= PANEL or not len(self.candidates.rows.members)
         return cheap and can_fuse(self.raw, self.candidates)
 
