@@ -47,6 +47,7 @@ _RESCORING_BYTES = 20_000  # of the low plane, which take as long as a scattered
 # The share of the tails' bound that is taken off an estimate, at k=1. Their errors even out with k.
 _TAIL_CAUTION = 0.3
 _WORTH_TESTING = 0.6  # a test that leaves more of the rows is left out for a few pieces
+_EARLY = 0.1  # of a scan
 _PIECES_UNTESTED = 4
 _WORTH_MARKING_AGAIN = 32  # marked rows that a risen threshold has dropped
 
@@ -241,8 +242,8 @@ def screen_few(
                 if not stage:
                     _fill_needs(stats, count, asked, least, needs[query])
                 found = _mark(piece, query, asked, 0) if testing else count
-                # Where there is no threshold yet, finer codes would leave no fewer.
-                marked += 0 if last & learning & (least == -np.inf) else found
+                # With no threshold yet, finer codes would leave no fewer, and few hits will last.
+                marked += 0 if last & (lasting < _EARLY) & (least == -np.inf) else found
             untested |= ((marked > _WORTH_TESTING * count * queries) & (not last)) << level
             ahead = width if last else planes.spans[level + 1, 1] - planes.spans[level + 1, 0]
             if marked * (2 + lasting * rescoring) * width <= count * ahead:

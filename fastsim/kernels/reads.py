@@ -30,7 +30,7 @@ from fastsim.kernels.planes import Planes
 
 CAN_READ = hasattr(os, "pread") or sys.platform == "win32"
 ENDED_EARLY = -2
-_LEAST_CLAIM = 960
+_LEAST_CLAIM = 1152
 _IO_PENDING = 997
 _GAP_WORTH_READING = 8192  # bytes that cost less to copy than another system call
 
