@@ -21,7 +21,7 @@ def main():
         bars = axes.barh(places, widths, 0.38, left=1, color=colour, label=header[column])
         axes.bar_label(bars, [f"{ratio:g}×" for ratio in ratios], padding=3, fontsize=8)
     axes.set_yticks(range(len(lines)), [line[0].replace("`", "") for line in lines])
-    axes.set(xscale="log", xlim=(1, 8), xlabel="Times as fast as the best peer")
+    axes.set(xscale="log", xlim=(1, 9), xlabel="Times as fast as the best peer")
     axes.set_xticks([1, 2, 3, 5], [1, 2, 3, 5])
     axes.minorticks_off()
     axes.invert_yaxis()
