@@ -42,7 +42,7 @@ def test_across_stores(make_store, monkeypatch):
     assert plain.rows[:, 0].tolist() == asked
 
     searched, scan = [], Searcher._scan
-    monkeypatch.setattr(Searcher, "_scan", lambda *a: searched.append(a[2]) or scan(*a))
+    monkeypatch.setattr(Searcher, "_scan", lambda *a, **k: searched.append(a[2]) or scan(*a, **k))
     whole = conneau(sources, targets)
     for queries, options, expected, counts in [
         (words(asked), {}, whole[asked], [120, 2 * 4]),
